@@ -1,0 +1,87 @@
+//! The one error type: a code that programs act on, and a message that people act on.
+
+use std::fmt::Display;
+
+/// The result of anything in evaps that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of failure occurred.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    /// The input is wrong, and sending it again will not help.
+    BadInput,
+    /// The input is past a stated limit.
+    TooLarge,
+    /// A queue is full; the same request may succeed later.
+    Busy,
+    /// Something asked for, or needed, does not exist.
+    NotFound,
+    /// The world failed, fell silent or broke the protocol.
+    World,
+    /// evaps, or something that it runs on, failed.
+    Internal,
+}
+
+/// A failure. The message names the file or key, the place and the remedy.
+#[derive(Clone, Debug, PartialEq, thiserror::Error, serde::Serialize, serde::Deserialize)]
+#[error("{message}")]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Display) -> Self {
+        Self { code, message: message.to_string() }
+    }
+
+    pub fn bad_input(message: impl Display) -> Self {
+        Self::new(Code::BadInput, message)
+    }
+
+    pub fn too_large(message: impl Display) -> Self {
+        Self::new(Code::TooLarge, message)
+    }
+
+    pub fn busy(message: impl Display) -> Self {
+        Self::new(Code::Busy, message)
+    }
+
+    pub fn not_found(message: impl Display) -> Self {
+        Self::new(Code::NotFound, message)
+    }
+
+    pub fn world(message: impl Display) -> Self {
+        Self::new(Code::World, message)
+    }
+
+    pub fn internal(message: impl Display) -> Self {
+        Self::new(Code::Internal, message)
+    }
+
+    /// Puts a file, key or position in front of the message.
+    #[must_use]
+    pub fn at(self, place: impl Display) -> Self {
+        Self::new(self.code, format_args!("{place}: {}", self.message))
+    }
+
+    /// 2 for bad input, 3 when something needed is missing or failed.
+    pub fn exit_status(&self) -> u8 {
+        match self.code {
+            Code::BadInput | Code::TooLarge => 2,
+            Code::Busy | Code::NotFound | Code::World | Code::Internal => 3,
+        }
+    }
+}
+
+/// Gives another library's error a code and a place.
+pub trait OrFail<T> {
+    fn or_fail(self, code: Code, place: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> OrFail<T> for std::result::Result<T, E> {
+    fn or_fail(self, code: Code, place: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::new(code, format_args!("{place}: {cause}")))
+    }
+}

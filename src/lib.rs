@@ -1,0 +1,42 @@
+//! Teach a robot by example.
+//!
+//! evaps is used through its command line and its zenoh keys, which the README and `docs/`
+//! describe. The only stable item of this library is [`main`].
+
+mod error;
+
+mod text;
+
+mod runtime;
+
+mod wire;
+
+mod frame;
+
+mod privacy;
+
+mod cli;
+
+pub use cli::main;
+
+/// What `evaps-train`, the tests and the benchmarks need. Not for outside use: any release may
+/// change it.
+#[doc(hidden)]
+pub mod internals {
+    macro_rules! expose {
+        ($name:ident) => {
+            pub mod $name {
+                pub use crate::$name::*;
+            }
+        };
+    }
+    expose!(error);
+
+    expose!(text);
+
+    expose!(runtime);
+
+    expose!(frame);
+
+    expose!(privacy);
+}

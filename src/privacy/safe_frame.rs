@@ -1,0 +1,39 @@
+//! The only form in which a decoded colour picture leaves this module.
+
+use std::sync::Arc;
+
+use image::RgbImage;
+
+/// A picture that has passed the privacy gate. Cheap to clone.
+#[derive(Clone)]
+pub struct SafeFrame(Arc<RgbImage>);
+
+impl SafeFrame {
+    pub fn width(&self) -> usize {
+        self.0.width() as usize
+    }
+
+    pub fn height(&self) -> usize {
+        self.0.height() as usize
+    }
+
+    /// Red, green and blue of each pixel, row by row.
+    pub fn rgb(&self) -> &[u8] {
+        self.0.as_raw()
+    }
+
+    /// The same view at another size, each pixel the mean of those that it covers.
+    #[must_use]
+    pub fn resized(&self, width: usize, height: usize) -> Self {
+        if (width, height) == (self.width(), self.height()) {
+            return self.clone();
+        }
+        Self(Arc::new(image::imageops::thumbnail(&*self.0, width as u32, height as u32)))
+    }
+}
+
+impl std::fmt::Debug for SafeFrame {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "SafeFrame({}x{})", self.width(), self.height())
+    }
+}

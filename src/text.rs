@@ -1,0 +1,120 @@
+//! Turning what people saved into text and typed values, with errors that name the place.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::error::{Code, Error, OrFail, Result};
+
+/// The largest file that is read whole: a task, a picture, a domain, a config or a program.
+pub const MAX_FILE_BYTES: u64 = 256 << 20;
+
+/// Reads a file that the user named, up to [`MAX_FILE_BYTES`].
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let place = format!("cannot read {}", path.display());
+    let file = std::fs::File::open(path).or_fail(Code::BadInput, &place)?;
+    let mut bytes = Vec::new();
+    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).or_fail(Code::BadInput, &place)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        let limit = MAX_FILE_BYTES >> 20;
+        return Err(Error::too_large(format!("{place}: it is over the limit of {limit} MiB")));
+    }
+    Ok(bytes)
+}
+
+/// Reads a text file; see [`decode`].
+pub fn read(path: &Path) -> Result<String> {
+    let bytes = read_bytes(path)?;
+    decode(&bytes).map(Cow::into_owned).map_err(|error| error.at(path.display()))
+}
+
+/// Decodes UTF-8, or whatever encoding a byte order mark names.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
+    if damaged {
+        let line = text.split('\u{fffd}').next().unwrap_or_default().matches('\n').count() + 1;
+        return Err(Error::bad_input(format!("line {line} is not UTF-8 text; save it as UTF-8")));
+    }
+    Ok(text)
+}
+
+/// Parses JSON. An error names the field, the line and the column.
+pub fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let text = decode(bytes)?;
+    if text.trim().is_empty() {
+        return Err(Error::bad_input("it is empty, where JSON was expected"));
+    }
+    let mut reader = serde_json::Deserializer::from_str(&text);
+    let value = serde_path_to_error::deserialize(&mut reader).map_err(Error::bad_input)?;
+    reader.end().map_err(Error::bad_input)?;
+    Ok(value)
+}
+
+/// Parses TOML. An error quotes the line.
+pub fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| Error::bad_input(error.to_string().trim_end()))
+}
+
+/// Refuses a stored format that this release does not know.
+pub fn check_format(what: &str, found: u32, newest: u32) -> Result<()> {
+    if (1..=newest).contains(&found) {
+        return Ok(());
+    }
+    Err(Error::bad_input(format!(
+        "this {what} has format {found}, and this evaps reads formats up to {newest}; \
+         correct `format` or upgrade evaps"
+    )))
+}
+
+/// The form in which names are compared: letter case, Unicode form and spacing do not count.
+pub fn fold(name: &str) -> String {
+    let words = name.split_whitespace().collect::<Vec<_>>().join(" ");
+    if words.is_ascii() {
+        return words.to_ascii_lowercase();
+    }
+    caseless::default_case_fold_str(&words.nfkd().collect::<String>()).nfkc().collect()
+}
+
+/// The remedy for an unknown name: the nearest known one, or else all of them.
+pub fn suggest(unknown: &str, known: &[impl AsRef<str>]) -> String {
+    let unknown = fold(unknown);
+    let nearest = known
+        .iter()
+        .map(|name| (strsim::damerau_levenshtein(&unknown, &fold(name.as_ref())), name.as_ref()))
+        .min();
+    match nearest {
+        None => "the domain has none".to_owned(),
+        Some((distance, name)) if distance <= 2 => format!("did you mean {name:?}?"),
+        Some(_) => {
+            let names: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
+            format!("use one of {}", names.join(", "))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn byte_order_marks_choose_the_encoding() {
+        assert_eq!(decode(b"\xef\xbb\xbfab").unwrap(), "ab");
+        assert_eq!(decode(b"\xff\xfea\0b\0").unwrap(), "ab");
+        assert!(decode(b"a\nb\xe9").unwrap_err().message.starts_with("line 2"));
+    }
+
+    #[test]
+    fn folding_ignores_case_form_and_spacing() {
+        assert_eq!(fold(" ISTHERE\u{a0} Tu\u{308}r"), fold("isthere T\u{dc}R"));
+        assert_ne!(fold("Tur"), fold("T\u{fc}r"));
+    }
+
+    #[test]
+    fn json_errors_name_the_field() {
+        let error = from_json::<std::collections::BTreeMap<String, u32>>(br#"{"top": "x"}"#);
+        assert!(error.unwrap_err().message.starts_with("top: invalid type"));
+    }
+}
