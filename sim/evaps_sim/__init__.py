@@ -1,0 +1,1 @@
+"""ViZDoom behind the evaps world protocol."""

@@ -1,0 +1,106 @@
+"""The room as a world: actions in, observations out."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+import vizdoom as vzd
+
+from . import pictures, wad
+from .pictures import Picture
+from .scene import RADII, scene
+
+# With the player's speed in actors.decorate, this much input moves 40 map units.
+_STRIDE = 16.0
+# 8.8 degrees as a whole number of the engine's steps, so that left undoes right.
+_TURN = 1602 * 360 / 65536
+# Forward, rightward, clockwise, trigger.
+ACTIONS = {
+    "MOVE_FORWARD": [_STRIDE, 0.0, 0.0, 0.0],
+    "MOVE_BACKWARD": [-_STRIDE, 0.0, 0.0, 0.0],
+    "MOVE_LEFT": [0.0, -_STRIDE, 0.0, 0.0],
+    "MOVE_RIGHT": [0.0, _STRIDE, 0.0, 0.0],
+    "TURN_LEFT": [0.0, 0.0, -_TURN, 0.0],
+    "TURN_RIGHT": [0.0, 0.0, _TURN, 0.0],
+    "ATTACK": [0.0, 0.0, 0.0, 1.0],
+}
+PERCEPTS = [f"{relation} {kind}" for kind in RADII for relation in ("ISTHERE", "INTARGET")]
+
+_KINDS = {f"Still{kind}": kind for kind in RADII}
+_CENTRE_ROW, _CENTRE_COLUMN = 60, 80
+
+
+class Observation(NamedTuple):
+    percepts: list[str]
+    state: dict[str, float]
+    pictures: dict[str, Picture]
+
+
+class Doom:
+    """One engine, with one episode at a time."""
+
+    def __init__(self, game: vzd.DoomGame, room: Path) -> None:
+        self._game = game
+        self._room = room
+        self._seed: int | None = None
+        self._start = (0, 0, 0)
+        self._draws_map = True
+
+    def reset(self, seed: int, wanted: Collection[str] = ()) -> Observation:
+        if seed != self._seed:
+            layout = scene(seed)
+            wad.replace_scene(self._room, layout)
+            self._seed = seed
+            self._start = (layout.player.x, layout.player.y, layout.player.angle)
+        self._draw_map("map" in wanted)
+        self._game.new_episode()
+        seen = self._observe(wanted)
+        if (seen.state["x"], seen.state["y"], seen.state["angle"]) != self._start:
+            raise RuntimeError(f"it did not load the scene from {self._room}")
+        return seen
+
+    def step(self, action: str, wanted: Collection[str] = ()) -> Observation:
+        self._draw_map("map" in wanted)
+        self._game.set_action(ACTIONS[action])
+        self._game.advance_action()
+        return self._observe(wanted)
+
+    def _draw_map(self, draw: bool) -> None:
+        if draw != self._draws_map:
+            self._game.send_game_command(f"viz_automap {int(draw)}")
+            self._draws_map = draw
+
+    def _observe(self, wanted: Collection[str]) -> Observation:
+        frame = self._game.get_state()
+        x, y, angle, ammo, kills = frame.game_variables.tolist()
+        drawn = {}
+        if "camera" in wanted:
+            drawn["camera"] = pictures.camera(frame.screen_buffer)
+        if "depth" in wanted:
+            drawn["depth"] = pictures.depth(frame.depth_buffer)
+        if "map" in wanted:
+            drawn["map"] = pictures.automap(frame.automap_buffer, x, y, angle)
+        state = {
+            "x": round(x, 2),
+            "y": round(y, 2),
+            "angle": round(angle, 2) % 360,
+            "ammo": int(ammo),
+            "kills": int(kills),
+        }
+        return Observation(_percepts(frame), state, drawn)
+
+
+def _percepts(frame: vzd.GameState) -> list[str]:
+    # Labels include sprites that others hide entirely, so the pixels decide.
+    pixels = frame.labels_buffer.tobytes()
+    column = pixels[_CENTRE_COLUMN :: frame.labels_buffer.shape[1]]
+    holding = set()
+    for label in frame.labels:
+        value, kind = label.value, _KINDS.get(label.object_name)
+        if kind is None or value not in pixels:
+            continue
+        holding.add(f"ISTHERE {kind}")
+        # Ammunition lies on the floor, below the centre of the view.
+        if value in column if kind == "MyAmmo" else value == column[_CENTRE_ROW]:
+            holding.add(f"INTARGET {kind}")
+    return [percept for percept in PERCEPTS if percept in holding]
