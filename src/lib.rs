@@ -36,6 +36,8 @@ pub mod internals {
 
     expose!(runtime);
 
+    expose!(wire);
+
     expose!(frame);
 
     expose!(privacy);

@@ -1,0 +1,54 @@
+//! The ROS 2 messages that evaps reads and writes. Each has `TYPE`, `decode` and `encode`.
+
+/// Gives a message with private `read` and `write` functions its public face.
+macro_rules! message {
+    ($message:ty, $name:literal) => {
+        impl<'a> $message {
+            /// The type's name in ROS 2.
+            pub const TYPE: &'static str = $name;
+
+            /// Reads one whole CDR message of this type.
+            pub fn decode(bytes: &'a [u8]) -> Result<Self> {
+                Reader::new(bytes)
+                    .and_then(|mut reader| {
+                        let message = Self::read(&mut reader)?;
+                        reader.finish().map(|()| message)
+                    })
+                    .map_err(|error| error.at(concat!("not a ", $name)))
+            }
+
+            pub fn encode(&self) -> Vec<u8> {
+                let mut writer = Writer::default();
+                self.write(&mut writer);
+                writer.finish()
+            }
+        }
+    };
+}
+
+mod motion;
+mod pictures;
+mod sensors;
+mod standard;
+
+pub use motion::{Twist, TwistStamped};
+pub use pictures::{CompressedImage, Image, OccupancyGrid};
+pub use sensors::{Detection, Detection2DArray, LaserScan};
+pub use standard::{Bool, Header, Text, stamp_of};
+
+/// Whether a recording's or a graph's name for a type means `name`, such as [`Image::TYPE`].
+/// `pkg/msg/T`, `pkg/T` and `pkg::msg::dds_::T_` all occur.
+pub fn is_type(found: &str, name: &str) -> bool {
+    type_name(found) == name
+}
+
+/// A message type's name in the form `pkg/msg/T`.
+pub fn type_name(found: &str) -> String {
+    if let Some((package, name)) = found.split_once("::msg::dds_::") {
+        return format!("{package}/msg/{}", name.strip_suffix('_').unwrap_or(name));
+    }
+    match found.split_once('/') {
+        Some((package, name)) if !name.contains('/') => format!("{package}/msg/{name}"),
+        _ => found.to_owned(),
+    }
+}
