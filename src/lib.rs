@@ -7,6 +7,8 @@ mod error;
 
 mod text;
 
+mod locate;
+
 mod runtime;
 
 mod wire;
@@ -33,6 +35,8 @@ pub mod internals {
     expose!(error);
 
     expose!(text);
+
+    expose!(locate);
 
     expose!(runtime);
 

@@ -32,6 +32,11 @@ impl Depth {
         &self.metres
     }
 
+    /// Whether several pixels all hold one reading, which is more often a fault than a wall.
+    pub fn is_constant(&self) -> bool {
+        self.metres.len() > 1 && self.metres.iter().all(|&metres| metres == self.metres[0])
+    }
+
     /// The same view at another size. Samples are picked, since an average across an edge would
     /// be a surface that does not exist.
     #[must_use]

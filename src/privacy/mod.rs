@@ -1,5 +1,33 @@
 //! Hiding faces. The only maker of a [`SafeFrame`].
 
+mod detector;
+mod gate;
+mod options;
+mod raw;
+mod region;
 mod safe_frame;
+mod stream;
+mod unmasked;
+mod yunet;
 
+pub use gate::{Counters, Gate};
+pub use options::{Mode, PrivacyOptions, Rotation};
+pub use region::Mask;
 pub use safe_frame::SafeFrame;
+pub use stream::Stream;
+
+/// Keeps this process's memory, which holds unmasked pictures, out of core dumps.
+///
+/// The size limit is inherited by children, but a crash handler behind a pipe ignores it; that is
+/// what the dumpable flag is for.
+pub fn forbid_core_dumps() -> crate::error::Result<()> {
+    use crate::error::{Code, OrFail};
+    use rustix::process::{Resource, Rlimit, setrlimit};
+
+    let forbidden = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    #[cfg(target_os = "linux")]
+    let forbidden = forbidden.and_then(|()| {
+        rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)
+    });
+    forbidden.or_fail(Code::Internal, "cannot turn core dumps off")
+}

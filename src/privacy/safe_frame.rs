@@ -2,13 +2,23 @@
 
 use std::sync::Arc;
 
-use image::RgbImage;
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
+use image::{ImageEncoder, RgbImage};
+
+use crate::error::{Code, OrFail, Result};
+
+pub(super) const JPEG_QUALITY: u8 = 90;
 
 /// A picture that has passed the privacy gate. Cheap to clone.
 #[derive(Clone)]
 pub struct SafeFrame(Arc<RgbImage>);
 
 impl SafeFrame {
+    pub(super) fn new(masked: RgbImage) -> Self {
+        Self(Arc::new(masked))
+    }
+
     pub fn width(&self) -> usize {
         self.0.width() as usize
     }
@@ -29,6 +39,24 @@ impl SafeFrame {
             return self.clone();
         }
         Self(Arc::new(image::imageops::thumbnail(&*self.0, width as u32, height as u32)))
+    }
+
+    /// A PNG file with no metadata.
+    pub fn to_png(&self) -> Result<Vec<u8>> {
+        let mut file = Vec::new();
+        self.encode(PngEncoder::new(&mut file))?;
+        Ok(file)
+    }
+
+    /// A JPEG file with no metadata.
+    pub fn to_jpeg(&self) -> Result<Vec<u8>> {
+        let mut file = Vec::new();
+        self.encode(JpegEncoder::new_with_quality(&mut file, JPEG_QUALITY))?;
+        Ok(file)
+    }
+
+    fn encode(&self, encoder: impl ImageEncoder) -> Result<()> {
+        self.0.write_with_encoder(encoder).or_fail(Code::Internal, "cannot encode the picture")
     }
 }
 

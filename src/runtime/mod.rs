@@ -1,6 +1,21 @@
 //! Running ONNX graphs over plain data. The only module that knows an inference engine.
 
-use crate::error::Result;
+mod builtin;
+mod onnx_runtime;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::locate;
+use builtin::Builtin;
+use onnx_runtime::OnnxRuntime;
+pub use onnx_runtime::disable_telemetry;
+
+const HOW_TO_INSTALL: &str = "install ONNX Runtime 1.21 or later (`make build` in a checkout, or \
+    `pip install onnxruntime`) and name its libonnxruntime.so in ORT_DYLIB_PATH or the config's \
+    `inference.library`";
 
 /// One named input of a graph, borrowed from the caller.
 #[derive(Clone, Copy, Debug)]
@@ -28,4 +43,129 @@ pub struct Tensor {
 pub trait Graph: Send {
     /// Returns the named outputs, in the order asked for.
     fn run(&mut self, inputs: &[Input<'_>], outputs: &[&str]) -> Result<Vec<Tensor>>;
+}
+
+/// Where the networks run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Device {
+    /// CUDA when it loads, else the CPU
+    #[default]
+    Auto,
+    /// CUDA, or fail
+    Cuda,
+    /// The CPU
+    Cpu,
+}
+
+/// The config's `[inference]` table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RuntimeOptions {
+    pub device: Device,
+    /// An ONNX Runtime library, in place of the one that would be found.
+    pub library: Option<PathBuf>,
+    /// Threads for each graph. They sleep when idle.
+    pub threads: usize,
+    /// Uses the built-in engine even where there is an ONNX Runtime.
+    pub builtin: bool,
+}
+
+impl Default for RuntimeOptions {
+    fn default() -> Self {
+        Self { device: Device::Auto, library: None, threads: 1, builtin: false }
+    }
+}
+
+impl RuntimeOptions {
+    /// Refuses settings that cannot work, without loading anything.
+    pub fn check(&self) -> Result<()> {
+        if !(1..=256).contains(&self.threads) {
+            let threads = self.threads;
+            return Err(Error::bad_input(format!("`threads` is {threads}; give 1 to 256")));
+        }
+        if self.builtin && (self.device == Device::Cuda || self.library.is_some()) {
+            return Err(Error::bad_input(
+                "the `builtin` engine uses neither CUDA nor a `library`; drop one of the settings",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// An inference engine on a device. Cheap to clone.
+#[derive(Clone)]
+pub struct Runtime(Engine);
+
+#[derive(Clone)]
+enum Engine {
+    OnnxRuntime(OnnxRuntime),
+    Builtin(Builtin),
+}
+
+impl Runtime {
+    /// Loads ONNX Runtime. Where there is none, and none was named, the built-in engine serves.
+    pub fn open(options: &RuntimeOptions) -> Result<Self> {
+        options.check()?;
+        if options.builtin {
+            return Ok(Self(Engine::Builtin(Builtin::new(options.threads))));
+        }
+        let runtime = match locate::onnx_runtime(options.library.as_deref())? {
+            Some(library) => Self(Engine::OnnxRuntime(OnnxRuntime::open(library, options)?)),
+            None if options.device == Device::Cuda => {
+                return Err(Error::not_found(format!(
+                    "device `cuda` needs the CUDA build of ONNX Runtime, and no ONNX Runtime was \
+                     found; {HOW_TO_INSTALL}"
+                )));
+            }
+            None => {
+                tracing::warn!(
+                    "no ONNX Runtime was found, so the slower built-in engine runs the networks; \
+                     {HOW_TO_INSTALL}"
+                );
+                Self(Engine::Builtin(Builtin::new(options.threads)))
+            }
+        };
+        tracing::info!("networks run on {}", runtime.describe());
+        Ok(runtime)
+    }
+
+    /// Prepares an ONNX file's bytes to be run. Errors begin with `name`.
+    pub fn load(&self, name: &str, onnx: &[u8]) -> Result<Box<dyn Graph>> {
+        let graph = match &self.0 {
+            Engine::OnnxRuntime(engine) => engine.load(name, onnx),
+            Engine::Builtin(engine) => engine.load(name, onnx),
+        };
+        graph.map_err(|cause| {
+            let (size, cause) = (onnx.len(), cause.trim_end().trim_end_matches('.'));
+            Error::internal(format!(
+                "{name}: these {size} bytes do not load as an ONNX model ({cause}); the file may \
+                 be cut off or damaged, so install it again"
+            ))
+        })
+    }
+
+    /// `cuda` or `cpu`.
+    pub fn device(&self) -> &str {
+        match &self.0 {
+            Engine::OnnxRuntime(engine) if engine.on_cuda() => "cuda",
+            _ => "cpu",
+        }
+    }
+
+    /// The device, the engine and where it was found, in a line for people.
+    pub fn describe(&self) -> String {
+        match &self.0 {
+            Engine::OnnxRuntime(engine) => {
+                format!("{}, with ONNX Runtime from {}", self.device(), engine.library())
+            }
+            Engine::Builtin(_) => "cpu, with the built-in engine".to_owned(),
+        }
+    }
+}
+
+impl std::fmt::Debug for Runtime {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "Runtime({})", self.describe())
+    }
 }

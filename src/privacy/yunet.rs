@@ -1,0 +1,95 @@
+//! One pass of YuNet (Wu, Peng and Yu, 2023): its input layout and the meaning of its outputs.
+
+use std::ops::Range;
+
+use image::RgbImage;
+
+use super::region::Region;
+use crate::error::{Error, Result};
+use crate::runtime::{Graph, Input, Values};
+
+const STRIDES: [usize; 3] = [8, 16, 32];
+const OUTPUTS: [&str; 9] =
+    ["cls_8", "obj_8", "bbox_8", "cls_16", "obj_16", "bbox_16", "cls_32", "obj_32", "bbox_32"];
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Candidate {
+    pub region: Region,
+    pub score: f32,
+}
+
+pub(super) struct YuNet {
+    graph: Box<dyn Graph>,
+    threshold: f32,
+    /// Kept between frames to spare an allocation of megabytes.
+    input: Vec<f32>,
+}
+
+impl YuNet {
+    pub fn new(graph: Box<dyn Graph>, threshold: f32) -> Self {
+        Self { graph, threshold, input: Vec::new() }
+    }
+
+    /// Every box that reaches the threshold in a part of a picture, in the picture's coordinates.
+    pub fn scan(
+        &mut self,
+        picture: &RgbImage,
+        columns: Range<usize>,
+        rows: Range<usize>,
+    ) -> Result<Vec<Candidate>> {
+        // The network adds feature maps whose sizes agree only for multiples of its last stride.
+        let (width, height) = (columns.len().next_multiple_of(32), rows.len().next_multiple_of(32));
+        let corner = (columns.start as f32, rows.start as f32);
+        self.fill(picture, columns, rows, (width, height));
+        let shape = [1, 3, height, width];
+        let input = Input { name: "input", shape: &shape, values: Values::F32(&self.input) };
+        let outputs = self.graph.run(&[input], &OUTPUTS)?;
+
+        let mut candidates = Vec::new();
+        for (level, stride) in STRIDES.into_iter().enumerate() {
+            let (across, cells) = (width / stride, width / stride * (height / stride));
+            // NaN would compare as "no face".
+            let output = |index: usize, each: usize| {
+                (outputs.get(3 * level + index).map(|tensor| &tensor.values[..]))
+                    .filter(|values| values.len() == each * cells)
+                    .filter(|values| values.iter().fold(true, |all, value| all & value.is_finite()))
+                    .ok_or_else(|| Error::internal("the face detector's output makes no sense"))
+            };
+            let (class, object, boxes) = (output(0, 1)?, output(1, 1)?, output(2, 4)?);
+            for (cell, &[right, down, wide, tall]) in boxes.as_chunks().0.iter().enumerate() {
+                let squared_score = class[cell] * object[cell];
+                if squared_score >= self.threshold * self.threshold {
+                    let (x, y) = ((cell % across) as f32 + right, (cell / across) as f32 + down);
+                    let (width, height) = (wide.min(10.0).exp(), tall.min(10.0).exp());
+                    let region = Region { x, y, width, height }.scaled(stride as f32).moved(corner);
+                    candidates.push(Candidate { region, score: squared_score.sqrt() });
+                }
+            }
+        }
+        Ok(candidates)
+    }
+
+    /// Planes of blue, green and red, from 0 to 255, padded with black at the right and bottom.
+    fn fill(
+        &mut self,
+        picture: &RgbImage,
+        columns: Range<usize>,
+        rows: Range<usize>,
+        (width, height): (usize, usize),
+    ) {
+        self.input.clear();
+        self.input.resize(3 * width * height, 0.0);
+        let (blue, rest) = self.input.split_at_mut(width * height);
+        let (green, red) = rest.split_at_mut(width * height);
+        let pixels = picture.as_raw().as_chunks::<3>().0;
+        for (index, row) in rows.enumerate() {
+            let source = &pixels[row * picture.width() as usize..][columns.clone()];
+            let target = index * width..index * width + source.len();
+            let (blue, green) = (&mut blue[target.clone()], &mut green[target.clone()]);
+            let red = &mut red[target];
+            for (x, pixel) in source.iter().enumerate() {
+                (red[x], green[x], blue[x]) = (pixel[0].into(), pixel[1].into(), pixel[2].into());
+            }
+        }
+    }
+}
