@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import vizdoom as vzd
 
@@ -28,6 +28,7 @@ PERCEPTS = [f"{relation} {kind}" for kind in RADII for relation in ("ISTHERE", "
 
 _KINDS = {f"Still{kind}": kind for kind in RADII}
 _CENTRE_ROW, _CENTRE_COLUMN = 60, 80
+_Output = TypeVar("_Output")
 
 
 class Observation(NamedTuple):
@@ -65,6 +66,10 @@ class Doom:
         self._game.advance_action()
         return self._observe(wanted)
 
+    def step_undrawn(self, action: str) -> None:
+        self._game.set_action(ACTIONS[action])
+        self._game.advance_action(1, False)
+
     def _draw_map(self, draw: bool) -> None:
         if draw != self._draws_map:
             self._game.send_game_command(f"viz_automap {int(draw)}")
@@ -72,14 +77,14 @@ class Doom:
 
     def _observe(self, wanted: Collection[str]) -> Observation:
         frame = self._game.get_state()
-        x, y, angle, ammo, kills = frame.game_variables.tolist()
+        x, y, angle, ammo, kills = _on(frame.game_variables).tolist()
         drawn = {}
         if "camera" in wanted:
             drawn["camera"] = pictures.camera(frame.screen_buffer)
         if "depth" in wanted:
-            drawn["depth"] = pictures.depth(frame.depth_buffer)
+            drawn["depth"] = pictures.depth(_on(frame.depth_buffer))
         if "map" in wanted:
-            drawn["map"] = pictures.automap(frame.automap_buffer, x, y, angle)
+            drawn["map"] = pictures.automap(_on(frame.automap_buffer), x, y, angle)
         state = {
             "x": round(x, 2),
             "y": round(y, 2),
@@ -92,10 +97,11 @@ class Doom:
 
 def _percepts(frame: vzd.GameState) -> list[str]:
     # Labels include sprites that others hide entirely, so the pixels decide.
-    pixels = frame.labels_buffer.tobytes()
-    column = pixels[_CENTRE_COLUMN :: frame.labels_buffer.shape[1]]
+    labels = _on(frame.labels_buffer)
+    pixels = labels.tobytes()
+    column = pixels[_CENTRE_COLUMN :: labels.shape[1]]
     holding = set()
-    for label in frame.labels:
+    for label in _on(frame.labels):
         value, kind = label.value, _KINDS.get(label.object_name)
         if kind is None or value not in pixels:
             continue
@@ -104,3 +110,9 @@ def _percepts(frame: vzd.GameState) -> list[str]:
         if value in column if kind == "MyAmmo" else value == column[_CENTRE_ROW]:
             holding.add(f"INTARGET {kind}")
     return [percept for percept in PERCEPTS if percept in holding]
+
+
+def _on(output: _Output | None) -> _Output:
+    if output is None:
+        raise RuntimeError("one of its outputs is switched off")
+    return output

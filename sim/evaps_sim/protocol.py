@@ -7,6 +7,7 @@ from typing import Any
 
 from . import pictures
 from .doom import ACTIONS, Doom, Observation
+from .recall import Recall
 from .scene import SEEDS
 
 Json = dict[str, Any]
@@ -28,7 +29,7 @@ class World:
     """Numbers the episodes, stamps the replies, and publishes each one's pictures first."""
 
     def __init__(self, doom: Doom, publish: Callable[[str, bytes], None]) -> None:
-        self._doom = doom
+        self._doom = Recall(doom)
         self._publish = publish
         self._episode: int | None = None
         # From the clock, so that an episode from before a restart is not taken for a new one.
