@@ -1,0 +1,50 @@
+# `make demo` runs the main job and `make test` the tests. All that they install stays in
+# .venv, .deps and target. docs/install.md describes the variables:
+# CUDA, FACE_MODELS, LIBTORCH, PYTHON, CARGO and DEMO.
+
+CARGO ?= cargo
+PYTHON ?= python3
+# One profile for everything, so that dependencies are built once.
+CARGO_FLAGS ?= --release --locked
+
+export ORT_DISABLE_TELEMETRY = 1
+
+.PHONY: build trainer demo test lint prerequisites venv test-tools face-weights libtorch
+.NOTPARALLEL:
+
+build: venv face-weights
+	$(CARGO) build $(CARGO_FLAGS)
+
+trainer: build libtorch
+	$(CARGO) build $(CARGO_FLAGS) --workspace
+
+demo: build
+	@.venv/bin/python -m evaps_sim.demo --evaps target/release/evaps $(DEMO)
+
+# The trainer's tests and the Python ones run the built programs.
+test: test-tools face-weights libtorch
+	$(CARGO) build $(CARGO_FLAGS) --workspace
+	$(CARGO) test $(CARGO_FLAGS) --workspace --no-fail-fast
+	.venv/bin/python -m pytest -q -rs sim
+
+lint: test-tools libtorch
+	cargo fmt --all --check
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy --strict sim/evaps_sim $(wildcard examples/*.py scripts/*.py)
+	$(CARGO) clippy --workspace --all-targets $(CARGO_FLAGS) -- -D warnings
+
+prerequisites:
+	@PYTHON="$(PYTHON)" scripts/prerequisites.sh
+
+venv: prerequisites
+	@PYTHON="$(PYTHON)" scripts/venv.sh
+
+test-tools: prerequisites
+	@PYTHON="$(PYTHON)" scripts/venv.sh test
+
+face-weights: prerequisites
+	@"$(PYTHON)" scripts/face_weights.py
+
+libtorch: venv
+	@scripts/libtorch.sh
