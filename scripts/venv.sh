@@ -42,4 +42,11 @@ if [ -n "$installed" ] && [ "$installed" != "$runtime" ]; then
     pip uninstall --yes onnxruntime onnxruntime-gpu
 fi
 pip install --editable "sim[$runtime${extra:+,$extra}]"
+if [ "$runtime" = cuda ]; then
+    # The wheel counts on Python to load NVIDIA's libraries first, and evaps is not Python.
+    packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
+    folders=$(cd "$packages" && printf "\$ORIGIN/../../%s:" nvidia/*/lib)
+    .venv/bin/patchelf --force-rpath --set-rpath "${folders%:}" \
+        "$packages/onnxruntime/capi/libonnxruntime_providers_cuda.so"
+fi
 echo "$wanted" | tee .venv/installed >"$stamp"
