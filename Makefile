@@ -9,7 +9,8 @@ CARGO_FLAGS ?= --release --locked
 
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: build trainer demo test lint prerequisites venv test-tools face-weights libtorch
+.PHONY: build trainer demo test lint deb deb-test
+.PHONY: prerequisites venv test-tools face-weights libtorch
 .NOTPARALLEL:
 
 build: venv face-weights
@@ -31,8 +32,15 @@ lint: test-tools libtorch
 	cargo fmt --all --check
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy --strict sim/evaps_sim $(wildcard examples/*.py scripts/*.py)
+	.venv/bin/mypy --strict sim/evaps_sim $(wildcard examples/*.py packaging/*.py scripts/*.py)
 	$(CARGO) clippy --workspace --all-targets $(CARGO_FLAGS) -- -D warnings
+
+deb: build
+	@packaging/build-deb.sh target/release/evaps target/debian
+
+# Needs root, debootstrap and systemd-nspawn.
+deb-test: deb
+	.venv/bin/python packaging/check_service.py target/debian/evaps_*.deb
 
 prerequisites:
 	@PYTHON="$(PYTHON)" scripts/prerequisites.sh

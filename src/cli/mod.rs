@@ -1,5 +1,7 @@
 //! The command line: one file a command.
 
+mod manuals;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -14,14 +16,19 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Write the manual pages and shell completions
+    #[command(hide = true)]
+    Manuals(manuals::Args),
+}
 
 fn dispatch(command: Command) -> Result<ExitCode> {
-    match command {}
+    match command {
+        Command::Manuals(args) => manuals::run(args),
+    }
 }
 
 /// Runs the `evaps` command line on the process's arguments.
-#[allow(unreachable_code)]
 pub fn main() -> ExitCode {
     dispatch(Cli::parse().command).unwrap_or_else(|error| {
         eprintln!("evaps: {error}");
