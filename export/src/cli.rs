@@ -1,0 +1,23 @@
+//! The command line. Each command's module has its `Args` and its `run`.
+
+use clap::{Parser, Subcommand};
+use evaps::internals::error::Result;
+
+#[derive(Parser)]
+#[command(name = "evaps-train", version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// Runs the command that the process's arguments name.
+pub fn run() -> Result<()> {
+    dispatch(Cli::parse().command)
+}
+
+fn dispatch(command: Command) -> Result<()> {
+    match command {}
+}
