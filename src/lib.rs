@@ -9,6 +9,10 @@ mod text;
 
 mod locate;
 
+mod domain;
+
+mod dsl;
+
 mod runtime;
 
 mod wire;
@@ -16,6 +20,16 @@ mod wire;
 mod frame;
 
 mod privacy;
+
+mod example;
+
+mod world;
+
+mod context;
+
+mod model;
+
+mod synthesis;
 
 mod cli;
 
@@ -38,6 +52,10 @@ pub mod internals {
 
     expose!(locate);
 
+    expose!(domain);
+
+    expose!(dsl);
+
     expose!(runtime);
 
     expose!(wire);
@@ -45,4 +63,14 @@ pub mod internals {
     expose!(frame);
 
     expose!(privacy);
+
+    expose!(example);
+
+    expose!(world);
+
+    expose!(context);
+
+    expose!(model);
+
+    expose!(synthesis);
 }

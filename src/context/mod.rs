@@ -1,0 +1,53 @@
+//! The tensors that the networks read and write. Training and serving build them with this code.
+
+mod edits;
+mod examples;
+mod frames;
+mod graph;
+mod repair;
+mod vocabulary;
+
+use serde::{Deserialize, Serialize};
+
+pub use edits::{EDIT_SLOTS, Scored, decode_edits, edit_targets};
+pub use examples::{GRID, group_examples};
+pub use frames::{FRAME_HEIGHT, FRAME_PIXELS, FRAME_WIDTH, Frames};
+pub use graph::adjacency;
+pub use repair::{Ablation, ContextBuilder, FRAMES_PER_EXAMPLE, RepairContext};
+pub use vocabulary::Vocabulary;
+
+use crate::domain::{Domain, Percept, Percepts};
+
+/// The examples that the networks read at once.
+pub const EXAMPLES: usize = 5;
+
+/// Everything that fixes the tensors' shapes and meanings. A bundle's manifest carries it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Layout {
+    pub actions: usize,
+    pub percepts: usize,
+    /// For each declared state number, the change that one action typically makes.
+    pub scales: Vec<f32>,
+    /// The longest program, in tokens, that the networks read or write.
+    pub max_tokens: usize,
+}
+
+impl Layout {
+    pub fn new(domain: &Domain, scales: Vec<f32>, max_tokens: usize) -> Self {
+        Self { actions: domain.actions.len(), percepts: domain.percepts.len(), scales, max_tokens }
+    }
+
+    pub fn vocabulary(&self) -> Vocabulary {
+        Vocabulary::new(self.actions, self.percepts)
+    }
+}
+
+/// 1 if the percept holds, -1 if not, and 0 if that is not known.
+fn reading(percepts: Option<Percepts>, percept: Percept) -> f32 {
+    percepts.and_then(|percepts| percepts.get(percept)).map_or(0.0, sign)
+}
+
+fn sign(holds: bool) -> f32 {
+    if holds { 1.0 } else { -1.0 }
+}

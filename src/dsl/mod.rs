@@ -1,0 +1,119 @@
+//! The language: programs, their two printed forms, their tokens and how they run.
+
+mod grammar;
+mod interpreter;
+mod parse;
+mod print;
+mod probability;
+mod sample;
+mod token;
+
+pub use grammar::Grammar;
+pub use interpreter::{Code, Ending, Machine, Need, Trace, Visit};
+pub use print::Line;
+pub use token::{Bracket, Token};
+
+use crate::domain::{Action, Kind, Percept, Percepts};
+use crate::error::{Error, Result};
+
+/// How deep bodies may lie inside each other.
+pub const MAX_NESTING: usize = 32;
+/// The largest count of a `REPEAT`.
+pub const MAX_COUNT: u32 = 100_000;
+
+/// A percept, under any number of `not`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Condition {
+    pub percept: Percept,
+    pub negations: u8,
+}
+
+impl Condition {
+    pub fn new(percept: Percept, negated: bool) -> Self {
+        Self { percept, negations: negated.into() }
+    }
+
+    pub fn is_negated(self) -> bool {
+        self.negations % 2 == 1
+    }
+
+    pub fn holds(self, percepts: Percepts) -> bool {
+        percepts.holds(self.percept) != self.is_negated()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Statement {
+    Act(Action),
+    If(Condition, Vec<Statement>),
+    IfElse(Condition, Vec<Statement>, Vec<Statement>),
+    While(Condition, Vec<Statement>),
+    Repeat(u32, Vec<Statement>),
+}
+
+impl Statement {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Act(_) => Kind::Actions,
+            Self::If(..) => Kind::If,
+            Self::IfElse(..) => Kind::IfElse,
+            Self::While(..) => Kind::While,
+            Self::Repeat(..) => Kind::Repeat,
+        }
+    }
+
+    pub fn condition(&self) -> Option<Condition> {
+        match self {
+            Self::If(condition, _) | Self::IfElse(condition, ..) | Self::While(condition, _) => {
+                Some(*condition)
+            }
+            Self::Act(_) | Self::Repeat(..) => None,
+        }
+    }
+
+    pub fn bodies(&self) -> impl Iterator<Item = &[Statement]> {
+        let bodies = match self {
+            Self::Act(_) => [None, None],
+            Self::If(_, body) | Self::While(_, body) | Self::Repeat(_, body) => [Some(body), None],
+            Self::IfElse(_, then, otherwise) => [Some(then), Some(otherwise)],
+        };
+        bodies.into_iter().flatten().map(Vec::as_slice)
+    }
+}
+
+/// A program of the grammar: no body is empty, and nesting and counts are within their limits.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Program(Vec<Statement>);
+
+impl Program {
+    pub fn new(statements: Vec<Statement>) -> Result<Self> {
+        check(&statements, 0).map(|()| Self(statements))
+    }
+
+    pub fn statements(&self) -> &[Statement] {
+        &self.0
+    }
+}
+
+fn check(body: &[Statement], depth: usize) -> Result<()> {
+    if body.is_empty() {
+        return Err(Error::bad_input("a body is empty; give it a statement"));
+    }
+    check_nesting(depth)?;
+    body.iter().try_for_each(|statement| match statement {
+        Statement::Repeat(count, _) if *count > MAX_COUNT => {
+            Err(Error::too_large(format!("a count of {count} is over the limit of {MAX_COUNT}")))
+        }
+        _ => statement.bodies().try_for_each(|inner| check(inner, depth + 1)),
+    })
+}
+
+fn check_nesting(depth: usize) -> Result<()> {
+    if depth > MAX_NESTING {
+        return Err(Error::too_large(format!("nesting is over the limit of {MAX_NESTING} levels")));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;

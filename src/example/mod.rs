@@ -1,0 +1,120 @@
+//! What a robot was shown: observations, examples and tasks.
+
+mod document;
+mod options;
+mod pictures;
+
+use std::convert::Infallible;
+
+pub use document::{ExampleDocument, MAX_EXAMPLES, MAX_STEPS, ObservationDocument, TaskDocument};
+pub use options::{Engine, MAX_TOP, TaskOptions};
+pub use pictures::PictureReader;
+
+use crate::domain::{Action, Domain, Percepts, State};
+use crate::dsl::{Code, Ending, Trace};
+use crate::frame::Depth;
+use crate::privacy::SafeFrame;
+
+/// What was seen at one moment. Cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub struct Observation {
+    pub percepts: Percepts,
+    pub state: State,
+    pub camera: Option<SafeFrame>,
+    pub depth: Option<Depth>,
+    pub map: Option<SafeFrame>,
+}
+
+/// A scene, its start and its goal. Only a trial in a world tells whether a program fits.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub scene: serde_json::Value,
+    pub start: Observation,
+    pub goal: Observation,
+    /// False if the goal gave numbers alone, so that its empty percepts say nothing.
+    pub goal_has_percepts: bool,
+}
+
+impl Outcome {
+    pub fn is_reached_by(&self, end: &Observation, domain: &Domain) -> bool {
+        if self.goal.state.is_empty() {
+            return end.percepts == self.goal.percepts;
+        }
+        domain.mismatches(&self.goal.state, &end.state).next().is_none()
+    }
+}
+
+/// What was seen and done at each step.
+#[derive(Clone, Debug)]
+pub struct Demonstration {
+    /// What was seen, and the action taken upon it.
+    pub steps: Vec<(Observation, Action)>,
+    pub end: Observation,
+}
+
+impl Demonstration {
+    /// What was seen after `step` actions.
+    pub fn observation(&self, step: usize) -> &Observation {
+        self.steps.get(step).map_or(&self.end, |(seen, _)| seen)
+    }
+
+    /// Runs a program on the record, up to the step at which it departs from it.
+    pub fn replay(&self, code: &Code) -> Trace {
+        let mut step = 0;
+        let Ok(trace) = code.run(self.observation(0).percepts, self.steps.len(), |action| {
+            let follows = self.steps[step].1 == action;
+            step += 1;
+            Ok::<_, Infallible>(follows.then(|| self.observation(step).percepts))
+        });
+        trace
+    }
+
+    /// Whether a [replay](Self::replay) took exactly the recorded actions and stopped.
+    pub fn is_matched_by(&self, trace: &Trace) -> bool {
+        trace.ending == Some(Ending::Finished) && trace.actions.len() == self.steps.len()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Example {
+    Outcome(Outcome),
+    Demonstration(Demonstration),
+}
+
+impl Example {
+    pub fn first(&self) -> &Observation {
+        match self {
+            Self::Outcome(outcome) => &outcome.start,
+            Self::Demonstration(shown) => shown.observation(0),
+        }
+    }
+
+    pub fn last(&self) -> &Observation {
+        match self {
+            Self::Outcome(outcome) => &outcome.goal,
+            Self::Demonstration(shown) => &shown.end,
+        }
+    }
+
+    /// The percepts at the end, if the example says.
+    pub fn last_percepts(&self) -> Option<Percepts> {
+        let silent = matches!(self, Self::Outcome(outcome) if !outcome.goal_has_percepts);
+        (!silent).then_some(self.last().percepts)
+    }
+
+    pub fn as_demonstration(&self) -> Option<&Demonstration> {
+        match self {
+            Self::Demonstration(shown) => Some(shown),
+            Self::Outcome(_) => None,
+        }
+    }
+}
+
+/// One or more examples of one skill.
+#[derive(Clone, Debug, Default)]
+pub struct Task {
+    /// Any JSON, returned with the result.
+    pub id: Option<serde_json::Value>,
+    pub examples: Vec<Example>,
+    pub options: TaskOptions,
+}

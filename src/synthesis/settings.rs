@@ -1,0 +1,74 @@
+//! What one synthesis is asked to do, and may spend.
+
+use serde::{Deserialize, Serialize};
+
+use crate::context::Ablation;
+use crate::example::{Engine, TaskOptions};
+use crate::world::Pictures;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub engine: Engine,
+    /// How many programs to return.
+    pub top: usize,
+    /// World actions.
+    pub budget: u64,
+    /// How many examples or readings may be set aside.
+    pub tolerate: usize,
+    /// Whether to list the candidates that were tried.
+    pub explain: bool,
+    /// The pictures to fetch in trials, beyond those that the networks read.
+    pub pictures: Pictures,
+    pub networks: NetworkSettings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NetworkSettings {
+    /// The width of the first beam.
+    pub beam: usize,
+    /// The width of the beam that is decoded once the first is used up.
+    pub wide_beam: usize,
+    /// How many failed candidates go to repair together.
+    pub repair_batch: usize,
+    /// How many corrections are taken of each.
+    pub repair_width: usize,
+    /// 0 turns repair off.
+    pub repair_rounds: usize,
+    /// The most candidates that the networks may put to the test.
+    pub max_candidates: usize,
+    pub ablation: Ablation,
+}
+
+impl Default for NetworkSettings {
+    fn default() -> Self {
+        Self {
+            beam: 24,
+            wide_beam: 200,
+            repair_batch: 3,
+            repair_width: 8,
+            repair_rounds: 25,
+            max_candidates: 1000,
+            ablation: Ablation::default(),
+        }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        TaskOptions::default().into()
+    }
+}
+
+impl From<TaskOptions> for Settings {
+    fn from(options: TaskOptions) -> Self {
+        Self {
+            engine: options.engine.unwrap_or_default(),
+            top: options.top.unwrap_or(5),
+            budget: options.budget.unwrap_or(200),
+            tolerate: options.tolerate.unwrap_or(0),
+            explain: options.explain.unwrap_or(false),
+            pictures: Pictures::None,
+            networks: NetworkSettings::default(),
+        }
+    }
+}
