@@ -40,6 +40,7 @@ cat NOTICE LICENSE >"$doc/copyright"
 "$program" manuals "$share"
 gzip -9n "$share"/man/man1/*
 
+install -D -t "$root/DEBIAN" packaging/debian/postinst packaging/debian/prerm packaging/debian/postrm
 # CUDA is left out of the dependencies: without it the CPU is used.
 touch "$work/debian/control"
 depends=$(cd "$work" && dpkg-shlibdeps -O --warnings=0 "$root/usr/bin/evaps" \
@@ -47,7 +48,6 @@ depends=$(cd "$work" && dpkg-shlibdeps -O --warnings=0 "$root/usr/bin/evaps" \
 version=$("$program" --version | cut -d' ' -f2)
 architecture=$(dpkg --print-architecture)
 
-install -D -t "$root/DEBIAN" packaging/debian/postinst packaging/debian/prerm packaging/debian/postrm
 echo /etc/evaps/evaps.toml >"$root/DEBIAN/conffiles"
 (cd "$root" && find lib usr -type f -exec md5sum {} + | sort -k2) >"$root/DEBIAN/md5sums"
 sed -e "s/@VERSION@/$version/" -e "s/@ARCHITECTURE@/$architecture/" \
