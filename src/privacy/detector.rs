@@ -6,13 +6,11 @@ use std::ops::Range;
 use image::{RgbImage, imageops};
 
 use super::region::Region;
+use super::view::{REDUCTION, exposed, reduced};
 use super::yunet::{Candidate, YuNet};
 use super::{PrivacyOptions, Rotation};
 use crate::error::Result;
 use crate::runtime::Graph;
-
-/// Each pass for nearer faces is this many times smaller than the one before.
-const REDUCTION: usize = 4;
 
 /// A picture no longer than this holds no face that is too large for the network.
 const LARGEST_FACE: u32 = 256;
@@ -25,33 +23,50 @@ const TILE_OVERLAP: usize = 128;
 
 pub(super) struct Detector {
     network: YuNet,
+    threshold: f32,
     grow: f32,
     all_rotations: bool,
 }
 
 impl Detector {
     pub fn new(graph: Box<dyn Graph>, options: &PrivacyOptions) -> Self {
-        let network = YuNet::new(graph, options.threshold as f32);
-        Self { network, grow: options.grow as f32, all_rotations: options.all_rotations }
+        let (threshold, grow) = (options.threshold as f32, options.grow as f32);
+        let network = YuNet::new(graph, threshold);
+        Self { network, threshold, grow, all_rotations: options.all_rotations }
     }
 
     /// The regions to cover.
     pub fn find(&mut self, picture: &RgbImage, mounting: Rotation) -> Result<Vec<Region>> {
         let rotations = if self.all_rotations { &Rotation::ALL[..] } else { &[mounting] };
+        let area = picture.width() as f32 * picture.height() as f32;
         let mut candidates = Vec::new();
-        let (mut level, mut scale) = (Cow::Borrowed(picture), 1.0);
+        let (mut level, mut scale) = (exposed(picture), 1.0);
         loop {
             for &rotation in rotations {
-                let found = self.scan(&level, rotation)?.into_iter();
-                candidates
-                    .extend(found.map(|one| Candidate { region: one.region.scaled(scale), ..one }));
+                for Candidate { region, score } in self.scan(&level, rotation)? {
+                    let region = region.scaled(scale);
+                    if score >= self.least_score(region.area() / area, rotation == mounting) {
+                        candidates.push(Candidate { region, score });
+                    }
+                }
             }
             if level.width().max(level.height()) <= LARGEST_FACE {
-                break;
+                return Ok(self.covering(candidates));
             }
             (level, scale) = (Cow::Owned(reduced(&level)), scale * REDUCTION as f32);
         }
-        Ok(distinct(candidates).into_iter().map(|face| face.grown(self.grow)).collect())
+    }
+
+    /// A false mask costs its area, and a real face that is large scores high. So a box must score
+    /// more the larger its share of the picture, the more so at an unexpected rotation.
+    fn least_score(&self, share: f32, as_mounted: bool) -> f32 {
+        let caution = match (share, as_mounted) {
+            (..0.02, _) => 0.0,
+            (_, true) => 0.2,
+            (..0.1, false) => 0.4,
+            (_, false) => 0.6,
+        };
+        self.threshold + caution * (1.0 - self.threshold)
     }
 
     fn scan(&mut self, picture: &RgbImage, rotation: Rotation) -> Result<Vec<Candidate>> {
@@ -71,6 +86,19 @@ impl Detector {
         found.iter_mut().for_each(|one| one.region = one.region.unturned(rotation, size));
         Ok(found)
     }
+
+    /// Best first, a mask for each box that no mask covers yet. Suppressing by overlap, as is
+    /// usual, would lose a face that stands close behind another.
+    fn covering(&self, mut candidates: Vec<Candidate>) -> Vec<Region> {
+        candidates.sort_by(|one, other| other.score.total_cmp(&one.score));
+        let mut masks: Vec<Region> = Vec::new();
+        for Candidate { region, .. } in candidates {
+            if masks.iter().all(|mask| mask.overlap(region) < 0.9 * region.area()) {
+                masks.push(region.squared().grown(self.grow));
+            }
+        }
+        masks
+    }
 }
 
 /// The fewest overlapping spans of about equal length that cover a side.
@@ -81,42 +109,17 @@ fn tiles(length: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).map(move |index| index * step..((index + 1) * step + TILE_OVERLAP).min(length))
 }
 
-/// Each pixel the mean of a square of the picture's. A ragged edge repeats its last pixel.
-fn reduced(picture: &RgbImage) -> RgbImage {
-    let (width, height) = (picture.width() as usize, picture.height() as usize);
-    let (across, down) = (width.div_ceil(REDUCTION), height.div_ceil(REDUCTION));
-    let mut small = RgbImage::new(across as u32, down as u32);
-    let mut sums = vec![0_u16; 3 * width];
-    for (y, target) in small.chunks_exact_mut(3 * across).enumerate() {
-        sums.fill(0);
-        for row in (0..REDUCTION).map(|row| (y * REDUCTION + row).min(height - 1)) {
-            let source = &picture.as_raw()[3 * width * row..];
-            sums.iter_mut().zip(source).for_each(|(sum, &sample)| *sum += u16::from(sample));
-        }
-        let columns = sums.as_chunks::<3>().0;
-        for (x, pixel) in target.as_chunks_mut::<3>().0.iter_mut().enumerate() {
-            let mut total = [0; 3];
-            for column in (0..REDUCTION).map(|at| columns[(x * REDUCTION + at).min(width - 1)]) {
-                total = [total[0] + column[0], total[1] + column[1], total[2] + column[2]];
-            }
-            *pixel = total.map(|sum| (sum / (REDUCTION * REDUCTION) as u16) as u8);
-        }
-    }
-    small
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// One region for each face: the best-scoring of those that overlap much.
-fn distinct(mut candidates: Vec<Candidate>) -> Vec<Region> {
-    candidates.sort_by(|one, other| other.score.total_cmp(&one.score));
-    let mut faces: Vec<Region> = Vec::new();
-    for Candidate { region, .. } in candidates {
-        let same = |face: &Region| {
-            let shared = face.overlap(region);
-            shared > 0.3 * (face.area() + region.area() - shared)
-        };
-        if !faces.iter().any(same) {
-            faces.push(region);
+    #[test]
+    fn tiles_cover_a_side_and_overlap() {
+        for length in (1..20_000).step_by(7).chain([TILE, TILE + 1]) {
+            let tiles: Vec<_> = tiles(length).collect();
+            assert_eq!((tiles[0].start, tiles[tiles.len() - 1].end), (0, length));
+            assert!(tiles.iter().all(|tile| (1..=TILE).contains(&tile.len())));
+            assert!(tiles.windows(2).all(|pair| pair[0].end >= pair[1].start + TILE_OVERLAP));
         }
     }
-    faces
 }

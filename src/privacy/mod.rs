@@ -1,18 +1,23 @@
 //! Hiding faces. The only maker of a [`SafeFrame`].
 
+mod channels;
 mod detector;
 mod gate;
 mod options;
 mod raw;
 mod region;
+mod rewrite;
 mod safe_frame;
 mod stream;
 mod unmasked;
+mod view;
 mod yunet;
 
+pub use channels::{Content, holds_picture_file};
 pub use gate::{Counters, Gate};
 pub use options::{Mode, PrivacyOptions, Rotation};
 pub use region::Mask;
+pub use rewrite::Masked;
 pub use safe_frame::SafeFrame;
 pub use stream::Stream;
 

@@ -56,9 +56,9 @@ pub struct PrivacyOptions {
     pub mode: Mode,
     /// YuNet's weights, in place of those that would be found.
     pub model: Option<PathBuf>,
-    /// The least score, from 0 to 1, that counts as a face. Lower hides more.
+    /// The least score, from 0 to 1, that counts as a face; a large box needs more. Lower hides more.
     pub threshold: f64,
-    /// How many times wider and taller than the face its mask is.
+    /// The side of a face's square mask, over the face's longer side.
     pub grow: f64,
     /// How the camera is mounted. Faces are sought upright; the picture itself is not turned.
     pub rotation: Rotation,
@@ -73,8 +73,8 @@ impl Default for PrivacyOptions {
         Self {
             mode: Mode::Mask,
             model: None,
-            threshold: 0.5,
-            grow: 1.4,
+            threshold: 0.3,
+            grow: 1.5,
             rotation: Rotation::None,
             all_rotations: false,
             hold_frames: 5,

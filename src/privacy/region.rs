@@ -54,6 +54,12 @@ impl Region {
         Self { width: self.width * factor, height: self.height * factor, ..self }
     }
 
+    /// The square on the longer side.
+    pub fn squared(self) -> Self {
+        let side = self.width.max(self.height);
+        Self { width: side, height: side, ..self }
+    }
+
     /// The same place in a picture `factor` times the size.
     pub fn scaled(self, factor: f32) -> Self {
         Self { x: self.x * factor, y: self.y * factor, ..self.grown(factor) }

@@ -1,12 +1,15 @@
 //! A decoded picture that may show faces. No other module can name this type.
 
 use std::borrow::Cow;
+use std::io::Cursor;
 
+use image::codecs::jpeg::JpegEncoder;
 use image::metadata::Orientation;
-use image::{DynamicImage, GenericImageView, GrayImage, ImageDecoder, RgbImage};
+use image::{DynamicImage, GenericImageView, GrayImage, ImageDecoder, ImageFormat, RgbImage};
 
+use super::safe_frame::JPEG_QUALITY;
 use super::{Mask, SafeFrame, raw};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, OrFail, Result};
 use crate::frame::raster::Raster;
 use crate::frame::{Payload, check_size, file, quoted};
 use crate::wire::ros::{CompressedImage, OccupancyGrid};
@@ -55,6 +58,39 @@ impl Unmasked {
 pub(super) struct Covered(DynamicImage);
 
 impl Covered {
+    /// A new file, which shares nothing with the old one but pixels.
+    pub fn encode(&self, format: ImageFormat) -> Result<Vec<u8>> {
+        let mut file = Cursor::new(Vec::new());
+        let written = match format {
+            ImageFormat::Jpeg => {
+                self.0.write_with_encoder(JpegEncoder::new_with_quality(&mut file, JPEG_QUALITY))
+            }
+            ImageFormat::Pnm => return Ok(self.portable_map()),
+            _ => self.0.write_to(&mut file, format),
+        };
+        written.or_fail(Code::BadInput, format_args!("cannot save the picture as {format:?}"))?;
+        Ok(file.into_inner())
+    }
+
+    /// PGM or PPM. `image` would write PAM, which few programs read.
+    fn portable_map(&self) -> Vec<u8> {
+        let wide = |words: &[u16]| words.iter().flat_map(|word| word.to_be_bytes()).collect();
+        let (kind, top, samples) = match &self.0 {
+            DynamicImage::ImageLuma8(grey) => (5, 255, grey.to_vec()),
+            DynamicImage::ImageLuma16(grey) => (5, 65535, wide(grey)),
+            DynamicImage::ImageRgb16(colour) => (6, 65535, wide(colour)),
+            other => (6, 255, other.to_rgb8().into_raw()),
+        };
+        let (width, height) = self.0.dimensions();
+        [format!("P{kind}\n{width} {height}\n{top}\n").into_bytes(), samples].concat()
+    }
+
+    /// The data of a `CompressedImage` like the one that this picture came from.
+    pub fn encode_like(mut self, original: &CompressedImage<'_>) -> Result<Vec<u8>> {
+        match_channel_order(&mut self.0, original.format);
+        self.encode(file::format(original.data).unwrap_or(ImageFormat::Png))
+    }
+
     pub fn into_frame(self) -> SafeFrame {
         SafeFrame::new(match self.0 {
             DynamicImage::ImageRgb8(rgb) => rgb,
@@ -105,23 +141,23 @@ fn from_compressed(image: &CompressedImage<'_>) -> Result<DynamicImage> {
         )));
     }
     let mut picture = from_file(image.data)?;
-    if exchanges_red_and_blue(image.format) {
-        match &mut picture {
-            DynamicImage::ImageRgb8(rgb) => rgb.pixels_mut().for_each(|pixel| pixel.0.swap(0, 2)),
-            DynamicImage::ImageRgb16(rgb) => rgb.pixels_mut().for_each(|pixel| pixel.0.swap(0, 2)),
-            _ => {}
-        }
-    }
+    match_channel_order(&mut picture, image.format);
     Ok(picture)
 }
 
-/// image_transport's publisher hands OpenCV's encoder, which expects BGR, what the format's last
-/// word names. Its subscriber takes a colour encoding without `compressed bgr` for RGB.
-fn exchanges_red_and_blue(format: &str) -> bool {
-    format.split_once(';').is_some_and(|(encoding, how)| {
+/// image_transport hands OpenCV's encoder, which expects BGR, what the format's last word names,
+/// so a colour file that is not `compressed bgr` has red and blue exchanged. Its own inverse.
+fn match_channel_order(picture: &mut DynamicImage, format: &str) {
+    let exchanged = format.split_once(';').is_some_and(|(encoding, how)| {
         let colour = encoding.starts_with("rgb") || encoding.starts_with("bgr");
         colour && how.contains("compressed") && !how.contains("compressed bgr")
-    })
+    });
+    match picture {
+        _ if !exchanged => {}
+        DynamicImage::ImageRgb8(rgb) => rgb.pixels_mut().for_each(|pixel| pixel.0.swap(0, 2)),
+        DynamicImage::ImageRgb16(rgb) => rgb.pixels_mut().for_each(|pixel| pixel.0.swap(0, 2)),
+        _ => {}
+    }
 }
 
 /// As map savers draw it: free is white, occupied black, unknown grey, and row 0 at the bottom.
