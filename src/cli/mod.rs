@@ -1,5 +1,6 @@
 //! The command line: one file a command.
 
+mod desensitize;
 mod manuals;
 
 use std::process::ExitCode;
@@ -17,19 +18,23 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Desensitize(desensitize::Args),
     /// Write the manual pages and shell completions
     #[command(hide = true)]
     Manuals(manuals::Args),
 }
 
 fn dispatch(command: Command) -> Result<ExitCode> {
+    crate::privacy::forbid_core_dumps()?;
     match command {
+        Command::Desensitize(args) => desensitize::run(&args),
         Command::Manuals(args) => manuals::run(args),
     }
 }
 
 /// Runs the `evaps` command line on the process's arguments.
 pub fn main() -> ExitCode {
+    crate::runtime::disable_telemetry();
     dispatch(Cli::parse().command).unwrap_or_else(|error| {
         eprintln!("evaps: {error}");
         ExitCode::from(error.exit_status())

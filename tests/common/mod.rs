@@ -32,7 +32,8 @@ pub fn data(relative: &str) -> Option<PathBuf> {
 
 /// The checkout's Python, which `make test` sets up.
 pub fn python() -> Option<Command> {
-    let mut python = Command::new(existing(checkout().join(".venv/bin/python"), "run `make test`")?);
+    let mut python =
+        Command::new(existing(checkout().join(".venv/bin/python"), "run `make test`")?);
     python.env("ORT_DISABLE_TELEMETRY", "1");
     Some(python)
 }

@@ -21,6 +21,8 @@ const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 pub(super) struct McapFile {
     path: PathBuf,
     source: Box<dyn Read + Send>,
+    /// Shares its position with the file under `source`, which may be compressed.
+    handle: File,
     reader: LinearReader,
     definitions: Definitions,
     /// A plain file that does not end with the magic bytes: its writer never closed it.
@@ -34,6 +36,7 @@ impl McapFile {
         let place = format!("cannot read {}", path.display());
         let mut file = File::open(path).or_fail(Code::BadInput, &place)?;
         let closed = ends_with_magic(&mut file).or_fail(Code::BadInput, &place)?;
+        let handle = file.try_clone().or_fail(Code::BadInput, &place)?;
         let mut file = BufReader::with_capacity(1 << 16, file);
         let start = file.fill_buf().or_fail(Code::BadInput, &place)?;
         refuse_other_formats(start).map_err(|error| error.at(path.display()))?;
@@ -49,12 +52,17 @@ impl McapFile {
         Ok(Self {
             path: path.to_owned(),
             source,
+            handle,
             reader: LinearReader::new_with_options(options),
             definitions: Definitions::default(),
             unclosed: !packed && !closed,
             bytes_read: 0,
             messages: 0,
         })
+    }
+
+    pub(super) fn share_read(&self) -> io::Result<f64> {
+        Ok((&self.handle).stream_position()? as f64 / self.handle.metadata()?.len().max(1) as f64)
     }
 
     pub(super) fn next_entry(&mut self, warnings: &mut Vec<String>) -> Result<Option<Entry>> {

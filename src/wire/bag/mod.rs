@@ -65,6 +65,7 @@ pub enum Entry {
 /// An iterator over a recording's entries. It ends after the first error.
 pub struct Bag {
     parts: std::vec::IntoIter<PathBuf>,
+    part_count: usize,
     current: Option<McapFile>,
     warnings: Vec<String>,
 }
@@ -74,13 +75,21 @@ impl Bag {
     pub fn open(path: &Path) -> Result<Self> {
         let mut warnings = Vec::new();
         let mut parts = folder::parts(path, &mut warnings)?.into_iter();
+        let part_count = parts.len();
         let current = parts.next().map(|first| McapFile::open(&first)).transpose()?;
-        Ok(Self { parts, current, warnings })
+        Ok(Self { parts, part_count, current, warnings })
     }
 
     /// Files that were cut off, and where. Complete once the iterator has ended.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// From 0 to 1, for a progress bar.
+    pub fn share_read(&self) -> f64 {
+        let of_current = self.current.as_ref().and_then(|file| file.share_read().ok());
+        let left = self.parts.len() as f64 + 1.0 - of_current.unwrap_or(1.0);
+        1.0 - left / self.part_count as f64
     }
 
     fn next_entry(&mut self) -> Result<Option<Entry>> {

@@ -1,0 +1,130 @@
+//! Writing an indexed MCAP file, and the `metadata.yaml` that makes a folder of it a ROS 2 bag.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use mcap::records::{MessageHeader, Metadata};
+use serde_json::json;
+
+use super::output::cannot_write;
+use crate::error::Result;
+use crate::wire::bag::{Channel, Message};
+
+pub struct BagWriter<'a> {
+    mcap: mcap::Writer<BufWriter<&'a File>>,
+    target: &'a Path,
+    /// Each channel's entry in `metadata.yaml`, and its count of messages.
+    topics: BTreeMap<u16, (serde_json::Value, u64)>,
+    /// The first and the last log time.
+    span: Option<(u64, u64)>,
+}
+
+impl<'a> BagWriter<'a> {
+    pub fn new(file: &'a File, target: &'a Path, profile: &str) -> Result<Self> {
+        let mcap = mcap::WriteOptions::new()
+            .profile(profile)
+            .library(concat!("evaps ", env!("CARGO_PKG_VERSION")))
+            .compression(Some(mcap::Compression::Zstd))
+            .compression_level(1)
+            .compression_threads(0)
+            .create(BufWriter::new(file))
+            .map_err(|cause| cannot_write(target, cause))?;
+        Ok(Self { mcap, target, topics: BTreeMap::new(), span: None })
+    }
+
+    /// The channel's id. The same channel gets the same one again.
+    pub fn channel(&mut self, channel: &Channel) -> Result<u16> {
+        let Channel { topic, schema, message_encoding, metadata } = channel;
+        let schema_id = match schema {
+            Some(schema) => self.mcap.add_schema(&schema.name, &schema.encoding, &schema.data),
+            None => Ok(0),
+        };
+        let id = schema_id
+            .and_then(|schema_id| {
+                self.mcap.add_channel(schema_id, topic, message_encoding, metadata)
+            })
+            .map_err(|cause| cannot_write(self.target, cause))?;
+        let entry = json!({
+            "name": topic,
+            "type": channel.type_name(),
+            "serialization_format": message_encoding,
+            "offered_qos_profiles": metadata.get("offered_qos_profiles").map_or("", String::as_str),
+        });
+        self.topics.entry(id).or_insert((entry, 0));
+        Ok(id)
+    }
+
+    pub fn message(&mut self, channel_id: u16, message: &Message) -> Result<()> {
+        let Message { sequence, log_time, publish_time, .. } = *message;
+        self.topics.entry(channel_id).and_modify(|(_, count)| *count += 1);
+        let (first, last) = self.span.unwrap_or((log_time, log_time));
+        self.span = Some((first.min(log_time), last.max(log_time)));
+        let header = MessageHeader { channel_id, sequence, log_time, publish_time };
+        (self.mcap.write_to_known_channel(&header, &message.data))
+            .map_err(|cause| cannot_write(self.target, cause))
+    }
+
+    pub fn attachment(&mut self, attachment: &mcap::Attachment<'_>) -> Result<()> {
+        self.mcap.attach(attachment).map_err(|cause| cannot_write(self.target, cause))
+    }
+
+    pub fn metadata(&mut self, record: &Metadata) -> Result<()> {
+        self.mcap.write_metadata(record).map_err(|cause| cannot_write(self.target, cause))
+    }
+
+    /// Writes the indexes, and returns the `metadata.yaml` of a bag whose one file is `part`.
+    pub fn finish(mut self, part: &str) -> Result<String> {
+        let target = self.target;
+        let metadata = self.describe(part).map_err(|cause| cannot_write(target, cause))?;
+        self.mcap.finish().map_err(|cause| cannot_write(target, cause))?;
+        self.mcap.into_inner().flush().map_err(|cause| cannot_write(target, cause))?;
+        Ok(metadata)
+    }
+
+    fn describe(&self, part: &str) -> serde_yaml::Result<String> {
+        let (first, last) = self.span.unwrap_or_default();
+        let start = json!({"nanoseconds_since_epoch": first});
+        let duration = json!({"nanoseconds": last - first});
+        let count: u64 = self.topics.values().map(|(_, count)| count).sum();
+        let mut topics: Vec<_> = (self.topics.values())
+            .map(|(topic, count)| json!({"topic_metadata": topic, "message_count": count}))
+            .collect();
+        // The version tells readers how QoS is spelled: in numbers up to 8, in words from 9. The
+        // older is kept where it can be, since Humble reads no other.
+        let in_words = self.topics.values().any(|(topic, _)| {
+            topic["offered_qos_profiles"].as_str().is_some_and(spells_qos_in_words)
+        });
+        if in_words {
+            for topic in topics.iter_mut().map(|topic| &mut topic["topic_metadata"]) {
+                let qos = topic["offered_qos_profiles"].as_str().unwrap_or_default();
+                topic["offered_qos_profiles"] = match serde_yaml::from_str(qos) {
+                    Ok(list @ serde_json::Value::Array(_)) if spells_qos_in_words(qos) => list,
+                    _ => json!([]),
+                };
+                topic["type_description_hash"] = json!("");
+            }
+        }
+        serde_yaml::to_string(&json!({"rosbag2_bagfile_information": {
+            "version": if in_words { 9 } else { 5 },
+            "storage_identifier": "mcap",
+            "relative_file_paths": [part],
+            "files": [
+                {"path": part, "starting_time": start, "duration": duration, "message_count": count}
+            ],
+            "starting_time": start,
+            "duration": duration,
+            "message_count": count,
+            "topics_with_message_count": topics,
+            "compression_format": "",
+            "compression_mode": "",
+            "custom_data": null,
+            "ros_distro": "",
+        }}))
+    }
+}
+
+fn spells_qos_in_words(qos: &str) -> bool {
+    serde_yaml::from_str::<serde_json::Value>(qos).is_ok_and(|list| list[0]["history"].is_string())
+}

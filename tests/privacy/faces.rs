@@ -1,0 +1,118 @@
+//! The real detector on real photographs.
+
+use evaps::internals::privacy::{Gate, PrivacyOptions, Rotation};
+use image::{Rgb, RgbImage, imageops};
+use rand::{RngExt, SeedableRng};
+
+use crate::common;
+use crate::fixtures::*;
+
+fn masked(gate: &mut Gate, picture: &RgbImage) -> RgbImage {
+    pixels(&gate.admit(&rgb8(picture)).unwrap().unwrap())
+}
+
+#[test]
+fn all_labelled_faces_are_hidden_within_four_times_their_area() {
+    let Some(photos) = photos() else { return };
+    let mut gate = gate(&PrivacyOptions::default());
+    let (mut faces, mut labelled, mut black) = (0, 0, 0);
+    for photo in photos {
+        let picture = pixels(&gate.admit(&std::fs::read(&photo.path).unwrap()).unwrap().unwrap());
+        faces += hidden(&picture, &photo.labels, 0);
+        labelled += photo.labels.iter().map(|label| (label[2] * label[3]) as usize).sum::<usize>();
+        black += picture.pixels().filter(|pixel| pixel.0 == [0; 3]).count();
+    }
+    assert_eq!(faces, 43);
+    assert!(black <= 4 * labelled, "{black} black pixels for {labelled} labelled");
+}
+
+#[test]
+fn a_picture_without_faces_passes_unchanged() {
+    let Some(path) = weights().and(common::data("no-faces/aloe-L.png")) else { return };
+    let plant = image::open(path).unwrap().into_rgb8();
+    assert!(masked(&mut gate(&PrivacyOptions::default()), &plant) == plant);
+}
+
+#[test]
+fn faces_are_hidden_in_the_dark_beside_a_lamp_and_in_haze() {
+    let Some((photo, labels)) = photo() else { return };
+    let mut gate = gate(&PrivacyOptions::default());
+    let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+    let mut dark = photo.clone();
+    // Never 0, so that only a mask is black.
+    dark.iter_mut().for_each(|sample| *sample = *sample / 16 + random.random_range(1..8));
+    let mut lamp = dark.clone();
+    imageops::replace(&mut lamp, &RgbImage::from_pixel(448, 50, Rgb([250; 3])), 0, 0);
+    let haze = RgbImage::from_fn(448, 320, |x, y| Rgb([120 + photo[(x, y)][1] / 10; 3]));
+    for (name, picture) in [("dark", dark), ("lamp", lamp), ("haze", haze)] {
+        assert_eq!(hidden(&masked(&mut gate, &picture), &labels, 0), labels.len(), "{name}");
+    }
+}
+
+#[test]
+fn faces_are_hidden_in_infrared_and_from_a_mosaic() {
+    let Some((photo, labels)) = photo() else { return };
+    let mut gate = gate(&PrivacyOptions::default());
+    for encoding in ["mono16", "bayer_grbg8", "nv12"] {
+        let frame = gate.admit(&encoded(&photo, encoding)).unwrap().unwrap();
+        assert_eq!(hidden(&pixels(&frame), &labels, 0), labels.len(), "{encoding}");
+    }
+}
+
+#[test]
+fn a_face_600_px_wide_is_hidden() {
+    let Some((photo, labels)) = photo() else { return };
+    let [x, y, width, height] = labels[2].map(|number| number as f32);
+    let near = RgbImage::from_fn(1280, 720, |column, row| {
+        let x = x + (column as f32 - 340.0) * width / 600.0;
+        let y = y + (row as f32 - 60.0) * height / 600.0;
+        imageops::interpolate_bilinear(&photo, x, y).unwrap_or(Rgb([90; 3]))
+    });
+    let picture = masked(&mut gate(&PrivacyOptions::default()), &near);
+    assert_eq!(hidden(&picture, &[[340, 60, 600, 600]], 0), 1);
+}
+
+#[test]
+fn a_picture_of_any_size_keeps_its_size_and_has_masks_in_place() {
+    let Some((photo, labels)) = photo() else { return };
+    let mut gate = gate(&PrivacyOptions::default());
+    for size in [(1, 1), (1, 300), (300, 1), (33, 31)] {
+        let picture = RgbImage::from_pixel(size.0, size.1, Rgb([9, 8, 7]));
+        assert_eq!(masked(&mut gate, &picture), picture);
+    }
+    // The last is scanned in two tiles, and has a face across the seam.
+    for (width, left) in [(640, 190), (2200, 900)] {
+        let mut wide = RgbImage::from_pixel(width, 360, Rgb([90; 3]));
+        imageops::replace(&mut wide, &photo, left.into(), 0);
+        let moved: Vec<_> = labels.iter().map(|&[x, y, w, h]| [x + left, y, w, h]).collect();
+        assert_eq!(hidden(&masked(&mut gate, &wide), &moved, 0), labels.len(), "{width}");
+    }
+}
+
+#[test]
+fn a_turned_camera_needs_its_rotation_or_all_rotations() {
+    let Some((photo, labels)) = photo() else { return };
+    let turned = |picture: &RgbImage, quarters| {
+        (0..quarters).fold(picture.clone(), |picture, _| imageops::rotate90(&picture))
+    };
+    for quarters in 1..4 {
+        let rotation = Rotation::try_from(90 * quarters).unwrap();
+        let mounted = PrivacyOptions { rotation, ..Default::default() };
+        let any = PrivacyOptions { all_rotations: true, ..Default::default() };
+        let seen = turned(&photo, 4 - quarters);
+        for options in [mounted, any] {
+            let upright = turned(&masked(&mut gate(&options), &seen), quarters);
+            assert_eq!(hidden(&upright, &labels, 0), labels.len(), "{options:?}");
+        }
+    }
+}
+
+#[test]
+fn a_map_is_masked_unless_it_is_declared_rendered() {
+    let Some((photo, labels)) = photo() else { return };
+    let mut gate = gate(&PrivacyOptions::default());
+    let mut hidden_in_map = |rendered| {
+        hidden(&pixels(&gate.admit_map(&rgb8(&photo), rendered).unwrap().unwrap()), &labels, 0)
+    };
+    assert_eq!((hidden_in_map(false), hidden_in_map(true)), (labels.len(), 0));
+}

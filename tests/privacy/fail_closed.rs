@@ -1,0 +1,151 @@
+//! What the gate does when the detector misses, fails or is not there.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use evaps::internals::error::{Error, Result};
+use evaps::internals::privacy::{Counters, Gate, Mode, PrivacyOptions};
+use evaps::internals::runtime::{Input, Tensor};
+use evaps::internals::text::from_toml;
+use image::{ImageFormat, Rgb, RgbImage};
+
+use crate::fixtures::*;
+
+fn wall() -> Vec<u8> {
+    rgb8(&RgbImage::from_pixel(256, 64, Rgb([200; 3])))
+}
+
+#[test]
+fn a_mask_is_held_through_a_miss_and_a_detector_error_drops_the_frame() {
+    let Some((photo, labels)) = photo() else { return };
+    let mut yunet = runtime().load("YuNet", &weights().unwrap()).unwrap();
+    let frame = Arc::new(AtomicUsize::new(0));
+    let now = frame.clone();
+    let flaky =
+        Scripted(move |inputs: &[Input<'_>], outputs: &[&str]| match now.load(Ordering::Relaxed) {
+            5 => Ok(sighting(&inputs[0], None)),
+            8 => Err(Error::internal("the card fell off the bus")),
+            _ => yunet.run(inputs, outputs),
+        });
+    let mut gate = Gate::with_graph(Box::new(flaky), &PrivacyOptions::default());
+    let mut stream = gate.stream();
+    for number in 1..=10 {
+        frame.store(number, Ordering::Relaxed);
+        match gate.admit_next(&mut stream, &rgb8(&photo)) {
+            Ok(frame) => assert_eq!(hidden(&pixels(&frame.unwrap()), &labels, 0), labels.len()),
+            Err(_) => assert_eq!(number, 8),
+        }
+    }
+    assert_eq!((gate.counters().admitted, gate.counters().dropped_detector_error), (9, 1));
+}
+
+#[test]
+fn a_held_mask_follows_its_face_and_then_ends() {
+    let place = |frame: u32| 20 + 18 * frame;
+    let mut frames = 0..;
+    let mut gate = scripted_gate(move || {
+        frames.next().filter(|&frame| frame < 3).map(|frame| (place(frame) as f32, 32.0))
+    });
+    let mut stream = gate.stream();
+    for frame in 0..8 {
+        let picture = pixels(&gate.admit_next(&mut stream, &wall()).unwrap().unwrap());
+        let (went_on, stopped) = (place(frame), place(frame.min(2)));
+        let places = [[went_on - 8, 24, 16, 16], [stopped - 8, 24, 16, 16]];
+        assert_eq!(hidden(&picture, &places, 0), 2, "frame {frame}");
+    }
+    assert!(!gate.admit_next(&mut stream, &wall()).unwrap().unwrap().rgb().contains(&0));
+}
+
+#[test]
+fn lone_pictures_and_other_cameras_inherit_no_mask() {
+    let mut sightings = [Some((40.0, 32.0)), None, None].into_iter();
+    let mut gate = scripted_gate(move || sightings.next().unwrap());
+    let (mut front, mut back) = (gate.stream(), gate.stream());
+    assert!(gate.admit_next(&mut front, &wall()).unwrap().unwrap().rgb().contains(&0));
+    assert!(!gate.admit_next(&mut back, &wall()).unwrap().unwrap().rgb().contains(&0));
+    assert!(!gate.admit(&wall()).unwrap().unwrap().rgb().contains(&0));
+}
+
+#[test]
+fn pixels_under_a_mask_do_not_affect_the_output() {
+    // The scripted face gets the mask from (20, 20) to (44, 44).
+    let scene = |face: u8| {
+        RgbImage::from_fn(64, 64, |x, y| match (x, y) {
+            (20..44, 20..44) => Rgb([face, face / 2, (x * y) as u8 & face]),
+            _ => Rgb([x as u8 / 2, y as u8 / 2, 9]),
+        })
+    };
+    let outputs = |message: Vec<u8>| {
+        let mut gate = scripted_gate(|| Some((32.0, 32.0)));
+        let frame = gate.admit(&message).unwrap().unwrap();
+        let rewritten = gate.rewrite_message(&mut gate.stream(), &message).unwrap().bytes;
+        assert_eq!(decoded(&rewritten).unwrap(), pixels(&frame));
+        [frame.to_png().unwrap(), frame.to_jpeg().unwrap(), rewritten]
+    };
+    for encoding in COLOUR.iter().chain(&GREY) {
+        let [one, other] = [30, 255].map(|face| outputs(encoded(&scene(face), encoding)));
+        assert!(one == other, "{encoding}");
+    }
+    for format in ["png", "rgb8; png compressed rgb8"] {
+        let message = |face| compressed(format, &file(scene(face), ImageFormat::Png));
+        assert!(outputs(message(30)) == outputs(message(255)), "{format}");
+    }
+}
+
+#[test]
+fn a_detector_that_talks_nonsense_or_panics_drops_the_frame() {
+    let faults: [fn(&mut Vec<Tensor>); 4] = [
+        |outputs| outputs[0].values[3] = f32::NAN,
+        |outputs| outputs[2].values.truncate(5),
+        |outputs| outputs.clear(),
+        |_| panic!("a fault in the engine"),
+    ];
+    for fault in faults {
+        let graph = Scripted(move |inputs: &[Input<'_>], _: &[&str]| {
+            let mut outputs = sighting(&inputs[0], None);
+            fault(&mut outputs);
+            Ok(outputs)
+        });
+        let mut gate = Gate::with_graph(Box::new(graph), &PrivacyOptions::default());
+        assert!(gate.admit(&wall()).is_err());
+        assert_eq!(gate.counters(), Counters { dropped_detector_error: 1, ..Default::default() });
+    }
+}
+
+#[test]
+fn each_refusal_is_counted_and_the_gate_serves_on() {
+    let mut gate = scripted_gate(|| Some((40.0, 32.0)));
+    let too_large = raw("mono8", (1 << 20, 1 << 20), 1 << 20, &[]);
+    for bytes in [&[][..], b"hello", &wall()[..99], &raw("h264", (1, 1), 1, &[0]), &too_large] {
+        assert!(gate.admit(bytes).is_err());
+    }
+    assert!(gate.admit(&wall()).unwrap().is_some());
+    let (dropped_undecodable, dropped_too_large) = (4, 1);
+    let expected = Counters {
+        admitted: 1,
+        faces: 1,
+        dropped_undecodable,
+        dropped_too_large,
+        ..Default::default()
+    };
+    assert_eq!(gate.counters(), expected);
+}
+
+#[test]
+fn drop_mode_passes_rendered_maps_and_nothing_else() {
+    let mut gate = gate(&PrivacyOptions { mode: Mode::Drop, ..Default::default() });
+    assert!(gate.admit(&wall()).unwrap().is_none());
+    assert!(gate.admit_map(&wall(), false).unwrap().is_none());
+    assert!(gate.admit_map(&wall(), true).unwrap().is_some());
+    assert_eq!(gate.counters().dropped_by_mode, 2);
+}
+
+#[test]
+fn settings_that_would_show_faces_are_refused() {
+    let read = |text: &str| -> Result<()> { from_toml::<PrivacyOptions>(text)?.check() };
+    read("mode = 'drop'\nrotation = -90\ngrow = 2").unwrap();
+    for text in ["threshold = 50", "threshold = nan", "grow = 0.5", "rotation = 45", "mood = 'x'"] {
+        let key = text.split(' ').next().unwrap();
+        assert!(read(text).unwrap_err().message.contains(key), "{text}");
+    }
+}
