@@ -31,6 +31,8 @@ mod model;
 
 mod synthesis;
 
+mod bus;
+
 mod cli;
 
 pub use cli::main;
@@ -73,4 +75,6 @@ pub mod internals {
     expose!(model);
 
     expose!(synthesis);
+
+    expose!(bus);
 }
