@@ -23,6 +23,8 @@ mod privacy;
 
 mod example;
 
+mod sensing;
+
 mod world;
 
 mod context;
@@ -67,6 +69,8 @@ pub mod internals {
     expose!(privacy);
 
     expose!(example);
+
+    expose!(sensing);
 
     expose!(world);
 

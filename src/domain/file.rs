@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::prior::PriorTable;
+use super::robot::{DriveTable, PictureTopics, Robot, RuleTable};
 use super::{Domain, Names, Number, Pose};
 use crate::error::{Error, Result};
 use crate::text;
@@ -31,6 +32,11 @@ struct DomainFile {
     depth_scale: Option<f32>,
     #[serde(default)]
     map_rendered: bool,
+    #[serde(default)]
+    topics: PictureTopics,
+    #[serde(default)]
+    sense: BTreeMap<String, RuleTable>,
+    drive: Option<DriveTable>,
 }
 
 #[derive(Deserialize)]
@@ -71,9 +77,11 @@ pub(super) fn parse(source: &str) -> Result<Domain> {
         actions,
         depth_scale: file.depth_scale,
         map_rendered: file.map_rendered,
+        robot: Robot::default(),
         source: source.to_owned(),
     };
     domain.pose = file.pose.map(|names| pose(&mut domain, &names)).transpose()?;
+    domain.robot = Robot::check(&domain, file.topics, file.sense, file.drive)?;
     Ok(domain)
 }
 
@@ -111,7 +119,7 @@ fn pose(domain: &mut Domain, names: &[String; 3]) -> Result<Pose> {
     Ok(pose)
 }
 
-fn require(holds: bool, otherwise: impl std::fmt::Display) -> Result<()> {
+pub(super) fn require(holds: bool, otherwise: impl std::fmt::Display) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::bad_input(otherwise)) }
 }
 

@@ -3,6 +3,7 @@
 mod file;
 mod names;
 mod prior;
+pub mod robot;
 mod state;
 
 use std::path::Path;
@@ -14,7 +15,10 @@ pub use state::{Mismatch, Number, Pose, State};
 use crate::error::{Error, Result};
 use crate::text;
 
-const SHIPPED: &[(&str, &str)] = &[("vizdoom", include_str!("../../config/domains/vizdoom.toml"))];
+const SHIPPED: &[(&str, &str)] = &[
+    ("vizdoom", include_str!("../../config/domains/vizdoom.toml")),
+    ("rover", include_str!("../../config/domains/rover.toml")),
+];
 
 /// A checked domain file.
 #[derive(Clone, Debug)]
@@ -32,6 +36,7 @@ pub struct Domain {
     pub depth_scale: Option<f32>,
     /// Whether `map` pictures are drawn rather than photographed, and so need no masking.
     pub map_rendered: bool,
+    pub robot: robot::Robot,
     /// The text that this was read from.
     pub source: String,
 }
