@@ -11,7 +11,9 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Generate(crate::generate::Args),
+}
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> Result<()> {
@@ -19,5 +21,7 @@ pub fn run() -> Result<()> {
 }
 
 fn dispatch(command: Command) -> Result<()> {
-    match command {}
+    match command {
+        Command::Generate(args) => crate::generate::run(args),
+    }
 }

@@ -2,4 +2,8 @@
 //!
 //! Imports point up this list, never down.
 
+pub mod dataset;
+
+pub mod generate;
+
 pub mod cli;

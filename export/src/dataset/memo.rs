@@ -1,0 +1,181 @@
+//! A world that remembers every step, so that the real one is asked each question once.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use evaps::internals::context::{FRAME_HEIGHT, FRAME_WIDTH};
+use evaps::internals::domain::{Action, Domain};
+use evaps::internals::error::{Error, Result};
+use evaps::internals::example::Observation;
+use evaps::internals::frame::decode_depth;
+use evaps::internals::privacy::Gate;
+use evaps::internals::world::{Pictures, World};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
+
+use super::LiveWorld;
+use super::index::POOL_SPACING;
+use super::memo_file::{self, Step, Way};
+
+/// A data set's scenes are `{"seed": n}`.
+pub fn scene(seed: u32) -> Value {
+    json!({ "seed": seed })
+}
+
+#[derive(Default)]
+struct Pool {
+    steps: FxHashMap<Way, Step>,
+    unsaved: Vec<u8>,
+}
+
+/// The steps of one data set, shared by any number of worlds. Each pool of scenes has a file of
+/// its own, which is read when first needed.
+pub struct Memo {
+    folder: PathBuf,
+    domain: Arc<Domain>,
+    pools: Mutex<FxHashMap<u32, Pool>>,
+}
+
+impl Memo {
+    pub fn new(data: &Path, domain: &Arc<Domain>) -> Arc<Self> {
+        Arc::new(Self {
+            folder: data.join("cache"),
+            domain: domain.clone(),
+            pools: Mutex::default(),
+        })
+    }
+
+    pub fn save(&self) -> Result<()> {
+        for (number, pool) in
+            self.pools.lock().iter_mut().filter(|(_, pool)| !pool.unsaved.is_empty())
+        {
+            memo_file::append(&self.file(*number), &std::mem::take(&mut pool.unsaved))?;
+        }
+        Ok(())
+    }
+
+    fn file(&self, pool: u32) -> PathBuf {
+        self.folder.join(format!("steps-{pool}.bin"))
+    }
+
+    fn with_pool<T>(&self, way: &Way, work: impl FnOnce(&mut Pool) -> T) -> Result<T> {
+        let (mut pools, number) = (self.pools.lock(), way.seed / POOL_SPACING);
+        let pool = match pools.entry(number) {
+            std::collections::hash_map::Entry::Occupied(pool) => pool.into_mut(),
+            std::collections::hash_map::Entry::Vacant(place) => place.insert(Pool {
+                steps: memo_file::read(&self.file(number), &self.domain)?,
+                unsaved: Vec::new(),
+            }),
+        };
+        Ok(work(pool))
+    }
+
+    fn get(&self, way: &Way, with_pictures: bool) -> Result<Option<Step>> {
+        self.with_pool(way, |pool| {
+            pool.steps.get(way).filter(|step| step.pictures.is_some() || !with_pictures).cloned()
+        })
+    }
+
+    fn put(&self, way: &Way, step: &Step) -> Result<()> {
+        self.with_pool(way, |pool| {
+            memo_file::encode(&mut pool.unsaved, way, step, &self.domain);
+            pool.steps.insert(way.clone(), step.clone());
+        })
+    }
+}
+
+/// Answers from the memo, and from a live world where the memo is silent. It keeps depth and map
+/// at the networks' size, and no camera picture.
+pub struct MemoWorld {
+    memo: Arc<Memo>,
+    live: Option<LiveWorld>,
+    way: Way,
+    /// Where the live world's episode stands.
+    live_way: Option<Way>,
+    gate: Gate,
+}
+
+impl MemoWorld {
+    pub fn new(memo: Arc<Memo>, live: Option<LiveWorld>) -> Self {
+        Self { memo, live, way: Way::default(), live_way: None, gate: Gate::dropping() }
+    }
+
+    pub fn memo(&self) -> &Memo {
+        &self.memo
+    }
+
+    fn observe(&mut self, pictures: Pictures) -> Result<Observation> {
+        let with_pictures = pictures != Pictures::None;
+        let step = match self.memo.get(&self.way, with_pictures)? {
+            Some(step) => step,
+            None => self.ask_live(with_pictures)?,
+        };
+        let mut seen =
+            Observation { percepts: step.percepts, state: step.state, ..Observation::default() };
+        if let Some([depth, map]) = step.pictures.as_deref().filter(|_| with_pictures) {
+            seen.depth = (!depth.is_empty()).then(|| decode_depth(depth, None)).transpose()?;
+            // The map passed the gate before it was stored.
+            seen.map = if map.is_empty() { None } else { self.gate.admit_map(map, true)? };
+        }
+        Ok(seen)
+    }
+
+    fn ask_live(&mut self, with_pictures: bool) -> Result<Step> {
+        let live = self.live.as_mut().ok_or_else(|| {
+            Error::not_found(
+                "the data set's cache lacks a step; start its world and pass --world and --connect",
+            )
+        })?;
+        let wanted = |actions: usize| {
+            if with_pictures && actions == self.way.actions.len() {
+                Pictures::Context
+            } else {
+                Pictures::None
+            }
+        };
+        let leads_here = |way: &Way| {
+            way.seed == self.way.seed
+                && way != &self.way
+                && self.way.actions.starts_with(&way.actions)
+        };
+        let (done, mut seen) = match self.live_way.take().filter(leads_here) {
+            Some(way) => (way.actions.len(), Observation::default()),
+            None => (0, live.reset(&scene(self.way.seed), wanted(0))?),
+        };
+        for (index, action) in self.way.actions.iter().enumerate().skip(done) {
+            seen = live.step(*action, wanted(index + 1))?;
+        }
+        if !live.is_deterministic() {
+            return Err(Error::world(
+                "the world does not repeat itself, so a data set could not be rendered again",
+            ));
+        }
+        self.live_way = Some(self.way.clone());
+        let depth = seen
+            .depth
+            .map(|depth| depth.resized(FRAME_WIDTH, FRAME_HEIGHT).to_png())
+            .transpose()?;
+        let map =
+            seen.map.map(|map| map.resized(FRAME_WIDTH, FRAME_HEIGHT).to_png()).transpose()?;
+        let pictures = with_pictures.then(|| Arc::new([depth, map].map(Option::unwrap_or_default)));
+        let step = Step { percepts: seen.percepts, state: seen.state, pictures };
+        self.memo.put(&self.way, &step)?;
+        Ok(step)
+    }
+}
+
+impl World for MemoWorld {
+    fn reset(&mut self, scene: &Value, pictures: Pictures) -> Result<Observation> {
+        let seed = scene["seed"].as_u64().and_then(|seed| u32::try_from(seed).ok());
+        self.way.seed =
+            seed.ok_or_else(|| Error::bad_input("a data set's scene is {\"seed\": n}"))?;
+        self.way.actions.clear();
+        self.observe(pictures)
+    }
+
+    fn step(&mut self, action: Action, pictures: Pictures) -> Result<Observation> {
+        self.way.actions.push(action);
+        self.observe(pictures)
+    }
+}

@@ -1,0 +1,147 @@
+//! A data set: a small index of programs and scenes, and a cache of what the world showed.
+
+mod index;
+mod memo;
+mod memo_file;
+mod noise;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use evaps::internals::bus;
+use evaps::internals::context::{EXAMPLES, Layout};
+use evaps::internals::domain::Domain;
+use evaps::internals::dsl::{Ending, Program};
+use evaps::internals::error::{Error, Result};
+use evaps::internals::example::{Example, Outcome};
+use evaps::internals::privacy::{Gate, PrivacyOptions};
+use evaps::internals::runtime::{Runtime, RuntimeOptions};
+use evaps::internals::world::{Episode, Pictures, World};
+pub use index::{BUCKETS, Entry, Index, Recipe, Split, bucket_name, bucket_of};
+pub use memo::{Memo, MemoWorld, scene};
+pub use noise::{Noise, Noisy};
+
+/// A world that a thread can take with it.
+pub type LiveWorld = Box<dyn World + Send>;
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct DataArgs {
+    /// The data set's folder.
+    #[arg(long, default_value = "benchmark")]
+    pub data: PathBuf,
+    /// The key of a world that renders what the cache lacks. `generate` uses all that are given.
+    #[arg(long)]
+    pub world: Vec<String>,
+    /// A zenoh endpoint at which the worlds are reached.
+    #[arg(long)]
+    pub connect: Vec<String>,
+}
+
+impl DataArgs {
+    pub fn open_worlds(&self, domain: &Arc<Domain>) -> Result<Vec<LiveWorld>> {
+        if self.world.is_empty() {
+            return Ok(Vec::new());
+        }
+        let session = bus::connect(&self.connect)?;
+        let open = |key: &String| {
+            // No camera picture is asked for, so only a photographed map needs the detector.
+            let gate = if domain.map_rendered {
+                Gate::dropping()
+            } else {
+                Gate::open(&Runtime::open(&RuntimeOptions::default())?, &PrivacyOptions::default())?
+            };
+            Ok(Box::new(bus::RemoteWorld::new(&session, key, domain.clone(), gate)?) as LiveWorld)
+        };
+        self.world.iter().map(open).collect()
+    }
+}
+
+pub struct Dataset {
+    domain: Arc<Domain>,
+    layout: Layout,
+    splits: [Arc<[Entry]>; 3],
+    world: MemoWorld,
+}
+
+impl Dataset {
+    pub fn open(args: &DataArgs) -> Result<Self> {
+        let index = Index::load(&args.data)?;
+        let worlds = args.open_worlds(&index.domain)?;
+        Self::new(&args.data, index, worlds)
+    }
+
+    pub fn with_worlds(folder: &Path, worlds: Vec<LiveWorld>) -> Result<Self> {
+        Self::new(folder, Index::load(folder)?, worlds)
+    }
+
+    fn new(folder: &Path, index: Index, worlds: Vec<LiveWorld>) -> Result<Self> {
+        let layout = index.layout.ok_or_else(|| {
+            Error::bad_input(format!(
+                "the data set in {} is unfinished; run `generate` again",
+                folder.display()
+            ))
+        })?;
+        let world = MemoWorld::new(Memo::new(folder, &index.domain), worlds.into_iter().next());
+        Ok(Self { domain: index.domain, layout, splits: index.splits.map(Arc::from), world })
+    }
+
+    pub fn domain(&self) -> &Arc<Domain> {
+        &self.domain
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.layout.clone()
+    }
+
+    pub fn tasks(&self, split: Split) -> Arc<[Entry]> {
+        self.splits[split as usize].clone()
+    }
+
+    pub fn world(&mut self) -> &mut MemoWorld {
+        &mut self.world
+    }
+
+    /// Writes newly rendered steps to the cache.
+    pub fn save(&mut self) -> Result<()> {
+        self.world.memo().save()
+    }
+
+    /// Runs any program in one of the data set's scenes.
+    pub fn play(&mut self, program: &Program, seed: u32, pictures: Pictures) -> Result<Episode> {
+        Episode::play(
+            &mut self.world,
+            &scene(seed),
+            &program.compile(),
+            self.domain.max_actions,
+            pictures,
+        )
+    }
+
+    /// The true program's run on example `number`. Example 5 is held out.
+    pub fn episode(&mut self, entry: &Entry, number: usize, pictures: Pictures) -> Result<Episode> {
+        let episode = self.play(&entry.program, entry.scenes[number], pictures)?;
+        let is_too_long = number < EXAMPLES && episode.observations.len() > entry.steps;
+        if episode.trace.ending != Some(Ending::Finished) || is_too_long {
+            return Err(Error::world(format!(
+                "scene {} does not run as it did when the data set was made; use the same world, or generate anew",
+                entry.scenes[number]
+            )));
+        }
+        Ok(episode)
+    }
+
+    /// The five given examples, as outcomes.
+    pub fn examples(&mut self, entry: &Entry, pictures: Pictures) -> Result<Vec<Example>> {
+        let example = |number: usize| {
+            let episode = self.episode(entry, number, pictures)?;
+            Ok(Example::Outcome(outcome(entry.scenes[number], &episode)))
+        };
+        (0..EXAMPLES).map(example).collect()
+    }
+}
+
+/// The outcome that an episode shows.
+pub fn outcome(seed: u32, episode: &Episode) -> Outcome {
+    let (start, goal) = (episode.observations[0].clone(), episode.end().clone());
+    Outcome { scene: scene(seed), start, goal, goal_has_percepts: true }
+}
