@@ -2,6 +2,7 @@
 
 mod key;
 mod reply;
+pub mod ros;
 mod security;
 mod session;
 mod world;
