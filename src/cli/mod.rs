@@ -2,6 +2,7 @@
 
 mod desensitize;
 mod manuals;
+mod run;
 
 use std::process::ExitCode;
 
@@ -18,6 +19,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
     Desensitize(desensitize::Args),
     /// Write the manual pages and shell completions
     #[command(hide = true)]
@@ -27,6 +29,7 @@ enum Command {
 fn dispatch(command: Command) -> Result<ExitCode> {
     crate::privacy::forbid_core_dumps()?;
     match command {
+        Command::Run(args) => run::run(&args),
         Command::Desensitize(args) => desensitize::run(&args),
         Command::Manuals(args) => manuals::run(args),
     }

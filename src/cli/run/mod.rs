@@ -1,0 +1,119 @@
+//! `evaps run`: a program in a world, or on the robot's own topics.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::bus::{self, RemoteWorld};
+use crate::domain::Domain;
+use crate::dsl::{Ending, Program, Trace};
+use crate::error::{Error, Result};
+use crate::example::Observation;
+use crate::privacy::Gate;
+use crate::text;
+use crate::world::{Episode, Pictures};
+
+/// Run a program in a world
+#[derive(clap::Args)]
+pub struct Args {
+    /// The program, in either printed form
+    program_file: PathBuf,
+    /// The key of the world to run it in
+    #[arg(long, value_name = "KEY")]
+    world: String,
+    /// A zenoh endpoint, such as tcp/127.0.0.1:7448
+    #[arg(long, value_name = "ENDPOINT")]
+    connect: Vec<String>,
+    /// The scene to start from
+    #[arg(long, value_name = "JSON", default_value = r#"{"seed": 0}"#)]
+    scene: String,
+    /// A shipped domain's name, or a domain file
+    #[arg(long, default_value = Domain::DEFAULT)]
+    domain: String,
+    /// Stop after this many actions [default: the domain's max_actions]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    max_actions: Option<u32>,
+    /// Print the run as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct RunDocument<'a> {
+    format: u32,
+    actions: Vec<&'a str>,
+    ending: &'static str,
+    start: SeenDocument,
+    end: SeenDocument,
+}
+
+#[derive(Serialize)]
+struct SeenDocument {
+    percepts: Vec<String>,
+    state: BTreeMap<String, f64>,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let domain = Arc::new(Domain::load(&args.domain)?);
+    let source = text::read(&args.program_file)?;
+    let program = Program::parse(&source, &domain)
+        .map_err(|error: Error| error.at(args.program_file.display()))?;
+    let limit = args.max_actions.map_or(domain.max_actions, |limit| limit as usize);
+    let scene = text::from_json(args.scene.as_bytes()).map_err(|error| error.at("--scene"))?;
+    let session = bus::connect(&args.connect)?;
+    let mut world = RemoteWorld::new(&session, &args.world, domain.clone(), Gate::dropping())?;
+    let episode = Episode::play(&mut world, &scene, &program.compile(), limit, Pictures::None)?;
+    Ok(report(&episode, &domain, args.json))
+}
+
+fn report(episode: &Episode, domain: &Domain, json: bool) -> ExitCode {
+    let Trace { actions, ending, .. } = &episode.trace;
+    let count = actions.len();
+    let (ending, failure) = match ending {
+        Some(Ending::Finished) => ("finished", None),
+        Some(Ending::Overran) => {
+            ("overran", Some("it reached the limit; raise it with --max-actions"))
+        }
+        Some(Ending::Stalled) => ("stalled", Some("a loop turned without acting")),
+        Some(Ending::Blind) | None => ("blind", Some("it tested a percept that was unknown")),
+    };
+    let seen = |seen: &Observation| SeenDocument {
+        percepts: domain.percept_names(seen.percepts),
+        state: domain.named_state(&seen.state),
+    };
+    let actions = actions.iter().map(|action| domain.action_name(*action)).collect();
+    let document = RunDocument {
+        format: 1,
+        actions,
+        ending,
+        start: seen(&episode.observations[0]),
+        end: seen(episode.end()),
+    };
+    if json {
+        println!("{}", String::from_utf8_lossy(&bus::json_bytes(&document)));
+    } else {
+        println!("start  {}", document.start);
+        document
+            .actions
+            .iter()
+            .enumerate()
+            .for_each(|(index, action)| println!("{:5}  {action}", index + 1));
+        println!("  end  {}", document.end);
+    }
+    failure.map_or(ExitCode::SUCCESS, |why| {
+        eprintln!("evaps: the program was stopped after {count} actions: {why}");
+        ExitCode::from(1)
+    })
+}
+
+impl std::fmt::Display for SeenDocument {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "[{}]", self.percepts.join(", "))?;
+        self.state
+            .iter()
+            .try_for_each(|(name, value)| write!(formatter, " {}={value}", name.escape_debug()))
+    }
+}
