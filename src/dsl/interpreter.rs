@@ -181,6 +181,11 @@ impl Machine<'_> {
         self.steps as usize
     }
 
+    /// Equal for two runs of one program that, after their next action, will do the same.
+    pub fn place(&self) -> SmallVec<[u32; 4]> {
+        self.turns.iter().map(|turn| turn.remaining).chain([self.next as u32]).collect()
+    }
+
     /// Runs until something is needed. Asking again changes nothing.
     pub fn need(&mut self) -> Need {
         loop {

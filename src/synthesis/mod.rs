@@ -2,8 +2,11 @@
 //!
 //! Nothing here does I/O or reads a clock. Worlds, networks and the deadline are passed in.
 
+mod demonstrated;
+pub mod follow;
 mod neural;
 mod pool;
+pub mod questions;
 mod result;
 mod settings;
 
@@ -79,6 +82,11 @@ impl Pipeline {
         let stop = match &mut proposer {
             Some(proposer) => proposer.run(&mut pool, settings.top)?,
             None => Stop::Exhausted,
+        };
+        let shown: Option<Vec<_>> = examples.iter().map(Example::as_demonstration).collect();
+        let stop = match shown.filter(|_| settings.engine != Engine::Evaps) {
+            Some(shown) => demonstrated::search(&mut pool, &self.domain, &shown, settings, expired),
+            None => stop,
         };
         Ok(pool.finish(stop, settings))
     }

@@ -5,6 +5,8 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::follow::SetAside;
+use super::questions::{CONSIDERED, Open};
 use super::{Counts, Found, Settings, Stop, Synthesis};
 use crate::dsl::{Code, Program};
 use crate::error::Result;
@@ -33,6 +35,8 @@ pub struct Candidate {
     pub score: f64,
     /// Its log-probability under the synthesizer, once that has been asked.
     pub log_network: Option<f64>,
+    /// What `tolerate` disregards for it to fit. If anything, it ranks among the verified.
+    pub set_aside: Vec<SetAside>,
     refuted: bool,
     /// What its own trials showed, in a world where those of others prove nothing.
     own_verdicts: Vec<(usize, Verdict)>,
@@ -63,6 +67,7 @@ impl<'a> Pool<'a> {
                 repaired_from: None,
                 score: f64::NEG_INFINITY,
                 log_network: None,
+                set_aside: Vec::new(),
                 refuted: false,
                 own_verdicts: Vec::new(),
             });
@@ -165,6 +170,7 @@ impl<'a> Pool<'a> {
         let (mut verified, mut open, mut refuted) = (Vec::new(), Vec::new(), Vec::new());
         for place in places {
             match self.status(place) {
+                _ if !self.candidates[place].set_aside.is_empty() => verified.push(place),
                 Verdict::Fits => verified.push(place),
                 Verdict::Unknown => open.push(place),
                 Verdict::Fails => refuted.push(place),
@@ -182,6 +188,7 @@ impl<'a> Pool<'a> {
             program: candidate.program.clone(),
             verified: fits == self.example_count(),
             fits,
+            set_aside: candidate.set_aside.clone(),
             source: candidate.source,
             repaired_from: candidate
                 .repaired_from
@@ -196,6 +203,8 @@ impl<'a> Pool<'a> {
             let recall = |example| self.trials.recall(&self.candidates[*best].code, example);
             (0..self.example_count()).map(|example| self.trials.episode(recall(example))).collect()
         });
+        let mut fitting = self.ranking(1 + CONSIDERED);
+        fitting.retain(|place| self.found(*place).is_accepted());
         let tried = self.tried.iter().filter(|_| settings.explain).map(|place| self.found(*place));
         Synthesis {
             stop: if programs.first().is_some_and(|best| best.verified) {
@@ -204,6 +213,7 @@ impl<'a> Pool<'a> {
                 stop
             },
             tried: tried.collect(),
+            open: Open::new(&self, &fitting, &episodes),
             world_actions: self.trials.spent(),
             examples: self.example_count(),
             counts: self.counts,

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Source;
+use super::follow::SetAside;
+use super::questions::{Open, OpenDocument, SetAsideDocument};
 use crate::domain::Domain;
 use crate::dsl::Program;
 use crate::world::{Episode, Limit};
@@ -41,8 +43,17 @@ pub struct Found {
     pub verified: bool,
     /// The examples that it is known to fit.
     pub fits: usize,
+    /// What `tolerate` disregarded for it to fit the rest.
+    pub set_aside: Vec<SetAside>,
     pub source: Source,
     pub repaired_from: Option<Program>,
+}
+
+impl Found {
+    /// Whether it fits all that was not set aside.
+    pub fn is_accepted(&self) -> bool {
+        self.verified || !self.set_aside.is_empty()
+    }
 }
 
 /// The work that a synthesis did.
@@ -62,6 +73,7 @@ pub struct Synthesis {
     pub tried: Vec<Found>,
     /// The first program's way through each example, as far as it is known.
     pub episodes: Vec<Episode>,
+    pub open: Open,
     pub counts: Counts,
 }
 
@@ -75,6 +87,8 @@ pub struct ResultDocument {
     pub programs: Vec<ProgramDocument>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tried: Vec<ProgramDocument>,
+    #[serde(default, skip_serializing_if = "OpenDocument::is_empty")]
+    pub open: OpenDocument,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +102,8 @@ pub struct ProgramDocument {
     pub source: Source,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repaired_from: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub set_aside: Vec<SetAsideDocument>,
 }
 
 impl Synthesis {
@@ -99,6 +115,11 @@ impl Synthesis {
             fits: found.fits,
             examples: self.examples,
             source: found.source,
+            set_aside: found
+                .set_aside
+                .iter()
+                .map(|aside| SetAsideDocument::new(aside, domain))
+                .collect(),
             repaired_from: found.repaired_from.as_ref().map(|program| program.text(domain)),
         };
         ResultDocument {
@@ -108,6 +129,7 @@ impl Synthesis {
             stop: self.stop,
             programs: self.programs.iter().map(document).collect(),
             tried: self.tried.iter().map(document).collect(),
+            open: self.open.document(self.programs.first().map(|best| &best.program), domain),
         }
     }
 }

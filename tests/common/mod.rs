@@ -1,5 +1,7 @@
 //! Helpers that the test binaries share. Include with `#[path = "../common/mod.rs"] pub mod common;`.
 
+pub mod grid;
+
 use std::io::Write;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};

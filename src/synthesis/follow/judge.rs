@@ -1,0 +1,147 @@
+//! The one score of a program on demonstrations, and what must be set aside for it to fit.
+
+use crate::domain::{Domain, Percept};
+use crate::dsl::{Code, Ending, Need, Program, Statement, Token, Visit};
+use crate::example::Demonstration;
+
+/// What a whole example costs to set aside, beyond one reading. Too little, and a rare branch is
+/// taken for a slip.
+const EXAMPLE_PENALTY: f64 = 5.0;
+/// A teacher who means a loop shows it turning and then ending. One who means a count shows a
+/// percept changing at just that moment by chance alone.
+pub const LOOP_BONUS: f64 = 1.5;
+/// How many readings before a departure are doubted, one at a time.
+const MAX_DOUBTED: usize = 64;
+
+/// What is disregarded of one demonstration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SetAside {
+    pub example: usize,
+    /// The step and percept of the one reading to blame, if there is one; else the whole example.
+    pub reading: Option<(usize, Percept)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Judged {
+    pub program: Program,
+    /// Its log-probability, up to a constant.
+    pub score: f64,
+    pub set_aside: Vec<SetAside>,
+    /// Whether it has a statement that no demonstration runs.
+    pub has_dead_code: bool,
+}
+
+pub struct Judge<'a> {
+    pub domain: &'a Domain,
+    pub shown: &'a [&'a Demonstration],
+    pub tolerate: usize,
+    /// The cost of calling one reading wrong: that of saying which.
+    pub penalty: f64,
+}
+
+impl<'a> Judge<'a> {
+    /// At least one demonstration is always kept.
+    pub fn new(domain: &'a Domain, shown: &'a [&'a Demonstration], tolerate: usize) -> Self {
+        let steps: usize = shown.iter().map(|shown| shown.steps.len() + 1).sum();
+        let penalty = ((steps * domain.percepts.len()).max(20) as f64).ln();
+        Self { domain, shown, tolerate: tolerate.min(shown.len().saturating_sub(1)), penalty }
+    }
+
+    /// The program with its score, or else the demonstrations that refute it. `work` counts the
+    /// statements run.
+    pub fn judge(&self, program: Program, work: &mut u64) -> Result<Judged, Vec<usize>> {
+        let code = program.compile();
+        let (mut failed, mut visits) = (Vec::new(), Vec::new());
+        let tokens = program.tokens();
+        let (mut ran, mut shows_loop) = (vec![false; tokens.len()], false);
+        for (example, shown) in self.shown.iter().enumerate() {
+            let fits = replay(&code, shown, None, &mut visits);
+            *work += 8 * visits.len() as u64;
+            if fits {
+                visits.iter().for_each(|visit| ran[visit.token] = true);
+                shows_loop = shows_loop || turns_twice(&visits, &tokens);
+            } else {
+                failed.push(example);
+                if failed.len() > self.tolerate {
+                    return Err(failed);
+                }
+            }
+        }
+        let blame =
+            |example| SetAside { example, reading: doubt(&code, self.shown[example], work) };
+        let set_aside: Vec<SetAside> = failed.into_iter().map(blame).collect();
+        let penalties = set_aside.iter().map(|aside| match aside.reading {
+            Some(_) => self.penalty,
+            None => self.penalty + EXAMPLE_PENALTY,
+        });
+        let bonus = if shows_loop { LOOP_BONUS } else { 0.0 };
+        Ok(Judged {
+            score: program.log_prior(self.domain) + bonus - penalties.sum::<f64>(),
+            has_dead_code: ran.iter().filter(|ran| **ran).count() < count(program.statements()),
+            program,
+            set_aside,
+        })
+    }
+}
+
+fn count(body: &[Statement]) -> usize {
+    body.len() + body.iter().flat_map(Statement::bodies).map(count).sum::<usize>()
+}
+
+/// Whether a `WHILE` turned twice running.
+fn turns_twice(visits: &[Visit], tokens: &[Token]) -> bool {
+    let mut turning = Vec::new();
+    visits.iter().filter(|visit| tokens[visit.token] == Token::While).any(|visit| {
+        let was_turning = turning.pop_if(|token| *token == visit.token).is_some();
+        if visit.held == Some(true) {
+            turning.push(visit.token);
+        }
+        was_turning && visit.held == Some(true)
+    })
+}
+
+/// Whether the code fits, with one reading reversed if `reversed` names it.
+fn replay(
+    code: &Code,
+    shown: &Demonstration,
+    reversed: Option<(usize, Percept)>,
+    visits: &mut Vec<Visit>,
+) -> bool {
+    visits.clear();
+    let mut machine = code.start(shown.steps.len());
+    loop {
+        let step = machine.steps();
+        let mut percepts = shown.observation(step).percepts;
+        if let Some((_, percept)) = reversed.filter(|(at, _)| *at == step) {
+            percepts = percepts.with(percept, !percepts.holds(percept));
+        }
+        match machine.advance(percepts, |visit| visits.push(visit)) {
+            Ok(action) if action == shown.steps[step].1 => {}
+            Err(Ending::Finished) => return step == shown.steps.len(),
+            _ => return false,
+        }
+    }
+}
+
+/// The last reading that the code tests and whose reversal makes it fit.
+fn doubt(code: &Code, shown: &Demonstration, work: &mut u64) -> Option<(usize, Percept)> {
+    let mut tested = Vec::new();
+    let mut machine = code.start(shown.steps.len());
+    loop {
+        let (step, percepts) = (machine.steps(), shown.observation(machine.steps()).percepts);
+        match machine.need() {
+            Need::Act(action) if action == shown.steps[step].1 => machine.acted(),
+            Need::Test(condition) if percepts.get(condition.percept).is_some() => {
+                tested.push((step, condition.percept));
+                machine.answer(condition.holds(percepts));
+            }
+            _ => break,
+        }
+    }
+    let mut visits = Vec::new();
+    tested.into_iter().rev().take(MAX_DOUBTED).find(|reading| {
+        let fits = replay(code, shown, Some(*reading), &mut visits);
+        *work += 8 * visits.len() as u64;
+        fits
+    })
+}
