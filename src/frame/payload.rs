@@ -6,6 +6,9 @@ use crate::wire::ros::{CompressedImage, Image, OccupancyGrid};
 /// The most pixels in one picture: 8192 by 8192.
 pub const MAX_PIXELS: u64 = 1 << 26;
 
+/// JPEG's own limit. It also keeps a very thin picture from costing far more than its pixels.
+const MAX_SIDE: u32 = 65_535;
+
 /// The most bytes in one encoded picture.
 pub const MAX_BYTES: usize = 256 << 20;
 
@@ -55,9 +58,10 @@ impl<'a> Payload<'a> {
 pub(crate) fn check_size(width: u32, height: u32) -> Result<()> {
     match u64::from(width) * u64::from(height) {
         0 => Err(Error::bad_input(format!("the picture is {width}x{height}, so it has no pixels"))),
-        1..=MAX_PIXELS => Ok(()),
+        1..=MAX_PIXELS if width.max(height) <= MAX_SIDE => Ok(()),
         _ => Err(Error::too_large(format!(
-            "the picture is {width}x{height}, over the limit of {} million pixels; reduce it",
+            "the picture is {width}x{height}, over the limit of {} million pixels and \
+             {MAX_SIDE} a side; reduce it",
             MAX_PIXELS / 1_000_000
         ))),
     }

@@ -6,11 +6,14 @@ use std::ops::Range;
 use image::{RgbImage, imageops};
 
 use super::region::Region;
-use super::view::{REDUCTION, exposed, reduced};
+use super::view::{exposures, resized};
 use super::yunet::{Candidate, YuNet};
 use super::{PrivacyOptions, Rotation};
 use crate::error::Result;
 use crate::runtime::Graph;
+
+/// Each pass for nearer faces is this many times smaller than the one before.
+const REDUCTION: u32 = 4;
 
 /// A picture no longer than this holds no face that is too large for the network.
 const LARGEST_FACE: u32 = 256;
@@ -37,23 +40,34 @@ impl Detector {
 
     /// The regions to cover.
     pub fn find(&mut self, picture: &RgbImage, mounting: Rotation) -> Result<Vec<Region>> {
-        let rotations = if self.all_rotations { &Rotation::ALL[..] } else { &[mounting] };
-        let area = picture.width() as f32 * picture.height() as f32;
         let mut candidates = Vec::new();
-        let (mut level, mut scale) = (exposed(picture), 1.0);
+        for exposure in exposures(picture) {
+            candidates.extend(self.at_every_size(&exposure, mounting)?);
+        }
+        Ok(self.covering(candidates))
+    }
+
+    fn at_every_size(&mut self, picture: &RgbImage, mounting: Rotation) -> Result<Vec<Candidate>> {
+        let rotations = if self.all_rotations { &Rotation::ALL[..] } else { &[mounting] };
+        let (width, height) = (picture.width() as f32, picture.height() as f32);
+        let mut candidates = Vec::new();
+        let mut level = Cow::Borrowed(picture);
         loop {
+            let (across, down) = level.dimensions();
             for &rotation in rotations {
                 for Candidate { region, score } in self.scan(&level, rotation)? {
-                    let region = region.scaled(scale);
-                    if score >= self.least_score(region.area() / area, rotation == mounting) {
+                    let region = region.scaled((width / across as f32, height / down as f32));
+                    let share = region.area() / (width * height);
+                    if score >= self.least_score(share, rotation == mounting) {
                         candidates.push(Candidate { region, score });
                     }
                 }
             }
-            if level.width().max(level.height()) <= LARGEST_FACE {
-                return Ok(self.covering(candidates));
+            if across.max(down) <= LARGEST_FACE {
+                return Ok(candidates);
             }
-            (level, scale) = (Cow::Owned(reduced(&level)), scale * REDUCTION as f32);
+            level =
+                Cow::Owned(resized(&level, across.div_ceil(REDUCTION), down.div_ceil(REDUCTION)));
         }
     }
 
@@ -61,8 +75,8 @@ impl Detector {
     /// more the larger its share of the picture, the more so at an unexpected rotation.
     fn least_score(&self, share: f32, as_mounted: bool) -> f32 {
         let caution = match (share, as_mounted) {
-            (..0.02, _) => 0.0,
-            (_, true) => 0.2,
+            (..0.02, true) => 0.0,
+            (_, true) | (..0.02, false) => 0.2,
             (..0.1, false) => 0.4,
             (_, false) => 0.6,
         };

@@ -33,13 +33,20 @@ fn buffer<P: Pixel>(
 }
 
 /// Puts interleaved or mosaic samples in red, green, blue order.
-fn rgb<T: Copy>(raster: &Raster<'_>, samples: Vec<T>) -> Vec<T> {
+fn rgb<T: Copy>(raster: &Raster<'_>, mut samples: Vec<T>) -> Vec<T> {
     let Raster { width, height, .. } = *raster;
     match raster.layout {
         Layout::Colour { channels: 3, red: 0 } => samples,
+        Layout::Colour { channels: 3, .. } => {
+            samples.as_chunks_mut::<3>().0.iter_mut().for_each(|pixel| pixel.swap(0, 2));
+            samples
+        }
         Layout::Colour { channels, red } => {
             let pixels = samples.chunks_exact(channels);
-            pixels.map(|pixel| [pixel[red], pixel[1], pixel[2 - red]]).collect::<Vec<_>>().concat()
+            pixels
+                .map(|pixel| [pixel[red], pixel[1], pixel[2 - red]])
+                .collect::<Vec<_>>()
+                .into_flattened()
         }
         // Each cell is read alone: interpolating between cells would carry a face past its mask.
         Layout::Bayer { red: (red_x, red_y) } => each_pixel(raster, |x, y| {
@@ -54,17 +61,26 @@ fn rgb<T: Copy>(raster: &Raster<'_>, samples: Vec<T>) -> Vec<T> {
 }
 
 fn yuv422(raster: &Raster<'_>, luma: usize) -> Vec<u8> {
-    each_pixel(raster, |x, y| {
-        let pair = &raster.data[y * raster.main.step + x / 2 * 4..][..4];
-        from_yuv(pair[luma + x % 2 * 2], pair[1 - luma], pair[3 - luma])
+    from_yuv(raster, |row, [ys, us, vs]| {
+        let pairs =
+            ys.as_chunks_mut().0.iter_mut().zip(us.as_chunks_mut().0).zip(vs.as_chunks_mut().0);
+        for (((y, u), v), &bytes) in pairs.zip(raster.data[raster.main.row(row)].as_chunks().0) {
+            let word = u32::from_le_bytes(bytes);
+            let (lumas, chromas) = (word >> (8 * luma), word >> (8 - 8 * luma));
+            *y = [lumas as u8, (lumas >> 16) as u8];
+            (*u, *v) = ([chromas as u8; 2], [(chromas >> 16) as u8; 2]);
+        }
     })
 }
 
 fn semi_planar(raster: &Raster<'_>, chroma: Plane, shared: usize, v_first: bool) -> Vec<u8> {
-    let (u, shift) = (usize::from(v_first), shared.ilog2());
-    each_pixel(raster, |x, y| {
-        let pair = &raster.data[chroma.row(y >> shift).start + (x >> shift) * 2..][..2];
-        from_yuv(raster.data[y * raster.main.step + x], pair[u], pair[1 - u])
+    from_yuv(raster, |row, [ys, us, vs]| {
+        ys[..raster.width].copy_from_slice(&raster.data[raster.main.row(row)]);
+        let (firsts, seconds) = if v_first { (vs, us) } else { (us, vs) };
+        let (pairs, shift) = (raster.data[chroma.row(row / shared)].as_chunks().0, shared.ilog2());
+        for (x, (first, second)) in firsts.iter_mut().zip(seconds).take(raster.width).enumerate() {
+            [*first, *second] = pairs[x >> shift];
+        }
     })
 }
 
@@ -76,8 +92,24 @@ fn each_pixel<T>(raster: &Raster<'_>, pixel: impl Fn(usize, usize) -> [T; 3]) ->
     pixels.into_flattened()
 }
 
-/// ITU-R BT.601 with luma from 16 to 235, as cameras send it.
-fn from_yuv(y: u8, u: u8, v: u8) -> [u8; 3] {
-    let (y, u, v) = (298 * (i32::from(y) - 16) + 128, i32::from(u) - 128, i32::from(v) - 128);
-    [y + 409 * v, y - 100 * u - 208 * v, y + 516 * u].map(|value| (value >> 8).clamp(0, 255) as u8)
+/// ITU-R BT.601 with luma from 16 to 235, as cameras send it. `read` spreads a row over a Y, a U
+/// and a V for each pixel, which with 16-bit sums lets the compiler convert eight at once.
+fn from_yuv(raster: &Raster<'_>, read: impl Fn(usize, &mut [Vec<u8>; 3])) -> Vec<u8> {
+    let mut pixels = Vec::with_capacity(raster.width * raster.height);
+    let mut planes = [(); 3].map(|()| vec![0; raster.width.next_multiple_of(2)]);
+    let narrow = |sixty_fourths: i16| (sixty_fourths >> 6).clamp(0, 255) as u8;
+    for row in 0..raster.height {
+        read(row, &mut planes);
+        let [ys, us, vs] = &mut planes;
+        for ((y, u), v) in ys.iter_mut().zip(&mut *us).zip(&mut *vs) {
+            let luma = (u16::from(*y) * 149 / 2) as i16 - 1160;
+            let (blue, red) = (i16::from(*u) - 128, i16::from(*v) - 128);
+            *y = narrow(luma + 102 * red);
+            *u = narrow(luma - 25 * blue - 52 * red);
+            *v = narrow(luma.saturating_add(129 * blue));
+        }
+        let rgb = ys[..raster.width].iter().zip(&*us).zip(&*vs);
+        pixels.extend(rgb.map(|((&red, &green), &blue)| [red, green, blue]));
+    }
+    pixels.into_flattened()
 }

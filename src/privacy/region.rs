@@ -60,9 +60,10 @@ impl Region {
         Self { width: side, height: side, ..self }
     }
 
-    /// The same place in a picture `factor` times the size.
-    pub fn scaled(self, factor: f32) -> Self {
-        Self { x: self.x * factor, y: self.y * factor, ..self.grown(factor) }
+    /// The same place in a picture so many times as wide and as tall.
+    pub fn scaled(self, (wide, tall): (f32, f32)) -> Self {
+        let Self { x, y, width, height } = self;
+        Self { x: x * wide, y: y * tall, width: width * wide, height: height * tall }
     }
 
     /// The smallest region that holds both.

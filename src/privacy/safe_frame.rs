@@ -38,7 +38,7 @@ impl SafeFrame {
         if (width, height) == (self.width(), self.height()) {
             return self.clone();
         }
-        Self(Arc::new(image::imageops::thumbnail(&*self.0, width as u32, height as u32)))
+        Self::new(super::view::resized(&self.0, width.max(1) as u32, height.max(1) as u32))
     }
 
     /// A PNG file with no metadata.

@@ -1,44 +1,47 @@
-//! The pictures that the detector is shown in place of the camera's: brighter, and smaller.
+//! Other views of a picture: brighter for the detector, and smaller.
 
 use std::borrow::Cow;
 
 use image::RgbImage;
 
-/// How many times smaller [`reduced`] makes each side.
-pub(super) const REDUCTION: usize = 3;
-
-/// A picture with this range of levels and a median this far above black is left as it is.
+/// A picture with this range of levels is left as it is.
 const AMPLE_RANGE: f32 = 128.0;
-const AMPLE_MEDIAN: f32 = 20.0;
 
-/// From this gain in the shadows on, sensor noise outweighs the finest detail.
-const NOISY_GAIN: f32 = 4.0;
+/// The network finds faces unaided down to a median about this far above black.
+const DEEP_SHADOW: f32 = 12.0;
+const SHADOW_GAIN: f32 = 6.0;
 
-/// Stretches a dark or washed-out picture, and lifts the shadows of one with a lamp or a window.
-pub(super) fn exposed(picture: &RgbImage) -> Cow<'_, RgbImage> {
+/// From this gain on, sensor noise outweighs the finest detail.
+const NOISY_GAIN: f32 = 3.0;
+
+/// The picture, stretched if it is dark or washed out. One that is mostly deep shadow comes a
+/// second time, brighter: beside a lamp, no one exposure shows both a lit face and an unlit one.
+pub(super) fn exposures(picture: &RgbImage) -> impl Iterator<Item = Cow<'_, RgbImage>> {
     let [black, median, white] = percentiles(picture, [1, 50, 99]);
-    if white - black >= AMPLE_RANGE && median - black >= AMPLE_MEDIAN {
-        return Cow::Borrowed(picture);
-    }
     let gain = (AMPLE_RANGE / (white - black)).clamp(1.0, 16.0);
-    let lift = (50.0 / ((median - black) * gain)).clamp(1.0, 4.0);
-    let curve: [u8; 256] = std::array::from_fn(|level| {
-        let linear = ((level as f32 - black) * gain).clamp(0.0, 255.0);
-        (lift * linear / (1.0 + (lift - 1.0) * linear / 255.0)) as u8
-    });
-    let mut bright = picture.clone();
-    if gain * lift >= NOISY_GAIN {
-        smooth(&mut bright);
-    }
-    bright.iter_mut().for_each(|sample| *sample = curve[usize::from(*sample)]);
-    Cow::Owned(bright)
+    let in_shadow = (median - black) * gain < DEEP_SHADOW && gain < SHADOW_GAIN;
+    let gains = [gain].into_iter().chain(in_shadow.then_some(gain * SHADOW_GAIN));
+    gains.map(move |gain| {
+        if gain <= 1.0 {
+            return Cow::Borrowed(picture);
+        }
+        let curve: [u8; 256] = std::array::from_fn(|level| ((level as f32 - black) * gain) as u8);
+        let mut bright = picture.clone();
+        if gain >= NOISY_GAIN {
+            smooth(&mut bright);
+        }
+        bright.iter_mut().for_each(|sample| *sample = curve[usize::from(*sample)]);
+        Cow::Owned(bright)
+    })
 }
 
+/// Pure black does not count: it is the border of a rectified or fisheye picture, not a shadow.
 fn percentiles(picture: &RgbImage, percents: [usize; 3]) -> [f32; 3] {
-    // Coprime with 3, so that all channels are sampled.
-    const STRIDE: usize = 23;
     let mut counts = [0; 256];
-    picture.iter().step_by(STRIDE).for_each(|&sample| counts[usize::from(sample)] += 1);
+    let sampled = picture.as_raw().as_chunks::<3>().0.iter().step_by(37);
+    for &sample in sampled.filter(|pixel| **pixel != [0; 3]).flatten() {
+        counts[usize::from(sample)] += 1;
+    }
     (1..counts.len()).for_each(|level| counts[level] += counts[level - 1]);
     percents
         .map(|percent| counts.partition_point(|up_to| up_to * 100 < counts[255] * percent) as f32)
@@ -64,26 +67,31 @@ fn smooth(picture: &mut RgbImage) {
     }
 }
 
-/// Each pixel the mean of a square of the picture's. A ragged edge repeats its last pixel.
-pub(super) fn reduced(picture: &RgbImage) -> RgbImage {
-    let (width, height) = (picture.width() as usize, picture.height() as usize);
-    let (across, down) = (width.div_ceil(REDUCTION), height.div_ceil(REDUCTION));
-    let mut small = RgbImage::new(across as u32, down as u32);
-    let mut sums = vec![0_u16; 3 * width];
-    for (y, target) in small.chunks_exact_mut(3 * across).enumerate() {
+/// Each pixel the mean of those that it covers. A side that grows repeats its pixels.
+pub(super) fn resized(picture: &RgbImage, across: u32, down: u32) -> RgbImage {
+    let spans = |from: u32, to: u32| {
+        let edge = move |index: u32| (u64::from(index) * u64::from(from) / u64::from(to)) as usize;
+        (0..to).map(move |index| edge(index)..edge(index + 1).max(edge(index) + 1))
+    };
+    let length = 3 * picture.width() as usize;
+    let columns: Vec<_> = spans(picture.width(), across).collect();
+    let mut result = RgbImage::new(across, down);
+    let mut sums = vec![0_u32; length];
+    for (target, rows) in
+        result.chunks_exact_mut(3 * across as usize).zip(spans(picture.height(), down))
+    {
         sums.fill(0);
-        for row in (0..REDUCTION).map(|row| (y * REDUCTION + row).min(height - 1)) {
-            let source = &picture.as_raw()[3 * width * row..];
-            sums.iter_mut().zip(source).for_each(|(sum, &sample)| *sum += u16::from(sample));
+        for row in picture.as_raw()[rows.start * length..rows.end * length].chunks_exact(length) {
+            sums.iter_mut().zip(row).for_each(|(sum, &sample)| *sum += u32::from(sample));
         }
-        let columns = sums.as_chunks::<3>().0;
-        for (x, pixel) in target.as_chunks_mut::<3>().0.iter_mut().enumerate() {
-            let mut total = [0; 3];
-            for column in (0..REDUCTION).map(|at| columns[(x * REDUCTION + at).min(width - 1)]) {
-                total = [total[0] + column[0], total[1] + column[1], total[2] + column[2]];
-            }
-            *pixel = total.map(|sum| (sum / (REDUCTION * REDUCTION) as u16) as u8);
+        for (pixel, columns) in target.as_chunks_mut::<3>().0.iter_mut().zip(&columns) {
+            let add = |total: [i64; 3], sum: &[u32; 3]| {
+                [0, 1, 2].map(|at| total[at] + i64::from(sum[at]))
+            };
+            let total = sums.as_chunks().0[columns.clone()].iter().fold([0; 3], add);
+            let share = 1.0 / (rows.len() * columns.len()) as f32;
+            *pixel = total.map(|sum| (sum as f32 * share + 0.5) as u8);
         }
     }
-    small
+    result
 }

@@ -42,7 +42,8 @@ impl YuNet {
         let corner = (columns.start as f32, rows.start as f32);
         self.fill(picture, columns, rows, (width, height));
         let shape = [1, 3, height, width];
-        let input = Input { name: "input", shape: &shape, values: Values::F32(&self.input) };
+        let values = Values::F32(&self.input[..3 * width * height]);
+        let input = Input { name: "input", shape: &shape, values };
         let outputs = self.graph.run(&[input], &OUTPUTS)?;
 
         let mut candidates = Vec::new();
@@ -61,7 +62,9 @@ impl YuNet {
                 if squared_score >= self.threshold * self.threshold {
                     let (x, y) = ((cell % across) as f32 + right, (cell / across) as f32 + down);
                     let (width, height) = (wide.min(10.0).exp(), tall.min(10.0).exp());
-                    let region = Region { x, y, width, height }.scaled(stride as f32).moved(corner);
+                    let region = Region { x, y, width, height }
+                        .scaled((stride as f32, stride as f32))
+                        .moved(corner);
                     candidates.push(Candidate { region, score: squared_score.sqrt() });
                 }
             }
@@ -77,18 +80,25 @@ impl YuNet {
         rows: Range<usize>,
         (width, height): (usize, usize),
     ) {
-        self.input.clear();
-        self.input.resize(3 * width * height, 0.0);
-        let (blue, rest) = self.input.split_at_mut(width * height);
-        let (green, red) = rest.split_at_mut(width * height);
+        // The buffer only grows: passes of two sizes take turns, and each writes all of its part.
+        self.input.resize(self.input.len().max(3 * width * height), 0.0);
         let pixels = picture.as_raw().as_chunks::<3>().0;
-        for (index, row) in rows.enumerate() {
-            let source = &pixels[row * picture.width() as usize..][columns.clone()];
-            let target = index * width..index * width + source.len();
-            let (blue, green) = (&mut blue[target.clone()], &mut green[target.clone()]);
-            let red = &mut red[target];
-            for (x, pixel) in source.iter().enumerate() {
-                (red[x], green[x], blue[x]) = (pixel[0].into(), pixel[1].into(), pixel[2].into());
+        // Pixels widened to words first let the compiler convert several at once.
+        let mut words = vec![0; width];
+        for index in 0..height {
+            if index < rows.len() {
+                let source = &pixels[(rows.start + index) * picture.width() as usize..];
+                for (word, &[red, green, blue]) in words.iter_mut().zip(&source[columns.clone()]) {
+                    *word = u32::from_le_bytes([red, green, blue, 0]);
+                }
+            } else {
+                words.fill(0);
+            }
+            for (plane, shift) in [16, 8, 0].into_iter().enumerate() {
+                let target = &mut self.input[(plane * height + index) * width..];
+                for (value, word) in target.iter_mut().zip(&words) {
+                    *value = (word >> shift & 0xff) as f32;
+                }
             }
         }
     }
