@@ -61,6 +61,19 @@ fn no_exif_gps_or_thumbnail_survives() {
 }
 
 #[test]
+fn a_portrait_that_was_stored_sideways_comes_out_upright_and_untagged() {
+    let Some(input) = weights().and(common::data("exif/orientation/Portrait_6.jpg")) else {
+        return;
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let output = folder.path().join("out.jpg");
+    assert_eq!(desensitize(&input, &output, &[]).0, 0);
+    let sizes = [&input, &output].map(|path| image::image_dimensions(path).unwrap());
+    assert_eq!(sizes, [(1800, 1200), (1200, 1800)]);
+    assert!(!contains(&std::fs::read(output).unwrap(), b"Exif"));
+}
+
+#[test]
 fn orientation_is_applied_before_faces_are_sought() {
     let Some((photo, labels)) = photo() else { return };
     let sideways = file(imageops::rotate270(&photo), ImageFormat::Jpeg);
@@ -71,6 +84,19 @@ fn orientation_is_applied_before_faces_are_sought() {
     std::fs::write(&input, [&sideways[..2], orientation_6, &sideways[2..]].concat()).unwrap();
     assert_eq!(desensitize(&input, &output, &[]).0, 0);
     assert_eq!(hidden(&image::open(output).unwrap().into_rgb8(), &labels, 8), labels.len());
+}
+
+#[test]
+fn a_terminal_shows_a_progress_bar_and_a_pipe_does_not() {
+    let Some(mut python) = weights().and_then(|_| common::python()) else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let (input, output) = (folder.path().join("in.png"), folder.path().join("out.png"));
+    std::fs::write(&input, file(RgbImage::new(8, 8), ImageFormat::Png)).unwrap();
+    python.args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"]).env("TERM", "xterm");
+    python.arg(common::evaps().get_program()).arg("desensitize").args([&input, &output]);
+    let (_, screen, _) = outcome(&mut python);
+    assert!(screen.contains("0%") && screen.contains("0 masks in 1 picture"), "{screen}");
+    assert_eq!(desensitize(&input, &output, &[]).2, "");
 }
 
 #[test]

@@ -167,3 +167,10 @@ fn damaged_messages_are_refused_or_decoded_and_never_panic() {
         }
     }
 }
+
+#[test]
+fn resizing_takes_means_and_repeats_pixels() {
+    let frame = Gate::dropping().admit_map(&rgb8(&chart()), true).unwrap().unwrap();
+    assert_eq!(pixels(&frame.resized(3, 2).resized(6, 4)), chart());
+    assert_eq!(frame.resized(1, 1).rgb(), [121, 121, 99]);
+}

@@ -34,6 +34,20 @@ fn a_picture_without_faces_passes_unchanged() {
 }
 
 #[test]
+fn under_two_percent_of_a_cluttered_desk_is_masked() {
+    let Some(folder) = weights().and(common::data("no-faces/tum-desk")) else { return };
+    let mut gate = gate(&PrivacyOptions::default());
+    let (mut covered, mut all) = (0, 0);
+    for entry in std::fs::read_dir(folder).unwrap() {
+        let png = std::fs::read(entry.unwrap().path()).unwrap();
+        let masks = gate.rewrite_file(&png, image::ImageFormat::Pnm).unwrap().masks;
+        covered += masks.iter().map(|mask| mask.width * mask.height).sum::<u32>();
+        all += 640 * 480;
+    }
+    assert!(covered * 50 < all, "{covered} of {all} pixels");
+}
+
+#[test]
 fn faces_are_hidden_in_the_dark_beside_a_lamp_and_in_haze() {
     let Some((photo, labels)) = photo() else { return };
     let mut gate = gate(&PrivacyOptions::default());
@@ -42,8 +56,8 @@ fn faces_are_hidden_in_the_dark_beside_a_lamp_and_in_haze() {
     // Never 0, so that only a mask is black.
     dark.iter_mut().for_each(|sample| *sample = *sample / 16 + random.random_range(1..8));
     let mut lamp = dark.clone();
-    imageops::replace(&mut lamp, &RgbImage::from_pixel(448, 50, Rgb([250; 3])), 0, 0);
-    let haze = RgbImage::from_fn(448, 320, |x, y| Rgb([120 + photo[(x, y)][1] / 10; 3]));
+    imageops::replace(&mut lamp, &RgbImage::from_pixel(160, 14, Rgb([250; 3])), 0, 0);
+    let haze = RgbImage::from_fn(160, 192, |x, y| Rgb([120 + photo[(x, y)][1] / 10; 3]));
     for (name, picture) in [("dark", dark), ("lamp", lamp), ("haze", haze)] {
         assert_eq!(hidden(&masked(&mut gate, &picture), &labels, 0), labels.len(), "{name}");
     }
@@ -62,7 +76,7 @@ fn faces_are_hidden_in_infrared_and_from_a_mosaic() {
 #[test]
 fn a_face_600_px_wide_is_hidden() {
     let Some((photo, labels)) = photo() else { return };
-    let [x, y, width, height] = labels[2].map(|number| number as f32);
+    let [x, y, width, height] = labels[0].map(|number| number as f32);
     let near = RgbImage::from_fn(1280, 720, |column, row| {
         let x = x + (column as f32 - 340.0) * width / 600.0;
         let y = y + (row as f32 - 60.0) * height / 600.0;
@@ -80,9 +94,10 @@ fn a_picture_of_any_size_keeps_its_size_and_has_masks_in_place() {
         let picture = RgbImage::from_pixel(size.0, size.1, Rgb([9, 8, 7]));
         assert_eq!(masked(&mut gate, &picture), picture);
     }
-    // The last is scanned in two tiles, and has a face across the seam.
-    for (width, left) in [(640, 190), (2200, 900)] {
-        let mut wide = RgbImage::from_pixel(width, 360, Rgb([90; 3]));
+    // The last is scanned in two tiles, and has a face across each end of their overlap.
+    for (width, height, left) in [(640, 360, 480), (2200, 192, 1010)] {
+        let mut wide = RgbImage::new(width, height);
+        wide.fill(90);
         imageops::replace(&mut wide, &photo, left.into(), 0);
         let moved: Vec<_> = labels.iter().map(|&[x, y, w, h]| [x + left, y, w, h]).collect();
         assert_eq!(hidden(&masked(&mut gate, &wide), &moved, 0), labels.len(), "{width}");

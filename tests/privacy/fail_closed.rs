@@ -57,6 +57,17 @@ fn a_held_mask_follows_its_face_and_then_ends() {
 }
 
 #[test]
+fn a_mask_is_clipped_to_the_frame_and_one_in_the_padding_is_none() {
+    let mut centres = [(1.0, 2.0), (32.0, 30.0), (60.0, 9.0)].into_iter();
+    let mut gate = scripted_gate(move || centres.next());
+    let png = file(RgbImage::new(33, 31), ImageFormat::Png);
+    for expected in [&[[0, 0, 14, 14]][..], &[[20, 18, 13, 13]], &[]] {
+        let masks = gate.rewrite_file(&png, ImageFormat::Png).unwrap().masks;
+        assert_eq!(masks.into_iter().map(Label::from).collect::<Vec<_>>(), expected);
+    }
+}
+
+#[test]
 fn lone_pictures_and_other_cameras_inherit_no_mask() {
     let mut sightings = [Some((40.0, 32.0)), None, None].into_iter();
     let mut gate = scripted_gate(move || sightings.next().unwrap());

@@ -2,6 +2,7 @@
 
 use std::io::Cursor;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use evaps::internals::error::Result;
 use evaps::internals::locate;
@@ -48,10 +49,16 @@ pub fn photos() -> Option<Vec<Photo>> {
     Some(photos)
 }
 
-/// The first labelled photograph, cut to sides that every encoding can hold.
+/// Four faces of the first labelled photograph, in 160 by 192 pixels: tests run unoptimized.
 pub fn photo() -> Option<(RgbImage, Vec<Label>)> {
-    let photo = photos()?.remove(0);
-    Some((image::imageops::crop_imm(&photo.pixels(), 0, 0, 448, 320).to_image(), photo.labels))
+    const PART: Label = [84, 72, 160, 192];
+    static PIXELS: OnceLock<RgbImage> = OnceLock::new();
+    let (photo, [left, top, width, height]) = (photos()?.remove(0), PART);
+    let cut = || image::imageops::crop_imm(&photo.pixels(), left, top, width, height).to_image();
+    let inside = photo.labels.iter().filter(|[x, ..]| *x < left + width);
+    let labels: Vec<_> = inside.map(|&[x, y, w, h]| [x - left, y - top, w, h]).collect();
+    assert_eq!(labels.len(), 4);
+    Some((PIXELS.get_or_init(cut).clone(), labels))
 }
 
 pub fn weights() -> Option<Vec<u8>> {

@@ -33,13 +33,15 @@ fn desensitize(mut evaps: Command, folder: &Path) -> Command {
 #[test]
 fn both_engines_agree_on_the_face_detector() {
     let Some((photo, _)) = onnx_runtime().and_then(|_| photo()) else { return };
+    let photo = image::imageops::crop_imm(&photo, 64, 0, 96, 64).to_image();
     let plane = |channel: usize| photo.pixels().map(move |pixel| f32::from(pixel[channel]));
     let values: Vec<f32> = [2, 1, 0].into_iter().flat_map(plane).collect();
-    let input = Input { name: "input", shape: &[1, 3, 320, 448], values: Values::F32(&values) };
+    let input = Input { name: "input", shape: &[1, 3, 64, 96], values: Values::F32(&values) };
     let outputs = ["bbox_32", "cls_8", "obj_8", "bbox_8", "cls_16", "obj_16"];
     let [one, other] = [runtime(), builtin()].map(|runtime| {
         runtime.load("YuNet", &weights().unwrap()).unwrap().run(&[input], &outputs).unwrap()
     });
+    assert!(one[1].values.iter().any(|&score| score > 0.7), "no face is in view");
     for (one, other) in one.iter().zip(&other) {
         assert_eq!(one.shape, other.shape);
         assert!(one.values.iter().zip(&other.values).all(|(a, b)| (a - b).abs() < 1e-4));
