@@ -1,0 +1,159 @@
+"""Faces hidden, pixels masked and frames a second: `evaps desensitize` beside PyPI's `deface`.
+
+    .venv/bin/pip install -e 'sim[bench]' && .venv/bin/python benches/faces.py
+
+Both run at their default settings, on one thread of the same ONNX Runtime.
+"""
+
+import argparse
+import contextlib
+import io
+import json
+import os
+import resource
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from unittest import mock
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import cv2
+import numpy as np
+import onnxruntime
+from deface.centerface import CenterFace
+from deface.deface import anonymize_frame, scale_bb
+from degradations import CONDITIONS, Box, Pixels, Scene, labelled_photos, read, turned
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+# The defaults of deface's command line.
+DEFACE_THRESHOLD = 0.2
+DEFACE_MASK_SCALE = 1.3
+
+
+class Evaps:
+    def __init__(self, program: Path) -> None:
+        self.program = program
+
+    def run(self, pictures: Sequence[Pixels], *flags: str) -> tuple[list[list[Box]], float]:
+        """Each picture's masks, and the process's CPU seconds."""
+        with tempfile.TemporaryDirectory() as name:
+            source, target = Path(name, "in"), Path(name, "out")
+            source.mkdir()
+            for index, picture in enumerate(pictures):
+                cv2.imwrite(str(source / f"{index:04}.ppm"), picture[..., ::-1])
+            command = [str(self.program), "desensitize", str(source), str(target), "--json"]
+            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            output = subprocess.check_output([*command, "--device", "cpu", *flags])
+            seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        return [entry["faces"] for entry in json.loads(output)], seconds
+
+    def seconds_a_frame(self, frames: Sequence[Pixels]) -> float:
+        """With reading and writing the files, and without starting up."""
+        return (self.run([frames[0], *frames])[1] - self.run(frames[:1])[1]) / len(frames)
+
+
+class Deface:
+    def __init__(self) -> None:
+        cv2.setNumThreads(1)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession
+
+        def on_one_thread(model: bytes, providers: object) -> object:
+            return session(model, options, providers=["CPUExecutionProvider"])
+
+        with (
+            mock.patch("onnxruntime.InferenceSession", on_one_thread),
+            contextlib.redirect_stdout(io.StringIO()),
+        ):
+            self.detector = CenterFace(backend="onnxrt")
+
+    def masks(self, picture: Pixels) -> list[Box]:
+        """Whole rectangles, though deface blurs only the ellipse inside each."""
+        faces, _ = self.detector(picture, threshold=DEFACE_THRESHOLD)
+        corners = [scale_bb(*face[:4].astype(int), DEFACE_MASK_SCALE) for face in faces]
+        return [(left, top, right - left, bottom - top) for left, top, right, bottom in corners]
+
+    def seconds_a_frame(self, frames: Sequence[Pixels]) -> float:
+        """From pixels in memory to pixels in memory."""
+        copies = [frame.copy() for frame in frames]
+        self.masks(frames[0])
+        start = time.process_time()
+        for frame in copies:
+            faces, _ = self.detector(frame, threshold=DEFACE_THRESHOLD)
+            anonymize_frame(faces, frame, DEFACE_MASK_SCALE, "blur", True, False, None, 20)
+        return (time.process_time() - start) / len(frames)
+
+
+def window(box: Box) -> tuple[slice, slice]:
+    x, y, width, height = box
+    return slice(max(y, 0), max(y + height, 0)), slice(max(x, 0), max(x + width, 0))
+
+
+def covers(scenes: Sequence[Scene], masks: Sequence[list[Box]]) -> Iterator[tuple[Scene, Pixels]]:
+    for scene, boxes in zip(scenes, masks, strict=True):
+        cover = np.zeros(scene.pixels.shape[:2], np.uint8)
+        for box in boxes:
+            cover[window(box)] = 1
+        yield scene, cover
+
+
+def hidden(scenes: Sequence[Scene], masks: Sequence[list[Box]]) -> int:
+    shares = (cover[window(f)].mean() for s, cover in covers(scenes, masks) for f in s.faces)
+    return sum(bool(share >= 0.9) for share in shares)
+
+
+def masked_pixels(scenes: Sequence[Scene], masks: Sequence[list[Box]]) -> int:
+    return sum(int(cover.sum()) for _, cover in covers(scenes, masks))
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    data = os.environ.get("EVAPS_TEST_DATA", CHECKOUT / "../shared/data")
+    parser.add_argument("--data", type=Path, default=data, help="holds faces/dlib and no-faces")
+    parser.add_argument("--evaps", type=Path, default=CHECKOUT / "target/release/evaps")
+    args = parser.parse_args()
+    evaps, deface = Evaps(args.evaps), Deface()
+    photos = labelled_photos(args.data / "faces/dlib")
+
+    def both(scenes: Sequence[Scene], *flags: str) -> list[list[list[Box]]]:
+        pictures = [scene.pixels for scene in scenes]
+        return [evaps.run(pictures, *flags)[0], [deface.masks(picture) for picture in pictures]]
+
+    row(f"Hidden, of {sum(len(photo.faces) for photo in photos)} faces", "evaps", "deface")
+    row(*["---"] * 3)
+    for name, degrade in CONDITIONS.items():
+        scenes = [scene for photo in photos for scene in degrade(photo)]
+        row(name, *(hidden(scenes, masks) for masks in both(scenes)))
+    for degrees, flags in [(90, []), *((turn, ["--all-rotations"]) for turn in (45, 90, 180))]:
+        scenes = [turned(photo, degrees) for photo in photos]
+        name = ", ".join([f"Turned {degrees}°", *(f"`{flag}`" for flag in flags)])
+        row(name, *(hidden(scenes, masks) for masks in both(scenes, *flags)))
+
+    print()
+    row("Cost", "evaps", "deface")
+    row(*["---"] * 3)
+    labelled = sum(width * height for photo in photos for _, _, width, height in photo.faces)
+    areas = [masked_pixels(photos, masks) / labelled for masks in both(photos)]
+    row("Masked area over labelled area", *(f"{area:.2f}" for area in areas))
+    empty = [Scene(read(path), []) for path in sorted((args.data / "no-faces").rglob("*.png"))]
+    total = sum(scene.pixels[..., 0].size for scene in empty)
+    for name, flags in [("Pixels masked with no face", []), ("The same", ["--all-rotations"])]:
+        shares = [masked_pixels(empty, masks) / total for masks in both(empty, *flags)]
+        row(", ".join([name, *(f"`{flag}`" for flag in flags)]), *(f"{s:.2%}" for s in shares))
+    frames = [np.asarray(cv2.resize(photo.pixels, (640, 480))) for photo in photos] * 2
+    rounds = [[tool.seconds_a_frame(frames) for tool in (evaps, deface)] for _ in range(3)]
+    rates = [1 / statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
+    row("Frames a CPU second, 640 by 480", *(f"{rate:.1f}" for rate in rates))
+
+
+if __name__ == "__main__":
+    main()
