@@ -38,10 +38,10 @@ impl Detector {
         Self { network, threshold, grow, all_rotations: options.all_rotations }
     }
 
-    /// The regions to cover.
-    pub fn find(&mut self, picture: &RgbImage, mounting: Rotation) -> Result<Vec<Region>> {
+    /// The regions to cover, from one picture's views.
+    pub fn find(&mut self, views: &[RgbImage], mounting: Rotation) -> Result<Vec<Region>> {
         let mut candidates = Vec::new();
-        for exposure in exposures(picture) {
+        for exposure in views.iter().flat_map(exposures) {
             candidates.extend(self.at_every_size(&exposure, mounting)?);
         }
         Ok(self.covering(candidates))

@@ -67,7 +67,7 @@ impl Gate {
         let name = weights.path.display().to_string();
         let onnx = crate::text::read_bytes(&weights.path).map_err(Error::not_found)?;
         let mut detector = Detector::new(runtime.load(&name, &onnx)?, options);
-        (detector.find(&RgbImage::new(64, 32), Rotation::None))
+        (detector.find(&[RgbImage::new(64, 32)], Rotation::None))
             .or_fail(Code::Internal, format_args!("{weights} does not run as {FACE_MODEL} does"))?;
         Ok(Self::new(Some(detector), options))
     }
@@ -145,7 +145,7 @@ impl Gate {
             return Ok(None);
         };
         let picture = decode(payload, &mut self.counters)?;
-        let faces = contained(|| detector.find(&picture.rgb(), stream.rotation))
+        let faces = contained(|| detector.find(&picture.views(), stream.rotation))
             .inspect_err(|_| self.counters.dropped_detector_error += 1)?;
         let regions = stream.advance(picture.size(), &faces);
         let masks: Vec<Mask> = regions.iter().filter_map(|one| one.mask(picture.size())).collect();

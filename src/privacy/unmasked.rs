@@ -8,7 +8,7 @@ use image::metadata::Orientation;
 use image::{DynamicImage, GenericImageView, GrayImage, ImageDecoder, ImageFormat, RgbImage};
 
 use super::safe_frame::JPEG_QUALITY;
-use super::{Mask, SafeFrame, raw};
+use super::{Mask, SafeFrame, raw, view};
 use crate::error::{Code, Error, OrFail, Result};
 use crate::frame::raster::Raster;
 use crate::frame::{Payload, check_size, file, quoted};
@@ -33,8 +33,13 @@ impl Unmasked {
         self.0.dimensions()
     }
 
-    pub fn rgb(&self) -> Cow<'_, RgbImage> {
-        self.0.as_rgb8().map_or_else(|| Cow::Owned(eight_bit(&self.0)), Cow::Borrowed)
+    /// What the detector is shown.
+    pub fn views(&self) -> Cow<'_, [RgbImage]> {
+        match &self.0 {
+            DynamicImage::ImageRgb8(rgb) => Cow::Borrowed(std::slice::from_ref(rgb)),
+            wide if is_wide(wide) => Cow::Owned(view::narrowed(&wide.to_rgb16())),
+            other => Cow::Owned(vec![other.to_rgb8()]),
+        }
     }
 
     /// Paints the masks black, at the picture's own bit depth: the conversion to 8 bits reads
@@ -108,9 +113,13 @@ fn fill<T: Copy, const N: usize>(samples: &mut [T], width: usize, masks: &[Mask]
     }
 }
 
+fn is_wide(picture: &DynamicImage) -> bool {
+    picture.color().bytes_per_pixel() > picture.color().channel_count()
+}
+
 /// Infrared and Bayer sensors put 10, 12 or 14 bits at the low end of 16, and do not say how many.
 fn eight_bit(picture: &DynamicImage) -> RgbImage {
-    if picture.color().bytes_per_pixel() == picture.color().channel_count() {
+    if !is_wide(picture) {
         return picture.to_rgb8();
     }
     let wide = picture.to_rgb16();

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use image::RgbImage;
+use image::{ImageBuffer, Rgb, RgbImage};
 
 /// A picture with this range of levels is left as it is.
 const AMPLE_RANGE: f32 = 128.0;
@@ -13,6 +13,35 @@ const SHADOW_GAIN: f32 = 6.0;
 
 /// From this gain on, sensor noise outweighs the finest detail.
 const NOISY_GAIN: f32 = 3.0;
+
+/// Where a 16-bit picture's white goes. The rest is left for highlights.
+const NARROW_WHITE: f32 = 192.0;
+
+/// Coprime with 3 and the usual widths, so that the samples take in all channels and columns.
+const SAMPLE_EVERY: usize = 37;
+
+/// Eight bits that span the levels in use. An infrared camera's faces may lie in the lowest
+/// hundredth of its range, beside reflectors that saturate it, and a thermal one's far above zero.
+/// A picture with a small part far brighter than the rest comes a second time, for that part.
+pub(super) fn narrowed(wide: &ImageBuffer<Rgb<u16>, Vec<u16>>) -> Vec<RgbImage> {
+    let mut levels: Vec<u16> = wide.iter().step_by(SAMPLE_EVERY).copied().collect();
+    let saturated = levels.iter().max().copied().unwrap_or_default();
+    levels.retain(|level| (1..saturated).contains(level));
+    levels.sort_unstable();
+    let per_mille = |share: usize| levels.get(levels.len() * share / 1000).copied();
+    let black = per_mille(10).unwrap_or(0);
+    let [most, brightest] = [990, 999].map(|share| {
+        (NARROW_WHITE / f32::from(per_mille(share).unwrap_or(saturated) - black)).min(1.0)
+    });
+    let narrow = |gain: f32| {
+        let mut narrow = RgbImage::new(wide.width(), wide.height());
+        for (byte, word) in narrow.iter_mut().zip(wide.iter()) {
+            *byte = (f32::from(word.saturating_sub(black)) * gain) as u8;
+        }
+        narrow
+    };
+    [most].into_iter().chain((brightest < most / 2.0).then_some(brightest)).map(narrow).collect()
+}
 
 /// The picture, stretched if it is dark or washed out. One that is mostly deep shadow comes a
 /// second time, brighter: beside a lamp, no one exposure shows both a lit face and an unlit one.
@@ -38,7 +67,7 @@ pub(super) fn exposures(picture: &RgbImage) -> impl Iterator<Item = Cow<'_, RgbI
 /// Pure black does not count: it is the border of a rectified or fisheye picture, not a shadow.
 fn percentiles(picture: &RgbImage, percents: [usize; 3]) -> [f32; 3] {
     let mut counts = [0; 256];
-    let sampled = picture.as_raw().as_chunks::<3>().0.iter().step_by(37);
+    let sampled = picture.as_raw().as_chunks::<3>().0.iter().step_by(SAMPLE_EVERY);
     for &sample in sampled.filter(|pixel| **pixel != [0; 3]).flatten() {
         counts[usize::from(sample)] += 1;
     }

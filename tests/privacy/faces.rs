@@ -1,7 +1,7 @@
 //! The real detector on real photographs.
 
 use evaps::internals::privacy::{Gate, PrivacyOptions, Rotation};
-use image::{Rgb, RgbImage, imageops};
+use image::{ImageBuffer, ImageFormat, Luma, Rgb, RgbImage, imageops};
 use rand::{RngExt, SeedableRng};
 
 use crate::common;
@@ -40,7 +40,7 @@ fn under_two_percent_of_a_cluttered_desk_is_masked() {
     let (mut covered, mut all) = (0, 0);
     for entry in std::fs::read_dir(folder).unwrap() {
         let png = std::fs::read(entry.unwrap().path()).unwrap();
-        let masks = gate.rewrite_file(&png, image::ImageFormat::Pnm).unwrap().masks;
+        let masks = gate.rewrite_file(&png, ImageFormat::Pnm).unwrap().masks;
         covered += masks.iter().map(|mask| mask.width * mask.height).sum::<u32>();
         all += 640 * 480;
     }
@@ -71,6 +71,33 @@ fn faces_are_hidden_in_infrared_and_from_a_mosaic() {
         let frame = gate.admit(&encoded(&photo, encoding)).unwrap().unwrap();
         assert_eq!(hidden(&pixels(&frame), &labels, 0), labels.len(), "{encoding}");
     }
+}
+
+#[test]
+fn faces_are_hidden_in_a_narrow_band_of_sixteen_bits() {
+    let Some((photo, labels)) = photo() else { return };
+    let mut gate = gate(&PrivacyOptions::default());
+    for (name, floor, reflector_rows) in [("infrared", 1, 12), ("thermal", 29_000, 0)] {
+        let wide = ImageBuffer::from_fn(160, 192, |x, y| {
+            Luma([if y < reflector_rows { u16::MAX } else { floor + u16::from(photo[(x, y)][1]) }])
+        });
+        let png = gate.rewrite_file(&file(wide, ImageFormat::Png), ImageFormat::Png).unwrap().bytes;
+        let wide = image::load_from_memory(&png).unwrap().into_luma16();
+        let shown = RgbImage::from_fn(160, 192, |x, y| Rgb([wide[(x, y)][0].min(1) as u8; 3]));
+        assert_eq!(hidden(&shown, &labels, 0), labels.len(), "{name}");
+    }
+}
+
+#[test]
+fn one_lit_face_is_hidden_in_an_unlit_infrared_picture() {
+    let Some((photo, labels)) = photo() else { return };
+    let head = |x, y| (102..155).contains(&x) && (2..63).contains(&y);
+    let wide = ImageBuffer::from_fn(800, 600, |x, y| match head(x, y) {
+        true => Luma([1000 + 16 * u16::from(photo[(x, y)][1])]),
+        false => Luma([1 + (x * y % 9) as u16]),
+    });
+    let frame = gate(&PrivacyOptions::default()).admit(&file(wide, ImageFormat::Png)).unwrap();
+    assert_eq!(hidden(&pixels(&frame.unwrap()), &labels[..1], 0), 1);
 }
 
 #[test]
