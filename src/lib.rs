@@ -35,6 +35,8 @@ mod synthesis;
 
 mod bus;
 
+mod daemon;
+
 mod cli;
 
 pub use cli::main;
@@ -81,4 +83,6 @@ pub mod internals {
     expose!(synthesis);
 
     expose!(bus);
+
+    expose!(daemon);
 }

@@ -1,4 +1,4 @@
-"""These run the built program: `make build` first."""
+"""These run the built program: the one that EVAPS names, or that of `make build`."""
 
 import os
 import signal
@@ -13,7 +13,7 @@ from evaps_sim.demo import report
 from evaps_sim.demo.stage import ROBOT, set_up
 
 CHECKOUT = Path(__file__).parents[2]
-EVAPS = CHECKOUT / "target/release/evaps"
+EVAPS = Path(os.environ.get("EVAPS") or CHECKOUT / "target/release/evaps").resolve()
 DEMO = [sys.executable, "-m", "evaps_sim.demo", "--evaps", str(EVAPS), "--seed", "1"]
 CLIENT = CHECKOUT / "examples/client.py"
 

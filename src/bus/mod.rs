@@ -11,5 +11,5 @@ pub use key::{Key, Robot};
 pub use reply::{Failure, answer, ask, json_bytes, refuse};
 pub use security::{Auth, Permit, Tls};
 pub use session::{Mode, ZenohSettings, connect};
-pub use world::{RemoteWorld, ServedWorld, Viewer, WORLD_TIMEOUT, WorldCounters};
+pub use world::{RemoteWorld, ServedWorld, Viewer, WORLD_TIMEOUT, WorldCounters, read_world_reply};
 pub use zenoh::Session;

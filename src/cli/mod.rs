@@ -1,8 +1,13 @@
 //! The command line: one file a command.
 
+mod check_config;
 mod desensitize;
+mod doctor;
 mod manuals;
+mod output;
 mod run;
+mod serve;
+mod synth;
 
 use std::process::ExitCode;
 
@@ -19,8 +24,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Serve(serve::Args),
+    Synth(synth::Args),
     Run(run::Args),
     Desensitize(desensitize::Args),
+    CheckConfig(check_config::Args),
+    Doctor(doctor::Args),
     /// Write the manual pages and shell completions
     #[command(hide = true)]
     Manuals(manuals::Args),
@@ -28,9 +37,14 @@ enum Command {
 
 fn dispatch(command: Command) -> Result<ExitCode> {
     crate::privacy::forbid_core_dumps()?;
+    output::start_log(matches!(command, Command::Serve(_)))?;
     match command {
+        Command::Serve(args) => serve::run(&args),
+        Command::Synth(args) => synth::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Desensitize(args) => desensitize::run(&args),
+        Command::CheckConfig(args) => check_config::run(&args),
+        Command::Doctor(args) => doctor::run(&args),
         Command::Manuals(args) => manuals::run(args),
     }
 }

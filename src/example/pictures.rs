@@ -24,31 +24,41 @@ pub struct PictureReader<'a> {
     gate: &'a mut Gate,
     folder: Option<&'a Path>,
     decoded_bytes: usize,
+    goes_on: &'a dyn Fn(usize) -> bool,
 }
 
 impl<'a> PictureReader<'a> {
     /// For a task from the network, which must not make evaps open a file.
     pub fn for_message(gate: &'a mut Gate) -> Self {
-        Self { gate, folder: None, decoded_bytes: 0 }
+        Self { gate, folder: None, decoded_bytes: 0, goes_on: &|_| true }
     }
 
     /// For a task whose file lies in `folder`.
     pub fn for_file(gate: &'a mut Gate, folder: &'a Path) -> Self {
-        Self { gate, folder: Some(folder), decoded_bytes: 0 }
+        Self { gate, folder: Some(folder), decoded_bytes: 0, goes_on: &|_| true }
+    }
+
+    /// Leaves a picture out unless `goes_on`, which is told how many bytes are decoded so far.
+    #[must_use]
+    pub fn only_while(self, goes_on: &'a dyn Fn(usize) -> bool) -> Self {
+        Self { goes_on, ..self }
     }
 
     pub(super) fn camera(&mut self, source: &str) -> Result<Option<SafeFrame>> {
-        let frame = self.gate.admit(&self.fetch(source)?)?;
+        let Some(bytes) = self.fetch_wanted(source)? else { return Ok(None) };
+        let frame = self.gate.admit(&bytes)?;
         self.keep(frame)
     }
 
     pub(super) fn map(&mut self, source: &str, domain: &Domain) -> Result<Option<SafeFrame>> {
-        let frame = self.gate.admit_map(&self.fetch(source)?, domain.map_rendered)?;
+        let Some(bytes) = self.fetch_wanted(source)? else { return Ok(None) };
+        let frame = self.gate.admit_map(&bytes, domain.map_rendered)?;
         self.keep(frame)
     }
 
     pub(super) fn depth(&mut self, source: &str, domain: &Domain) -> Result<Option<Depth>> {
-        let depth = frame::decode_depth(&self.fetch(source)?, domain.depth_scale)?;
+        let Some(bytes) = self.fetch_wanted(source)? else { return Ok(None) };
+        let depth = frame::decode_depth(&bytes, domain.depth_scale)?;
         self.count(size_of_val(depth.metres()))?;
         Ok(Some(depth))
     }
@@ -67,6 +77,10 @@ impl<'a> PictureReader<'a> {
             )));
         }
         Ok(())
+    }
+
+    fn fetch_wanted(&self, source: &str) -> Result<Option<Vec<u8>>> {
+        (self.goes_on)(self.decoded_bytes).then(|| self.fetch(source)).transpose()
     }
 
     fn fetch(&self, source: &str) -> Result<Vec<u8>> {

@@ -2,10 +2,12 @@
 
 mod beam;
 mod bundle;
+mod choice;
 mod manifest;
 
 pub use beam::{beam_search, score_programs};
 pub use bundle::Bundle;
+pub use choice::Choice;
 pub use manifest::{GraphFile, Manifest, Part, TrainedDomain};
 
 use crate::context::{Frames, Layout, RepairContext, Scored};

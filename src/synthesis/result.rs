@@ -24,6 +24,8 @@ pub enum Stop {
     Exhausted,
     /// There are outcomes, and no world to try them in.
     Untried,
+    /// Only the daemon says this, of a job that a client called off.
+    Cancelled,
 }
 
 impl From<Limit> for Stop {
@@ -104,6 +106,14 @@ pub struct ProgramDocument {
     pub repaired_from: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub set_aside: Vec<SetAsideDocument>,
+}
+
+impl ResultDocument {
+    /// A result with no program.
+    pub fn empty(id: Option<Value>, stop: Stop) -> Self {
+        let (programs, tried, open) = Default::default();
+        Self { format: FORMAT, id, world_actions: 0, stop, programs, tried, open }
+    }
 }
 
 impl Synthesis {

@@ -40,7 +40,7 @@ impl Graph {
     /// The keys that hear every token.
     pub(super) const KEYS: [&str; 2] = ["@ros2_lv/**", "@/*/@ros2_lv/**"];
 
-    pub(super) fn update(&mut self, token: &str, alive: bool) {
+    pub fn update(&mut self, token: &str, alive: bool) {
         if !alive {
             self.0.remove(token);
         } else if self.0.len() < MAX_ENDPOINTS

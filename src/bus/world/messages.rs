@@ -65,6 +65,11 @@ impl Refusal {
     }
 }
 
+/// What a reply says was seen, read as a remote world reads it. For the fuzzer.
+pub fn read_world_reply(bytes: &[u8], domain: &Domain) -> Result<Observation> {
+    Reply::parse(bytes)?.map_err(|refusal| Error::world(refusal.message))?.observation(domain)
+}
+
 impl Reply {
     /// The outer error is a reply that breaks the protocol.
     pub fn parse(bytes: &[u8]) -> Result<Result<Self, Refusal>> {

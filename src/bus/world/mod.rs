@@ -7,6 +7,7 @@ mod remote;
 mod served;
 
 pub use link::WORLD_TIMEOUT;
+pub use messages::read_world_reply;
 pub use remote::{RemoteWorld, Viewer, WorldCounters};
 pub use served::ServedWorld;
 

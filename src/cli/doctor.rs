@@ -1,0 +1,138 @@
+//! `evaps doctor`: what is installed, and whether it runs.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::output::print;
+use crate::daemon::Config;
+use crate::domain::Domain;
+use crate::error::{Error, Result};
+use crate::locate;
+use crate::model::Choice;
+use crate::privacy::{Gate, Mode};
+use crate::runtime::Runtime;
+
+/// Show which ONNX Runtime, bundle and face weights are found, and try each
+#[derive(clap::Args)]
+pub struct Args {
+    /// Use this config's settings, and try its endpoints too
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// A shipped domain's name, or a domain file [default: the config's, or vizdoom]
+    #[arg(long)]
+    domain: Option<String>,
+    /// A bundle's folder
+    #[arg(long, value_name = "DIR")]
+    models: Option<PathBuf>,
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Level {
+    Ok,
+    /// evaps runs, and does less.
+    Warning,
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    name: &'static str,
+    level: Level,
+    detail: String,
+}
+
+type Checked = Result<(Level, String)>;
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let config = match &args.config {
+        Some(path) => Config::load(path)?,
+        None => Config::parse("format = 1\nrobot = 'r1'", Path::new(""))?,
+    };
+    let domain = args.domain.as_deref().map_or_else(|| config.load_domain(), Domain::load)?;
+    let runtime = Runtime::open(&config.inference);
+    let models = args.models.as_deref().or(config.models.as_deref());
+    let mut checks = vec![
+        ("evaps", Ok((Level::Ok, env!("CARGO_PKG_VERSION").to_owned()))),
+        ("domain", Ok((Level::Ok, describe(&domain)))),
+        ("runtime", check_runtime(&config, &runtime)),
+        ("bundle", check_bundle(models, &domain, runtime.as_ref().ok())),
+        ("faces", check_faces(&config, runtime.as_ref().ok())),
+    ];
+    for endpoint in &config.zenoh.connect {
+        checks.push(("zenoh", check_endpoint(&config, endpoint)));
+    }
+    let findings = checks.into_iter().map(|(name, checked)| {
+        let (level, detail) = checked.unwrap_or_else(|error| (Level::Failed, error.message));
+        Finding { name, level, detail }
+    });
+    report(&findings.collect::<Vec<_>>(), args.json)
+}
+
+fn report(findings: &[Finding], json: bool) -> Result<ExitCode> {
+    let is_sound = findings.iter().all(|finding| finding.level != Level::Failed);
+    if json {
+        print(&format!("{}\n", json!({"format": 1, "ok": is_sound, "findings": findings})))?;
+    } else {
+        for Finding { name, level, detail } in findings {
+            let level = ["ok", "warning", "FAILED"][*level as usize];
+            print(&format!("{level:8}{name:8} {detail}\n"))?;
+        }
+    }
+    Ok(if is_sound { ExitCode::SUCCESS } else { ExitCode::from(3) })
+}
+
+fn describe(domain: &Domain) -> String {
+    format!("{}: {} actions, {} percepts", domain.name, domain.actions.len(), domain.percepts.len())
+}
+
+fn check_runtime(config: &Config, runtime: &Result<Runtime>) -> Checked {
+    let detail = runtime.as_ref().map_err(Error::clone)?.describe();
+    if config.inference.builtin
+        || locate::onnx_runtime(config.inference.library.as_deref())?.is_some()
+    {
+        return Ok((Level::Ok, detail));
+    }
+    Ok((Level::Warning, format!("{detail}, as no ONNX Runtime was found")))
+}
+
+fn check_bundle(named: Option<&Path>, domain: &Domain, runtime: Option<&Runtime>) -> Checked {
+    let Some(choice) = Choice::find(named, domain)? else {
+        return Ok((Level::Warning, "none is for this domain, so search runs alone".to_owned()));
+    };
+    let Some(runtime) = runtime else {
+        return Ok((Level::Warning, format!("{choice}, not tried")));
+    };
+    choice.load(runtime)?;
+    Ok((Level::Ok, choice.to_string()))
+}
+
+fn check_faces(config: &Config, runtime: Option<&Runtime>) -> Checked {
+    if config.privacy.mode == Mode::Drop {
+        return Ok((Level::Ok, "camera pictures are dropped, as the config says".to_owned()));
+    }
+    let Some(weights) = locate::face_model(config.privacy.model.as_deref())? else {
+        return Ok((
+            Level::Warning,
+            format!("camera pictures are dropped: {}", Gate::no_weights()),
+        ));
+    };
+    let Some(runtime) = runtime else {
+        return Ok((Level::Warning, format!("{weights}, not tried")));
+    };
+    Gate::open(runtime, &config.privacy)?;
+    Ok((Level::Ok, weights.to_string()))
+}
+
+fn check_endpoint(config: &Config, endpoint: &str) -> Checked {
+    let mut settings = config.zenoh.clone();
+    settings.connect = vec![endpoint.to_owned()];
+    settings.connect()?;
+    Ok((Level::Ok, format!("{endpoint} answers")))
+}

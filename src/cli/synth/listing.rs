@@ -1,0 +1,49 @@
+//! A result, for people.
+
+use crate::synthesis::{ProgramDocument, ResultDocument, Stop};
+
+/// The best program in full, what is still open, and the others in a line each.
+pub fn listing(result: &ResultDocument) -> String {
+    let Some((best, others)) = result.programs.split_first() else { return String::new() };
+    let spent = match result.world_actions {
+        0 => String::new(),
+        count => format!(", after {count} world actions"),
+    };
+    let sections = [
+        format!("{}\n", best.indented.trim_end()),
+        format!("{}{spent}:\n  {}\n", standing(best), best.text),
+        result.open_questions(),
+        table("Next best", others),
+        table("Tried, in order", &result.tried),
+    ];
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn standing(program: &ProgramDocument) -> String {
+    match (program.verified, program.examples) {
+        (true, 1) => "Verified on the one example".to_owned(),
+        (true, examples) => format!("Verified on all {examples} examples"),
+        (false, examples) => format!("Not verified: known to fit {} of {examples}", program.fits),
+    }
+}
+
+fn table(title: &str, programs: &[ProgramDocument]) -> String {
+    let rows = programs
+        .iter()
+        .map(|program| format!("  fits {}/{}  {}\n", program.fits, program.examples, program.text));
+    let rows: String = rows.collect();
+    if rows.is_empty() { rows } else { format!("{title}:\n{rows}") }
+}
+
+pub fn why_none(result: &ResultDocument) -> &'static str {
+    match result.stop {
+        Stop::Untried => {
+            "outcomes can be checked only in a world; name one with --world and --connect"
+        }
+        Stop::Budget => "no program fitted within the budget; raise it with --budget",
+        Stop::Deadline => "no program fitted in time; allow more with --deadline-ms",
+        Stop::Exhausted | Stop::Solved | Stop::Cancelled => {
+            "no program fits every example; if a demonstration may be faulty, try --tolerate 1"
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Checking a task as it arrives, so that a refusal does not wait for the jobs before it.
+
+use crate::domain::Domain;
+use crate::error::{Error, Result};
+use crate::example::{MAX_EXAMPLES, MAX_STEPS, PictureReader, TaskDocument};
+use crate::privacy::Gate;
+use crate::text;
+
+/// A step is an object, and so is its `state`. An outcome has six or so.
+const MAX_OBJECTS: usize = 2 * MAX_STEPS + 10 * MAX_EXAMPLES;
+const MAX_VALUES: usize = 20 * MAX_STEPS;
+const MAX_DEPTH: isize = 100;
+
+/// Refuses whatever the worker would, but for faults in the pictures.
+pub fn admit(json: &[u8], domain: &Domain) -> Result<TaskDocument> {
+    check_bulk(json)?;
+    let document = TaskDocument::parse(json)?;
+    let mut gate = Gate::dropping();
+    document.resolve(domain, &mut PictureReader::for_message(&mut gate).only_while(&|_| false))?;
+    Ok(document)
+}
+
+/// Parsed, three bytes of JSON can take hundreds, so the parts are counted first.
+pub fn check_bulk(json: &[u8]) -> Result<()> {
+    let json = text::decode(json)?;
+    let (mut rest, mut objects, mut values, mut depth) = (json.as_bytes(), 0, 0, 0);
+    while let Some((byte, after)) = rest.split_first() {
+        rest = after;
+        match byte {
+            b'"' => rest = after_string(rest),
+            b'{' => (objects, depth) = (objects + 1, depth + 1),
+            b'[' => (values, depth) = (values + 1, depth + 1),
+            b'}' | b']' => depth -= 1,
+            b',' => values += 1,
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return Err(Error::too_large(format!(
+                "the JSON is nested over the limit of {MAX_DEPTH} levels; flatten it"
+            )));
+        }
+        if objects > MAX_OBJECTS || values > MAX_VALUES {
+            return Err(Error::too_large(format!(
+                "the JSON is over the limit of {MAX_OBJECTS} JSON objects or {MAX_VALUES} \
+                 values; a task may have {MAX_EXAMPLES} examples and {MAX_STEPS} steps"
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn after_string(mut rest: &[u8]) -> &[u8] {
+    while let Some(index) = memchr::memchr2(b'"', b'\\', rest) {
+        if rest[index] == b'"' {
+            return &rest[index + 1..];
+        }
+        rest = rest.get(index + 2..).unwrap_or_default();
+    }
+    &[]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_lies_outside_strings_is_counted() {
+        let braces = "{".repeat(MAX_OBJECTS + 1);
+        assert!(check_bulk(format!(r#"["a\"{braces}"]"#).as_bytes()).is_ok());
+        assert!(check_bulk(format!(r#"["a\\"{braces}"]"#).as_bytes()).is_err());
+    }
+}
