@@ -13,6 +13,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Generate(crate::generate::Args),
+    Train(crate::train::Args),
+    Export(crate::export::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -23,5 +25,7 @@ pub fn run() -> Result<()> {
 fn dispatch(command: Command) -> Result<()> {
     match command {
         Command::Generate(args) => crate::generate::run(args),
+        Command::Train(args) => crate::train::run(&args),
+        Command::Export(args) => crate::export::run(&args),
     }
 }

@@ -6,4 +6,16 @@ pub mod dataset;
 
 pub mod generate;
 
+pub mod nn;
+
+pub mod networks;
+
+pub mod onnx;
+
+pub mod run;
+
+pub mod export;
+
+pub mod train;
+
 pub mod cli;

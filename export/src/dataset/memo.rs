@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::LiveWorld;
-use super::index::POOL_SPACING;
+use super::index::{POOL_SPACING, Split};
 use super::memo_file::{self, Step, Way};
 
 /// A data set's scenes are `{"seed": n}`.
@@ -53,6 +53,18 @@ impl Memo {
             memo_file::append(&self.file(*number), &std::mem::take(&mut pool.unsaved))?;
         }
         Ok(())
+    }
+
+    /// Each remembered step of a split, sorted: its seed, its actions, and whether it has pictures.
+    pub fn ways(&self, split: Split) -> Result<Vec<(u32, Vec<Action>, bool)>> {
+        self.with_pool(&Way { seed: split.scenes(1).start, actions: Vec::new() }, |pool| {
+            let listed = |(way, step): (&Way, &Step)| {
+                (way.seed, way.actions.clone(), step.pictures.is_some())
+            };
+            let mut ways: Vec<_> = pool.steps.iter().map(listed).collect();
+            ways.sort_unstable();
+            ways
+        })
     }
 
     fn file(&self, pool: u32) -> PathBuf {

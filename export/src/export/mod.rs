@@ -1,0 +1,138 @@
+//! `export`: turns a run's best weights into a bundle.
+
+mod parity;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use evaps::internals::error::{Code, Error, OrFail, Result};
+use evaps::internals::model::{Bundle, GraphFile, Manifest, Part};
+use evaps::internals::runtime::{self, Runtime, RuntimeOptions};
+pub use parity::TOLERANCE;
+use serde_json::json;
+use tch::Device;
+
+use crate::networks::{Evaps, Repair};
+use crate::onnx;
+use crate::run::{self, Model, Run, Stage};
+
+/// Write a run's best weights as a bundle of ONNX graphs, if they compute what libtorch does.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder that `train` wrote.
+    #[arg(long, default_value = "runs/default")]
+    run: PathBuf,
+    /// The bundle's folder.
+    #[arg(long)]
+    out: PathBuf,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    tch::set_num_threads(1);
+    let mut run = Run::open(&args.run)?;
+    run.record.commands.push(run::this_command());
+    let (export, runtime) = (Export::of(&run)?, cpu_runtime()?);
+    let difference = export.write(&run, &args.out, &runtime)?;
+    println!(
+        "{}: {}, {:.1} MB, within {difference:.1e} of libtorch on {}",
+        args.out.display(),
+        export.manifest.id(),
+        export.files.values().map(Vec::len).sum::<usize>() as f64 / 1e6,
+        runtime.describe()
+    );
+    Ok(())
+}
+
+/// A GPU's reduced precision would hide a faulty graph, and gains nothing on small beams.
+pub fn cpu_runtime() -> Result<Runtime> {
+    Runtime::open(&RuntimeOptions { device: runtime::Device::Cpu, ..RuntimeOptions::default() })
+}
+
+/// A bundle in memory, beside the networks that it was made of.
+pub struct Export {
+    pub synthesizer: Model<Evaps>,
+    pub repair: Option<Model<Repair>>,
+    manifest: Manifest,
+    files: BTreeMap<String, Vec<u8>>,
+}
+
+impl Export {
+    /// The run's best synthesizer and, if it has one, its best repair network.
+    pub fn of(run: &Run) -> Result<Self> {
+        let (mut export, teacher) = Self::of_synthesizer(run)?;
+        if !run.path(Stage::Repair).exists() {
+            return Ok(export);
+        }
+        let repair = run.repair(Device::Cpu);
+        let progress = run.load_best(Stage::Repair, &repair.weights)?;
+        if progress.teacher != Some(teacher) {
+            return Err(Error::bad_input(
+                "the synthesizer has changed since repair was trained on it; run `train --only repair`",
+            ));
+        }
+        export.manifest.training["repair"] = json!(progress.best());
+        export.add(Part::Frames, "frames.onnx", onnx::frames_graph(&repair.network));
+        export.add(
+            Part::Repair,
+            "repair.onnx",
+            onnx::repair_graph(&repair.network, &run.record.layout),
+        );
+        Ok(Self { repair: Some(repair), ..export })
+    }
+
+    /// The run's best synthesizer alone, and the samples behind it.
+    pub fn of_synthesizer(run: &Run) -> Result<(Self, u64)> {
+        let (synthesizer, layout) = (run.synthesizer(Device::Cpu), &run.record.layout);
+        let progress = run.load_best(Stage::Synthesizer, &synthesizer.weights)?;
+        let mut manifest = Manifest::new(&run.domain, layout.clone());
+        manifest.commands = run.record.commands.clone();
+        manifest.training = json!({ "run": run.record, "synthesizer": progress.best() });
+        let encoder = onnx::encoder_graph(&synthesizer.network, layout);
+        let decoder = onnx::decoder_graph(&synthesizer.network, layout);
+        let mut export = Self { synthesizer, repair: None, manifest, files: BTreeMap::new() };
+        export.add(Part::Encoder, "encoder.onnx", encoder);
+        export.add(Part::Decoder, "decoder.onnx", decoder);
+        Ok((export, progress.best_samples()))
+    }
+
+    fn add(&mut self, part: Part, file: &str, bytes: Vec<u8>) {
+        self.manifest.graphs.insert(part, GraphFile::new(file, &bytes));
+        self.files.insert(file.to_owned(), bytes);
+    }
+
+    fn manifest_text(&self) -> Result<Vec<u8>> {
+        let text =
+            serde_json::to_string_pretty(&self.manifest).or_fail(Code::Internal, Manifest::FILE)?;
+        Ok((text + "\n").into_bytes())
+    }
+
+    /// Loads the graphs as `evaps` would.
+    pub fn load(&self, runtime: &Runtime) -> Result<Bundle> {
+        let read = |file: &str| {
+            self.files.get(file).cloned().map_or_else(|| self.manifest_text(), Ok).map(Cow::Owned)
+        };
+        Bundle::from_files("the new bundle", read, runtime)
+    }
+
+    /// The largest difference between libtorch's logits and the graphs' on `runtime`.
+    pub fn difference(&self, run: &Run, runtime: &Runtime) -> Result<f32> {
+        parity::difference(self, &run.domain, &mut self.load(runtime)?)
+    }
+
+    /// Writes the bundle and returns its [difference](Self::difference), or refuses.
+    pub fn write(&self, run: &Run, folder: &Path, runtime: &Runtime) -> Result<f32> {
+        let difference = self.difference(run, runtime)?;
+        if difference > TOLERANCE {
+            return Err(Error::internal(format!(
+                "the graphs differ from libtorch by {difference:.1e} on {}, over the limit of {TOLERANCE:.0e}, so nothing was written; try another ONNX Runtime, or train again",
+                runtime.describe()
+            )));
+        }
+        let manifest = (&Manifest::FILE.to_owned(), &self.manifest_text()?);
+        for (file, bytes) in self.files.iter().chain([manifest]) {
+            run::replace(&folder.join(file), |partial| std::fs::write(partial, bytes))?;
+        }
+        Ok(difference)
+    }
+}

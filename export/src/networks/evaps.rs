@@ -1,0 +1,92 @@
+//! The synthesizer of EVAPS: examples are pooled once, and one LSTM decodes.
+
+use evaps::internals::context::Layout;
+use evaps::internals::dsl::{Bracket, Token};
+use serde::{Deserialize, Serialize};
+use tch::Tensor;
+
+use super::{Advanced, Encoder, EncoderShape, Reading, Syntax, SyntaxShape, Synthesizer};
+use crate::nn::{Embedding, Linear, Lstm, Norm, Scope};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EvapsShape {
+    pub encoder: EncoderShape,
+    /// Whether the pooled examples are batch-normalized, which allows a far higher learning rate.
+    pub normalized: bool,
+    /// The width of a layer between the summary and the decoder, if there is one.
+    pub bridge: Option<i64>,
+    pub embedding: i64,
+    pub width: i64,
+    pub depth: i64,
+    pub syntax: SyntaxShape,
+    /// Whether the decoder passes over the tokens that the grammar forces.
+    pub skips_forced: bool,
+}
+
+pub struct Evaps {
+    pub encoder: Encoder,
+    pub norm: Option<Norm>,
+    pub bridge: Option<Linear>,
+    pub embedding: Embedding,
+    /// Reads a token's embedding followed by the task's context.
+    pub decoder: Lstm,
+    pub output: Linear,
+    pub syntax: Syntax,
+    pub skips_forced: bool,
+}
+
+impl Evaps {
+    pub fn new(mut scope: Scope<'_>, layout: &Layout, shape: EvapsShape) -> Self {
+        let (tokens, summary) = (layout.vocabulary().size() as i64, shape.encoder.width);
+        let inputs = shape.embedding + shape.bridge.unwrap_or(summary);
+        Self {
+            encoder: Encoder::new(scope.at("encoder"), layout, shape.encoder),
+            norm: shape.normalized.then(|| Norm::new(scope.at("norm"), summary)),
+            bridge: shape.bridge.map(|width| Linear::new(scope.at("bridge"), summary, width)),
+            embedding: Embedding::new(scope.at("embedding"), tokens, shape.embedding),
+            decoder: Lstm::new(scope.at("decoder"), inputs, shape.width, shape.depth),
+            output: Linear::new(scope.at("output"), shape.width, tokens),
+            syntax: Syntax::new(scope.at("syntax"), shape.embedding, tokens, shape.syntax),
+            skips_forced: shape.skips_forced,
+        }
+    }
+
+    /// `[tasks, encoder width]`, which the repair network reads too.
+    pub fn summarize(&self, examples: &Tensor, train: bool) -> Tensor {
+        let pooled = self.encoder.forward(examples, train).amax(1, false);
+        self.norm.iter().fold(pooled, |pooled, norm| norm.forward(&pooled, train))
+    }
+
+    /// The decoder before its first token.
+    pub fn begin(&self, summary: Tensor) -> Reading {
+        let state = vec![self.decoder.rest(&summary), self.syntax.lstm.rest(&summary)];
+        let context = self.bridge.iter().fold(summary, |x, bridge| bridge.forward(&x).leaky_relu());
+        Reading { memory: vec![context], state }
+    }
+}
+
+impl Synthesizer for Evaps {
+    fn reads(&self, token: Token) -> bool {
+        !(self.skips_forced && is_forced(token))
+    }
+
+    fn read(&self, examples: &Tensor, train: bool) -> Reading {
+        self.begin(self.summarize(examples, train))
+    }
+
+    fn advance(&self, Reading { memory, state }: &Reading, tokens: &Tensor, _: bool) -> Advanced {
+        let embedded = self.embedding.forward(tokens);
+        let context = memory[0].unsqueeze(1).expand([-1, tokens.size()[1], -1], false);
+        let (outputs, next) =
+            self.decoder.forward(&Tensor::cat(&[&embedded, &context], 2), &state[0]);
+        self.syntax.apply(&embedded, &state[1], &self.output.forward(&outputs), vec![next])
+    }
+}
+
+/// Whether the grammar leaves no choice wherever this token stands, so that reading it tells a
+/// decoder nothing. These are two in five of all tokens.
+fn is_forced(token: Token) -> bool {
+    token != Token::BEGIN
+        && matches!(token, Token::Open(_) | Token::Close(Bracket::Condition) | Token::Else)
+}

@@ -1,0 +1,15 @@
+//! Writing the networks as ONNX graphs, and reading their weights back.
+//!
+//! A graph holds each tensor as it was trained, under its name. Folding batch normalization and
+//! tabulating the tokens' gates are constant expressions, which an engine evaluates as it loads
+//! the graph. So a bundle is also a checkpoint.
+
+mod builder;
+mod layers;
+mod proto;
+mod repair;
+mod synthesizer;
+
+pub use builder::read_weights;
+pub use repair::{frames_graph, repair_graph};
+pub use synthesizer::{decoder_graph, encoder_graph};

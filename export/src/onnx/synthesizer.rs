@@ -1,0 +1,79 @@
+//! The `encoder` and `decoder` graphs.
+
+use evaps::internals::context::{EXAMPLES, GRID, Layout};
+use tch::Tensor;
+use tch::kind::FLOAT_CPU;
+
+use super::builder::{Builder, shape};
+use super::proto::{FLOAT, INT64};
+use crate::networks::{Evaps, Synthesizer};
+
+fn embedding_width(network: &Evaps) -> i64 {
+    network.embedding.table.tensor.size()[1]
+}
+
+fn state_width(network: &Evaps) -> i64 {
+    network.decoder.state_width() + network.syntax.lstm.state_width()
+}
+
+pub fn encoder_graph(network: &Evaps, layout: &Layout) -> Vec<u8> {
+    let (graph, encoder) = (Builder::default(), &network.encoder);
+    let grids = [EXAMPLES, layout.example_channels(), GRID[0], GRID[1]].map(|size| size as i64);
+    let examples =
+        graph.input("examples", FLOAT, shape![1, grids[0], grids[1], grids[2], grids[3]]);
+    let widened = examples.reshape(&grids).convs(&encoder.stem).convs(&encoder.blocks[0][..1]);
+    let first = widened.convs(&encoder.blocks[0][1..]) + widened;
+    let second = first.convs(&encoder.blocks[1]) + first;
+    let pooled = second.flatten_cells().linear(&encoder.output).unsqueeze(0).max(1);
+    let summary = network.norm.iter().fold(pooled, |pooled, norm| pooled.norm(norm));
+    graph.output("summary", summary, shape![1, encoder.output.bias.tensor.size()[0]]);
+
+    let context = network.bridge.iter().fold(summary, |x, bridge| x.linear(bridge).leaky_relu());
+    let layer = &network.decoder.layers[0];
+    let columns = embedding_width(network)..layer.input.tensor.size()[1];
+    let gates = context.project(graph.weight(&layer.input).slice(1, columns));
+    graph.output(
+        "context",
+        gates + graph.weight(&layer.bias),
+        shape![1, 4 * network.decoder.width],
+    );
+    let rest = graph.constant(&Tensor::zeros([1, state_width(network)], FLOAT_CPU));
+    graph.output("state", rest, shape![1, state_width(network)]);
+    graph.finish("encoder")
+}
+
+/// A token that the network does not read leaves the state as it is.
+pub fn decoder_graph(network: &Evaps, layout: &Layout) -> Vec<u8> {
+    let (graph, vocabulary) = (Builder::default(), layout.vocabulary());
+    let (decoder, syntax) = (&network.decoder, &network.syntax.lstm);
+    let token = graph.input("token", INT64, shape!["rows"]);
+    let context = graph.input("context", FLOAT, shape![1, 4 * decoder.width]);
+    let state = graph.input("state", FLOAT, shape!["rows", state_width(network)]);
+
+    let widths = [decoder, syntax].map(|lstm| vec![lstm.width; 2 * lstm.layers.len()]);
+    let parts = state.split(1, &widths.concat());
+    let (decoder_state, syntax_state) = parts.split_at(widths[0].len());
+    let embeddings = graph.weight(&network.embedding.table);
+    // Only the tokens' columns are stored here; the encoder has the whole matrix.
+    let token_columns = decoder.layers[0].input.tensor.narrow(1, 0, embedding_width(network));
+    let token_gates = embeddings.project(graph.constant(&token_columns));
+    let syntax_gates = embeddings.project(graph.weight(&syntax.layers[0].input))
+        + graph.weight(&syntax.layers[0].bias);
+    let stepped = [
+        (token_gates.rows(token) + context).lstm_step(decoder, decoder_state),
+        syntax_gates.rows(token).lstm_step(syntax, syntax_state),
+    ];
+    let mut next = graph.concat(&stepped.concat(), 1);
+    if network.skips_forced {
+        let forced: Vec<f32> =
+            vocabulary.tokens().iter().map(|token| f32::from(!network.reads(*token))).collect();
+        let is_skipped = graph.constant(&Tensor::from_slice(&forced).view([-1, 1])).rows(token);
+        next = next + (state - next) * is_skipped;
+    }
+    let top = |end: i64, width: i64| next.slice(1, end - 2 * width..end - width);
+    let logits = top(decoder.state_width(), decoder.width).linear(&network.output);
+    let term = top(state_width(network), syntax.width).linear(&network.syntax.output).apply("Exp");
+    graph.output("logits", logits - term, shape!["rows", vocabulary.size() as i64]);
+    graph.output("next_state", next, shape!["rows", state_width(network)]);
+    graph.finish("decoder")
+}

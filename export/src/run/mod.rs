@@ -1,0 +1,203 @@
+//! A training run's folder: its settings, and a checkpoint of each network.
+
+mod checkpoint;
+mod preset;
+
+use std::path::{Path, PathBuf};
+
+pub use checkpoint::{Checkpoint, Progress, Tensors, Validation};
+use evaps::internals::context::Layout;
+use evaps::internals::domain::Domain;
+use evaps::internals::error::{Code, Error, OrFail, Result};
+use evaps::internals::model::{GraphFile, Manifest, Part};
+use evaps::internals::text;
+pub use preset::{Preset, Schedule, Variety};
+use serde::{Deserialize, Serialize};
+use tch::Device;
+
+use crate::networks::{Evaps, Repair};
+use crate::nn::Weights;
+use crate::onnx;
+
+const FORMAT: u32 = 1;
+const FILE: &str = "run.json";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Stage {
+    Synthesizer,
+    Repair,
+}
+
+impl Stage {
+    pub fn name(self) -> &'static str {
+        ["synthesizer", "repair"][self as usize]
+    }
+}
+
+/// What stays the same throughout a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    format: u32,
+    /// The domain file's text.
+    domain: String,
+    pub layout: Layout,
+    pub preset: Preset,
+    pub seed: u64,
+    pub commands: Vec<String>,
+}
+
+/// A network and its tensors.
+pub struct Model<T> {
+    pub network: T,
+    pub weights: Weights,
+}
+
+pub struct Run {
+    folder: PathBuf,
+    pub domain: Domain,
+    pub record: Record,
+}
+
+impl Run {
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(FILE).exists()
+    }
+
+    /// A run that has learned nothing, and is not saved yet.
+    pub fn new(folder: &Path, domain: &Domain, layout: Layout, preset: Preset, seed: u64) -> Self {
+        let record = Record {
+            format: FORMAT,
+            domain: domain.source.clone(),
+            layout,
+            preset,
+            seed,
+            commands: Vec::new(),
+        };
+        Self { folder: folder.to_owned(), domain: domain.clone(), record }
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE);
+        if !Self::exists(folder) {
+            return Err(Error::not_found(format!(
+                "there is no {}; run `evaps-train train` first, or correct --run",
+                path.display()
+            )));
+        }
+        let record = text::from_json(&text::read_bytes(&path)?);
+        record
+            .and_then(|record| Self::with_record(folder, record))
+            .map_err(|error| error.at(path.display()))
+    }
+
+    /// Starts a run in `folder` with the weights of a bundle, whose layout and shapes it keeps.
+    pub fn from_bundle(folder: &Path, bundle: &Path) -> Result<Self> {
+        let path = bundle.join(Manifest::FILE);
+        let at_manifest = |error: Error| error.at(path.display());
+        let manifest = Manifest::parse(&text::read_bytes(&path)?).map_err(at_manifest)?;
+        let record =
+            Record::deserialize(&manifest.training["run"]).or_fail(Code::BadInput, "training.run");
+        let run =
+            record.and_then(|record| Self::with_record(folder, record)).map_err(at_manifest)?;
+        let stages = [
+            (Stage::Synthesizer, [Part::Encoder, Part::Decoder]),
+            (Stage::Repair, [Part::Frames, Part::Repair]),
+        ];
+        for (stage, parts) in stages {
+            let mut checkpoint = Checkpoint::default();
+            for listed in parts.iter().filter_map(|part| manifest.graphs.get(part)) {
+                let path = bundle.join(&listed.file);
+                let bytes = text::read_bytes(&path)?;
+                if GraphFile::new(&listed.file, &bytes) != *listed {
+                    return Err(Error::bad_input(format!(
+                        "{} does not match its checksum; copy the bundle again",
+                        path.display()
+                    )));
+                }
+                checkpoint
+                    .best
+                    .extend(onnx::read_weights(&bytes).map_err(|error| error.at(path.display()))?);
+            }
+            if !checkpoint.best.is_empty() {
+                checkpoint.progress.teacher = (stage == Stage::Repair).then_some(0);
+                checkpoint.write(&run.path(stage))?;
+            }
+        }
+        Ok(run)
+    }
+
+    fn with_record(folder: &Path, record: Record) -> Result<Self> {
+        text::check_format("training run", record.format, FORMAT)?;
+        record.preset.checked()?;
+        Ok(Self { folder: folder.to_owned(), domain: Domain::parse(&record.domain)?, record })
+    }
+
+    pub fn save(&self) -> Result<()> {
+        replace(&self.folder.join(FILE), |partial| {
+            std::fs::write(partial, serde_json::to_vec_pretty(&self.record)?)
+        })
+    }
+
+    /// Where a stage's checkpoint is kept.
+    pub fn path(&self, stage: Stage) -> PathBuf {
+        self.folder.join(format!("{}.safetensors", stage.name()))
+    }
+
+    /// `None` if the stage has not begun.
+    pub fn checkpoint(&self, stage: Stage) -> Result<Option<Checkpoint>> {
+        let path = self.path(stage);
+        path.exists().then(|| Checkpoint::read(&path)).transpose()
+    }
+
+    /// With its first, random weights.
+    pub fn synthesizer(&self, device: Device) -> Model<Evaps> {
+        let Record { layout, preset, seed, .. } = &self.record;
+        let mut weights = Weights::new(*seed, device);
+        Model {
+            network: Evaps::new(weights.scope("synthesizer"), layout, preset.synthesizer),
+            weights,
+        }
+    }
+
+    /// With its first, random weights.
+    pub fn repair(&self, device: Device) -> Model<Repair> {
+        let Record { layout, preset, seed, .. } = &self.record;
+        let (mut weights, summary) =
+            (Weights::new(!*seed, device), preset.synthesizer.encoder.width);
+        Model {
+            network: Repair::new(weights.scope("repair"), layout, summary, preset.repair),
+            weights,
+        }
+    }
+
+    /// Gives `weights` the stage's best, rounded as a bundle stores them.
+    pub fn load_best(&self, stage: Stage, weights: &Weights) -> Result<Progress> {
+        let checkpoint = self.checkpoint(stage)?.ok_or_else(|| {
+            Error::not_found(format!(
+                "there is no {}; train the {} first",
+                self.path(stage).display(),
+                stage.name()
+            ))
+        })?;
+        weights.fill(&checkpoint.best).map_err(|error| error.at(self.path(stage).display()))?;
+        weights.round_to_half();
+        Ok(checkpoint.progress)
+    }
+}
+
+/// The command line of this process, as a manifest records it.
+pub fn this_command() -> String {
+    let arguments =
+        std::env::args_os().skip(1).map(|argument| format!(" {}", argument.to_string_lossy()));
+    format!("evaps-train{}", arguments.collect::<String>())
+}
+
+/// Replaces a file in one step, so that a stop at any moment leaves a whole one.
+pub fn replace(path: &Path, write: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
+    let partial = path.with_added_extension("partial");
+    std::fs::create_dir_all(path.parent().unwrap_or(path))
+        .and_then(|()| write(&partial))
+        .and_then(|()| std::fs::File::open(&partial)?.sync_all())
+        .and_then(|()| std::fs::rename(&partial, path))
+        .or_fail(Code::Internal, format_args!("cannot write {}", path.display()))
+}

@@ -1,0 +1,45 @@
+//! Asking the world for what training needs and the cache lacks.
+
+use std::cmp::Reverse;
+
+use evaps::internals::context::EXAMPLES;
+use evaps::internals::domain::Action;
+use evaps::internals::error::Result;
+use evaps::internals::world::Pictures;
+use indicatif::ProgressIterator;
+use rustc_hash::FxHashMap;
+
+use super::atlas::look;
+use crate::dataset::{Dataset, Split};
+
+const SAVED_EVERY: usize = 2000;
+
+/// Puts the steps of a split's examples into the cache, and the pictures of the `pictured` steps
+/// that the examples visit most.
+pub fn render(dataset: &mut Dataset, split: Split, pictured: usize) -> Result<()> {
+    let mut visits: FxHashMap<(u32, Vec<Action>), usize> = FxHashMap::default();
+    for (count, entry) in dataset.tasks(split).iter().progress().enumerate() {
+        for number in 0..EXAMPLES {
+            let actions = dataset.episode(entry, number, Pictures::None)?.trace.actions;
+            for taken in (0..=actions.len()).filter(|_| pictured > 0) {
+                *visits.entry((entry.scenes[number], actions[..taken].to_vec())).or_default() += 1;
+            }
+        }
+        save_now_and_then(dataset, count)?;
+    }
+    let mut ways: Vec<_> =
+        visits.into_iter().map(|(way, visits)| (Reverse(visits), way.1.len(), way)).collect();
+    ways.sort_unstable();
+    let mut ways: Vec<_> = ways.into_iter().take(pictured).map(|(.., way)| way).collect();
+    // In this order most steps go on from the one before, with no reset.
+    ways.sort_unstable();
+    for (count, (seed, way)) in ways.iter().progress().enumerate() {
+        look(dataset.world(), *seed, way, Pictures::Context)?;
+        save_now_and_then(dataset, count)?;
+    }
+    dataset.save()
+}
+
+fn save_now_and_then(dataset: &mut Dataset, count: usize) -> Result<()> {
+    if count.is_multiple_of(SAVED_EVERY) { dataset.save() } else { Ok(()) }
+}

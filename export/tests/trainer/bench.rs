@@ -1,0 +1,100 @@
+//! A tiny data set of the grid world, and the commands that train on it.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::Arc;
+
+use clap::Parser;
+use evaps::internals::domain::{Action, Domain};
+use evaps::internals::error::Result;
+use evaps::internals::example::Observation;
+use evaps::internals::frame::Depth;
+use evaps::internals::world::{Pictures, World};
+use evaps_train::dataset::{Dataset, LiveWorld, Recipe};
+use evaps_train::run::{Checkpoint, Run, Stage};
+use evaps_train::{generate, train};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::grid::{self, Grid};
+
+pub const TINY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/trainer/tiny.toml");
+
+/// The grid, with a depth picture that shows each percept as a near or a far column.
+struct Sighted(Grid);
+
+fn pictured(seen: Observation, pictures: Pictures) -> Observation {
+    let metres: Vec<f32> =
+        (0..5).map(|bit| 1.0 + 4.0 * (seen.percepts.holding >> bit & 1) as f32).collect();
+    Observation { depth: Depth::new(5, 1, metres).filter(|_| pictures != Pictures::None), ..seen }
+}
+
+impl World for Sighted {
+    fn reset(&mut self, scene: &Value, pictures: Pictures) -> Result<Observation> {
+        self.0.reset(scene, pictures).map(|seen| pictured(seen, pictures))
+    }
+
+    fn step(&mut self, action: Action, pictures: Pictures) -> Result<Observation> {
+        self.0.step(action, pictures).map(|seen| pictured(seen, pictures))
+    }
+}
+
+fn worlds() -> Vec<LiveWorld> {
+    vec![Box::new(Sighted(Grid::default()))]
+}
+
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    args: train::Args,
+}
+
+pub struct Bench {
+    folder: TempDir,
+    pub dataset: Dataset,
+}
+
+impl Bench {
+    pub fn new(training_tasks: usize) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let source = grid::DOMAIN.replace("max_actions = 50", "max_actions = 8");
+        let domain = Arc::new(Domain::parse(&source).unwrap());
+        let recipe = Recipe {
+            seed: 1,
+            tasks: [training_tasks, 18, 18],
+            scenes: [24, 12, 12],
+            max_words: 12,
+            max_depth: 1,
+        };
+        let data = folder.path().join("data");
+        generate::generate(&data, domain, recipe, worlds()).unwrap();
+        Self { dataset: Dataset::with_worlds(&data, worlds()).unwrap(), folder }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Trains the run called `name`.
+    pub fn train(&mut self, name: &str, flags: &[&str]) -> Result<Run> {
+        let folder = self.path(name);
+        let common = ["train", "--run", text(&folder), "--device", "cpu", "--pictures", "60"];
+        train::train(&Flags::parse_from(common.iter().chain(flags)).args, &mut self.dataset)?;
+        Run::open(&folder)
+    }
+
+    /// Runs the program's `export`.
+    pub fn export(&self, run: &str, out: &str) -> Output {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_evaps-train"));
+        command.args(["export", "--run", text(&self.path(run)), "--out", text(&self.path(out))]);
+        command.output().unwrap()
+    }
+}
+
+pub fn text(path: &Path) -> &str {
+    path.to_str().unwrap()
+}
+
+pub fn checkpoint(run: &Run, stage: Stage) -> Checkpoint {
+    run.checkpoint(stage).unwrap().unwrap()
+}

@@ -1,0 +1,7 @@
+//! The trainer, from a data set to a bundle that finds programs.
+
+mod bench;
+mod bundles;
+#[path = "../../../tests/common/grid.rs"]
+pub mod grid;
+mod training;

@@ -1,0 +1,128 @@
+//! Training in the grid world, which is not Doom.
+
+use evaps::internals::example::Engine;
+use evaps::internals::model::Bundle;
+use evaps::internals::synthesis::{Pipeline, Settings};
+use evaps::internals::world::Pictures;
+use evaps_train::dataset::Split;
+use evaps_train::export::cpu_runtime;
+use evaps_train::run::{Stage, Tensors};
+
+use crate::bench::{Bench, TINY, checkpoint, text};
+
+const STAGES: [Stage; 2] = [Stage::Synthesizer, Stage::Repair];
+
+/// How many test tasks the networks alone solve in 100 actions.
+fn solved(bench: &mut Bench, bundle: &str) -> usize {
+    let bundle = Bundle::load(&bench.path(bundle), &cpu_runtime().unwrap()).unwrap();
+    let mut pipeline = Pipeline::new(bench.dataset.domain().clone(), Some(Box::new(bundle)));
+    let mut settings = Settings { engine: Engine::Evaps, budget: 100, ..Settings::default() };
+    (settings.networks.beam, settings.networks.wide_beam, settings.networks.max_candidates) =
+        (12, 12, 12);
+    (settings.networks.repair_rounds, settings.networks.repair_width) = (1, 2);
+    let tasks = bench.dataset.tasks(Split::Test);
+    let solved = tasks.iter().filter(|entry| {
+        let examples = bench.dataset.examples(entry, Pictures::Context).unwrap();
+        let found =
+            pipeline.synthesize(&examples, &settings, Some(bench.dataset.world()), &|| false);
+        found.unwrap().programs[0].verified
+    });
+    solved.count()
+}
+
+fn export(bench: &Bench, name: &str) -> String {
+    let (bundle, output) =
+        (format!("{name}-bundle"), bench.export(name, &format!("{name}-bundle")));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    bundle
+}
+
+fn same(one: &Tensors, other: &Tensors) -> bool {
+    !one.is_empty()
+        && one.keys().eq(other.keys())
+        && one.iter().all(|(name, tensor)| tensor.equal(&other[name]))
+}
+
+#[test]
+fn a_trained_bundle_solves_tasks_that_an_untrained_one_cannot() {
+    let mut bench = Bench::new(240);
+    bench
+        .train("untrained", &["--preset", TINY, "--samples", "0", "0", "--only", "synthesizer"])
+        .unwrap();
+    let run = bench.train("trained", &["--preset", TINY]).unwrap();
+    for stage in STAGES {
+        let progress = checkpoint(&run, stage).progress;
+        assert!(progress.best().unwrap().loss < 0.6 * progress.validations[0].loss, "{progress:?}");
+    }
+    let repair = checkpoint(&run, Stage::Repair).progress;
+    assert_ne!(repair.best().unwrap().others["no pictures"], repair.best().unwrap().loss);
+
+    let [before, after] = ["untrained", "trained"].map(|name| {
+        let bundle = export(&bench, name);
+        solved(&mut bench, &bundle)
+    });
+    assert!(after >= before + 4, "{before} solved before training, and {after} after");
+}
+
+#[test]
+fn a_resumed_run_ends_with_the_weights_of_an_unbroken_one() {
+    let mut bench = Bench::new(36);
+    let whole = bench.train("whole", &["--preset", TINY, "--samples", "384", "36"]).unwrap();
+    bench
+        .train("broken", &["--preset", TINY, "--samples", "352", "0", "--only", "synthesizer"])
+        .unwrap();
+    bench.train("broken", &["--samples", "384", "12"]).unwrap();
+    let resumed = bench.train("broken", &["--samples", "384", "36"]).unwrap();
+    for stage in STAGES {
+        let [whole, resumed] = [&whole, &resumed].map(|run| checkpoint(run, stage));
+        assert!(same(&whole.latest, &resumed.latest), "{stage:?}");
+    }
+    let flags = ["--preset", TINY, "--seed", "2", "--samples", "384", "0", "--only", "synthesizer"];
+    let reseeded = bench.train("reseeded", &flags).unwrap();
+    let [whole, reseeded] = [&whole, &reseeded].map(|run| checkpoint(run, Stage::Synthesizer));
+    assert!(!same(&whole.latest, &reseeded.latest));
+}
+
+#[test]
+fn a_run_goes_on_from_a_bundle_and_repair_must_follow_its_synthesizer() {
+    let mut bench = Bench::new(36);
+    let first = bench.train("first", &["--preset", TINY, "--samples", "96", "12"]).unwrap();
+    let bundle = bench.path(&export(&bench, "first"));
+    let flags = ["--from", text(&bundle), "--only", "synthesizer", "--samples", "320", "0"];
+    let second = bench.train("second", &flags).unwrap();
+    let [first, second] = [&first, &second].map(|run| checkpoint(run, Stage::Synthesizer).progress);
+    assert!((second.validations[0].loss - first.best().unwrap().loss).abs() < 0.02);
+    assert!(second.best_samples() > 0);
+
+    let refused = bench.export("second", "second-bundle");
+    assert_eq!(refused.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("train --only repair"));
+    bench.train("second", &["--only", "repair", "--samples", "0", "12"]).unwrap();
+    export(&bench, "second");
+}
+
+#[test]
+fn wrong_settings_and_damaged_files_are_named() {
+    let mut bench = Bench::new(12);
+    let run = bench
+        .train("run", &["--preset", TINY, "--only", "synthesizer", "--minutes", "0.001", "0"])
+        .unwrap();
+    assert!(checkpoint(&run, Stage::Synthesizer).progress.seconds >= 0.06);
+    std::fs::write(run.path(Stage::Synthesizer), b"cut off").unwrap();
+    let odd = bench.path("odd.toml");
+    std::fs::write(&odd, std::fs::read_to_string(TINY).unwrap().replace("batch = 32", "batch = 0"))
+        .unwrap();
+    let cases: [(&str, &[&str], &str); 7] = [
+        ("run", &[], "synthesizer.safetensors is damaged"),
+        ("run", &["--seed", "7"], "another preset or seed"),
+        ("new", &["--preset", "gpu"], "there is no preset"),
+        ("new", &["--preset", text(&odd)], "odd.toml: schedule: give a `batch`"),
+        ("new", &["--alike", "Demon,Imp"], "--alike"),
+        ("new", &["--from", "nowhere"], "nowhere/manifest.json"),
+        ("new", &["--preset", TINY, "--only", "repair"], "train the synthesizer first"),
+    ];
+    for (name, flags, wanted) in cases {
+        let error = bench.train(name, flags).err().unwrap();
+        assert!(error.message.contains(wanted), "{flags:?}: {error}");
+    }
+}
