@@ -99,6 +99,29 @@ impl ZenohSettings {
         })
     }
 
+    /// A command's session with the daemon of these settings: where it listens, or else its router.
+    /// Endpoints that are `named` come first.
+    pub fn reach_daemon(&self, named: &[String]) -> Result<Session> {
+        self.reach([named, &self.own_endpoint(), &self.connect])
+    }
+
+    /// A command's session with what that daemon connects to, or else with the daemon.
+    pub fn reach_robot(&self, named: &[String]) -> Result<Session> {
+        self.reach([named, &self.connect, &self.own_endpoint()])
+    }
+
+    fn reach(&self, choices: [&[String]; 3]) -> Result<Session> {
+        let connect = choices.into_iter().find(|choice| !choice.is_empty()).unwrap_or_default();
+        Self { connect: connect.to_vec(), ..self.clone() }.connect()
+    }
+
+    /// The first endpoint that these settings listen on, as seen from the same machine.
+    fn own_endpoint(&self) -> Vec<String> {
+        let local =
+            |one: &String| one.replace("/0.0.0.0:", "/127.0.0.1:").replace("/[::]:", "/[::1]:");
+        self.listen_endpoints().iter().take(1).map(local).collect()
+    }
+
     fn config(&self, connect_timeout: Option<Duration>) -> Result<zenoh::Config> {
         if self.mode == Mode::Client && self.connect.is_empty() {
             return Err(Error::bad_input("zenoh.connect: a client needs its router's endpoint"));

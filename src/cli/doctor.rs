@@ -8,17 +8,19 @@ use serde_json::json;
 
 use super::output::print;
 use crate::daemon::Config;
+use crate::daemon::teaching::Survey;
 use crate::domain::Domain;
 use crate::error::{Error, Result};
 use crate::locate;
 use crate::model::Choice;
 use crate::privacy::{Gate, Mode};
 use crate::runtime::Runtime;
+use crate::sensing::Reading;
 
 /// Show which ONNX Runtime, bundle and face weights are found, and try each
 #[derive(clap::Args)]
 pub struct Args {
-    /// Use this config's settings, and try its endpoints too
+    /// Use this config's settings, try its endpoints, and listen to its robot's topics
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// A shipped domain's name, or a domain file [default: the config's, or vizdoom]
@@ -67,6 +69,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     ];
     for endpoint in &config.zenoh.connect {
         checks.push(("zenoh", check_endpoint(&config, endpoint)));
+    }
+    if args.config.is_some() && (config.ros.is_some() || !domain.robot.topics().is_empty()) {
+        checks.extend(check_topics(&config, domain));
     }
     let findings = checks.into_iter().map(|(name, checked)| {
         let (level, detail) = checked.unwrap_or_else(|error| (Level::Failed, error.message));
@@ -135,4 +140,31 @@ fn check_endpoint(config: &Config, endpoint: &str) -> Checked {
     settings.connect = vec![endpoint.to_owned()];
     settings.connect()?;
     Ok((Level::Ok, format!("{endpoint} answers")))
+}
+
+/// A silent sensor is a warning, since a program need not test every percept; no percept at all is
+/// a failure.
+fn check_topics(config: &Config, domain: Domain) -> Vec<(&'static str, Checked)> {
+    let session = config.zenoh.reach_robot(&[]);
+    let survey = match session.and_then(|session| Survey::take(&session, config, &domain.into())) {
+        Ok(survey) => survey,
+        Err(error) => return vec![("topics", Ok((Level::Warning, format!("not tried: {error}"))))],
+    };
+    let topics = survey.topics.iter().map(|topic| ("topic", Ok((Level::Ok, topic.to_string()))));
+    let inputs = survey.inputs.into_iter().map(|input| {
+        let (name, seconds) = (input.name, Survey::LISTENING.as_secs());
+        let checked = match (input.silent, input.last_fault) {
+            (Some(why), _) => (Level::Warning, why),
+            (None, Some(fault)) => (Level::Warning, format!("{name}: {fault}")),
+            (None, None) => (Level::Ok, format!("{name}: {} in {seconds} s", input.received)),
+        };
+        ("input", Ok(checked))
+    });
+    let is_blind = survey.percepts.iter().all(|reading| reading.holds.is_none());
+    let unknown = if is_blind { Level::Failed } else { Level::Warning };
+    let percepts = survey.percepts.iter().zip(Reading::table(&survey.percepts));
+    let percepts = percepts.map(|(reading, line)| {
+        ("percept", Ok((reading.holds.map_or(unknown, |_| Level::Ok), line)))
+    });
+    topics.chain(inputs).chain(percepts).collect()
 }

@@ -1,6 +1,7 @@
 //! The command line: one file a command.
 
 mod check_config;
+mod demo;
 mod desensitize;
 mod doctor;
 mod manuals;
@@ -8,6 +9,7 @@ mod output;
 mod run;
 mod serve;
 mod synth;
+mod teach;
 
 use std::process::ExitCode;
 
@@ -24,7 +26,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     Serve(serve::Args),
+    Teach(teach::Args),
     Synth(synth::Args),
     Run(run::Args),
     Desensitize(desensitize::Args),
@@ -39,7 +43,9 @@ fn dispatch(command: Command) -> Result<ExitCode> {
     crate::privacy::forbid_core_dumps()?;
     output::start_log(matches!(command, Command::Serve(_)))?;
     match command {
+        Command::Demo(args) => demo::run(&args),
         Command::Serve(args) => serve::run(&args),
+        Command::Teach(args) => teach::run(&args),
         Command::Synth(args) => synth::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Desensitize(args) => desensitize::run(&args),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::teaching::Keys;
 use crate::bus::{Key, Robot, WORLD_TIMEOUT, ZenohSettings, ros};
 use crate::domain::Domain;
 use crate::error::{Error, Result};
@@ -41,6 +42,8 @@ pub struct Config {
     #[serde(default)]
     pub privacy: PrivacyOptions,
     pub ros: Option<ros::Settings>,
+    #[serde(default)]
+    pub keys: Keys,
     #[serde(default)]
     pub synthesis: Defaults,
     #[serde(default)]
@@ -186,6 +189,7 @@ impl Config {
         self.inference.check().map_err(|error| error.at("inference"))?;
         self.privacy.check().map_err(|error| error.at("privacy"))?;
         self.ros.iter().try_for_each(ros::Settings::check)?;
+        self.keys.check(&self.robot)?;
         let ranges = [
             ("world_timeout_ms", self.world_timeout_ms, 1, DAY_MS),
             ("limits.message_mib", self.limits.message_mib, 1, text::MAX_FILE_BYTES >> 20),

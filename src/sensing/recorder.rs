@@ -33,6 +33,8 @@ pub struct Recorder {
     seen: Seen,
     has_percepts: bool,
     draft: Option<Draft>,
+    /// Between demonstrations, each source's newest depth frame, which is read only on demand.
+    unread: Vec<(Source, Duration, Arc<Vec<u8>>)>,
 }
 
 impl Recorder {
@@ -47,6 +49,7 @@ impl Recorder {
             seen: Seen::default(),
             has_percepts: false,
             draft: None,
+            unread: Vec::new(),
             domain,
         }
     }
@@ -103,21 +106,36 @@ impl Recorder {
 
     /// A message was dropped unread. Nothing older may stand in for it.
     pub fn lost(&mut self, source: &Source) {
+        self.unread.retain(|(from, ..)| from != source);
         if let Some(key) = source.picture(&self.domain) {
             self.seen.forget(key);
         }
         if let Some(topic) = source.sensor_topic(&self.domain) {
             self.sensors.lost(topic);
         }
+        let error = Error::busy("messages came faster than they were read, or were too large");
         if !source.is_sample() {
             self.has_percepts &= !matches!(source, Source::Own(Key::Percepts | Key::Step));
-            self.spoil(Error::busy(format!("{source}: messages came faster than they were read")));
+            self.spoil(error.at(source));
+        } else if let Some(draft) = &mut self.draft {
+            draft.note(&Fault { source: source.clone(), error });
         }
+    }
+
+    /// Reads the depth frames that were put by. [`Self::readings`] is up to date only after this.
+    pub fn catch_up(&mut self) -> Vec<Fault> {
+        let faults = self.unread.drain(..).filter_map(|(source, time, bytes)| {
+            let error =
+                self.sensors.message(time, source.sensor_topic(&self.domain)?, &bytes).err()?;
+            Some(Fault { source, error })
+        });
+        faults.collect()
     }
 
     /// Begins a demonstration, in place of any that is open.
     pub fn begin(&mut self, now: Duration, pictured_steps: usize) {
         self.now = self.now.max(now);
+        self.catch_up();
         self.cutter.restart(self.now);
         self.draft = Some(Draft::new(pictured_steps));
     }
@@ -201,7 +219,12 @@ impl Recorder {
     }
 
     fn sample(&mut self, source: &Source, bytes: Arc<Vec<u8>>) -> Result<()> {
-        let topic = source.sensor_topic(&self.domain);
+        let mut topic = source.sensor_topic(&self.domain);
+        let is_depth = matches!(source, Source::Own(Key::Depth) | Source::Topic(_, Role::Depth));
+        if is_depth && self.draft.is_none() && topic.take().is_some() {
+            self.unread.retain(|(from, ..)| from != source);
+            self.unread.push((source.clone(), self.now, bytes.clone()));
+        }
         let judged = topic.map_or(Ok(()), |topic| self.sensors.message(self.now, topic, &bytes));
         let picture = source.picture(&self.domain);
         judged.and(picture.map_or(Ok(()), |key| self.seen.hold(key, source, self.now, bytes)))

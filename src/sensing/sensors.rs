@@ -22,6 +22,17 @@ pub struct Reading {
     pub detail: String,
 }
 
+impl Reading {
+    /// A line for each, in columns.
+    pub fn table(readings: &[Self]) -> impl Iterator<Item = String> {
+        let width = readings.iter().map(|one| one.percept.chars().count()).max().unwrap_or(0);
+        readings.iter().map(move |Self { percept, holds, detail, .. }| {
+            let verdict = holds.map_or("unknown", |holds| if holds { "yes" } else { "no" });
+            format!("{percept:width$}  {verdict:7}  {detail}")
+        })
+    }
+}
+
 /// When a rule's last message came, and what the rule made of it.
 type Last = Option<(Duration, Result<Verdict>)>;
 

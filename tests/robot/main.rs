@@ -2,9 +2,22 @@
 
 #[path = "../common/mod.rs"]
 pub mod common;
+#[path = "../privacy/fixtures.rs"]
+pub mod photographs;
+#[path = "../service/doom.rs"]
+pub mod vizdoom;
 
 mod bags;
+mod base;
+mod doom;
+mod faces;
+mod network;
 mod recorder;
 mod recordings;
+mod rig;
+mod ros;
 mod rover;
+mod running;
 mod sensors;
+mod teaching;
+mod tutorial;

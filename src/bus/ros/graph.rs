@@ -73,14 +73,22 @@ impl Graph {
             Scheme::RmwZenoh => (Some(settings.domain_id), topic.path().to_owned()),
             Scheme::Bridge => (None, settings.key(topic)),
         };
-        (self.0.values())
+        (self.others(settings))
             .find(|one| (one.domain_id, &one.topic, one.publishes) == (domain_id, &name, publishes))
+    }
+
+    /// Without those of evaps itself: a daemon that listens to `/cmd_vel` is not the robot's base.
+    fn others<'a>(&'a self, settings: &Settings) -> impl Iterator<Item = &'a Endpoint> + use<'a> {
+        let own = settings.node().to_owned();
+        self.0.values().filter(move |one| one.node != own)
     }
 
     /// Whether the nodes of this domain id are Humble's, whose keys have no type hash.
     pub(super) fn is_hashless(&self, settings: &Settings) -> bool {
-        let mut near =
-            self.0.values().filter(|one| one.domain_id == Some(settings.domain_id)).peekable();
+        let mut near = self
+            .others(settings)
+            .filter(|one| one.domain_id == Some(settings.domain_id))
+            .peekable();
         near.peek().is_some() && near.all(|one| one.hash == NO_HASH)
     }
 
@@ -116,12 +124,12 @@ impl Graph {
     }
 
     fn why_absent(&self, settings: &Settings, topic: &Topic, publishes: bool) -> String {
-        if self.0.is_empty() {
+        if self.others(settings).next().is_none() {
             return "no ROS 2 topic is in sight; check that the router or the bridge runs, that \
                     zenoh.connect names it, and that zenoh.mode is \"client\""
                 .to_owned();
         }
-        let others = || self.0.values().filter(|one| one.publishes == publishes);
+        let others = || self.others(settings).filter(|one| one.publishes == publishes);
         let named = others().filter(|one| format!("/{}", one.topic).ends_with(&topic.to_string()));
         if let Some(found) =
             named.min_by_key(|one| (one.topic.len(), one.scheme != settings.scheme))

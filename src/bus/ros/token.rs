@@ -35,6 +35,8 @@ pub(super) struct Endpoint {
     pub scheme: Scheme,
     /// `None` for the bridge.
     pub domain_id: Option<u32>,
+    /// The node's name; the bridge does not tell it.
+    pub node: String,
     /// Without its leading slash; for the bridge, the key.
     pub topic: String,
     pub type_name: String,
@@ -58,7 +60,7 @@ impl Endpoint {
                 kind @ ("MP" | "MS"),
                 _,
                 _,
-                _,
+                node,
                 topic,
                 name,
                 hash,
@@ -66,6 +68,7 @@ impl Endpoint {
             ] => Some(Self {
                 scheme: Scheme::RmwZenoh,
                 domain_id: Some(domain.parse().ok()?),
+                node: node.to_owned(),
                 topic: topic.trim_matches('%').replace('%', "/"),
                 type_name: ros::type_name(name),
                 hash: hash.to_owned(),
@@ -75,6 +78,7 @@ impl Endpoint {
             ["@", _, "@ros2_lv", kind @ ("MP" | "MS"), key, name, ..] => Some(Self {
                 scheme: Scheme::Bridge,
                 domain_id: None,
+                node: String::new(),
                 topic: key.replace('§', "/"),
                 type_name: ros::type_name(&name.replace('§', "/")),
                 hash: String::new(),

@@ -1,5 +1,7 @@
 //! `evaps run`: a program in a world, or on the robot's own topics.
 
+mod robot;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,6 +10,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::bus::{self, RemoteWorld};
+use crate::daemon::Config;
 use crate::domain::Domain;
 use crate::dsl::{Ending, Program, Trace};
 use crate::error::{Error, Result};
@@ -16,23 +19,30 @@ use crate::privacy::Gate;
 use crate::text;
 use crate::world::{Episode, Pictures};
 
-/// Run a program in a world
+/// Run a program in a world, or on the robot
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("target").required(true))]
 pub struct Args {
     /// The program, in either printed form
     program_file: PathBuf,
     /// The key of the world to run it in
-    #[arg(long, value_name = "KEY")]
-    world: String,
-    /// A zenoh endpoint, such as tcp/127.0.0.1:7448
+    #[arg(long, value_name = "KEY", group = "target")]
+    world: Option<String>,
+    /// Move the robot itself, by the domain's [drive] topic
+    #[arg(long, group = "target")]
+    drive: bool,
+    /// A daemon's config, for its domain, [zenoh] and [ros]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// A zenoh endpoint, such as tcp/127.0.0.1:7448 [default: the config's]
     #[arg(long, value_name = "ENDPOINT")]
     connect: Vec<String>,
-    /// The scene to start from
-    #[arg(long, value_name = "JSON", default_value = r#"{"seed": 0}"#)]
+    /// The world's scene to start from
+    #[arg(long, value_name = "JSON", default_value = r#"{"seed": 0}"#, conflicts_with = "drive")]
     scene: String,
-    /// A shipped domain's name, or a domain file
-    #[arg(long, default_value = Domain::DEFAULT)]
-    domain: String,
+    /// A shipped domain's name, or a domain file [default: the config's, or vizdoom]
+    #[arg(long)]
+    domain: Option<String>,
     /// Stop after this many actions [default: the domain's max_actions]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     max_actions: Option<u32>,
@@ -57,15 +67,28 @@ struct SeenDocument {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let domain = Arc::new(Domain::load(&args.domain)?);
+    let config = args.config.as_deref().map(Config::load).transpose()?;
+    let domain = Arc::new(match (&args.domain, &config) {
+        (None, Some(config)) => config.load_domain()?,
+        (named, _) => Domain::load(named.as_deref().unwrap_or(Domain::DEFAULT))?,
+    });
     let source = text::read(&args.program_file)?;
     let program = Program::parse(&source, &domain)
         .map_err(|error: Error| error.at(args.program_file.display()))?;
     let limit = args.max_actions.map_or(domain.max_actions, |limit| limit as usize);
-    let scene = text::from_json(args.scene.as_bytes()).map_err(|error| error.at("--scene"))?;
-    let session = bus::connect(&args.connect)?;
-    let mut world = RemoteWorld::new(&session, &args.world, domain.clone(), Gate::dropping())?;
-    let episode = Episode::play(&mut world, &scene, &program.compile(), limit, Pictures::None)?;
+    let connect = || match &config {
+        Some(config) => config.zenoh.reach_robot(&args.connect),
+        None => bus::connect(&args.connect),
+    };
+    let episode = if let Some(key) = &args.world {
+        let scene = text::from_json(args.scene.as_bytes()).map_err(|error| error.at("--scene"))?;
+        let mut world = RemoteWorld::new(&connect()?, key, domain.clone(), Gate::dropping())?;
+        Episode::play(&mut world, &scene, &program.compile(), limit, Pictures::None)?
+    } else {
+        robot::check(&program, &domain)?;
+        let ros = config.as_ref().and_then(|config| config.ros.clone()).unwrap_or_default();
+        robot::Driver::new(&connect()?, &ros, &domain, &program)?.run(&program, limit)?
+    };
     Ok(report(&episode, &domain, args.json))
 }
 
@@ -78,7 +101,8 @@ fn report(episode: &Episode, domain: &Domain, json: bool) -> ExitCode {
             ("overran", Some("it reached the limit; raise it with --max-actions"))
         }
         Some(Ending::Stalled) => ("stalled", Some("a loop turned without acting")),
-        Some(Ending::Blind) | None => ("blind", Some("it tested a percept that was unknown")),
+        Some(Ending::Blind) => ("blind", Some("it tested a percept that was unknown")),
+        None => ("interrupted", Some("it was interrupted")),
     };
     let seen = |seen: &Observation| SeenDocument {
         percepts: domain.percept_names(seen.percepts),

@@ -1,0 +1,58 @@
+//! `evaps demo`: a built-in recording, played to a daemon of its own as a robot would send it.
+
+use std::net::TcpListener;
+use std::path::Path;
+use std::process::ExitCode;
+
+use super::teach::{Client, numbered, print_result};
+use crate::bus;
+use crate::daemon::teaching::Reply;
+use crate::daemon::{Config, Daemon};
+use crate::domain::Domain;
+use crate::error::{Code, OrFail, Result};
+use crate::sensing::recording::{Message, Route, Timeline};
+use crate::sensing::{Command, Skill, Source, Verb};
+
+const RECORDING: &[u8] = include_bytes!("../../assets/demo.mcap");
+
+/// Play five recorded demonstrations to a temporary daemon, and print the program that it finds
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: &Args) -> Result<ExitCode> {
+    let folder = tempfile::tempdir().or_fail(Code::Internal, "cannot make a temporary folder")?;
+    let recording = folder.path().join("demo.mcap");
+    std::fs::write(&recording, RECORDING).or_fail(Code::Internal, recording.display())?;
+    let address = TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr());
+    let endpoint = format!("tcp/{}", address.or_fail(Code::Internal, "no loopback port is free")?);
+    let config =
+        format!("format = 1\nrobot = 'demo'\nstate_dir = 'state'\nzenoh.listen = ['{endpoint}']");
+    let config = Config::parse(&config, folder.path())?;
+
+    let daemon = Daemon::start(config.clone())?;
+    let client = Client::new(bus::connect(&[&endpoint])?, config.robot);
+    eprintln!("Playing ViZDoom demonstrations to a daemon on {endpoint}:");
+    let skill = play(&recording, &daemon.context().domain, &client)?;
+    let listed: Reply = client.request(&Command::new(Verb::List, skill.as_ref()))?;
+    numbered(&listed).for_each(|line| eprintln!("{line}"));
+    eprintln!("\nThe program:\n");
+    print_result(&client.request(&Command::new(Verb::Synthesize, skill.as_ref()))?)
+}
+
+/// Returns the skill that was shown.
+fn play(recording: &Path, domain: &Domain, client: &Client) -> Result<Option<Skill>> {
+    let (mut timeline, mut skill) = (Timeline::open(recording, domain)?, None);
+    while let Some(Message { route, bytes, .. }) = timeline.next_message()? {
+        match route {
+            Route::Input(Source::Own(key)) => client.put(key, bytes)?,
+            Route::Input(Source::Topic(..)) => {}
+            Route::Mark => {
+                let command = Command::parse(&bytes)?;
+                let reply: Reply = client.request(&command)?;
+                reply.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+                skill = command.skill;
+            }
+        }
+    }
+    Ok(skill)
+}

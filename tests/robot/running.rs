@@ -1,0 +1,146 @@
+//! `evaps run --drive`: a program moves a simulated rover by its ROS topics.
+
+use std::io::Read;
+use std::process::Stdio;
+
+use evaps::internals::wire::ros::TwistStamped;
+use rustix::process::Signal;
+use tempfile::TempDir;
+
+use crate::base::{Base, Camera};
+use crate::common::{Guard, evaps, wait_for};
+use crate::network::{Network, Scheme, TWIST};
+use crate::rover::PARK;
+
+const STOP: (f64, f64) = (0.0, 0.0);
+const DOMAIN: &str = "format = 1
+name = 'quick'
+actions = ['FORWARD', 'TURN_LEFT', 'BEEP']
+percepts = ['front clear', 'lit']
+max_actions = 10000
+[sense.'front clear']
+depth = '/camera/depth/image_raw'
+farther_than = 0.6
+max_age = 3
+[drive]
+topic = '/cmd_vel'
+actions.FORWARD = { linear = 0.5, seconds = 0.2 }
+actions.TURN_LEFT = { angular = 2.0, seconds = 0.4 }
+";
+
+struct Run {
+    process: Guard,
+    _folder: TempDir,
+}
+
+impl Run {
+    fn start(network: &Network, drive_keys: &str, program: &str, flags: &[&str]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let config =
+            format!("format = 1\nrobot = 'r1'\ndomain = 'quick.toml'\n{}", network.config());
+        let domain = format!("{DOMAIN}{drive_keys}");
+        for (name, text) in
+            [("evaps.toml", &*config), ("quick.toml", &domain), ("program", program)]
+        {
+            std::fs::write(folder.path().join(name), text).unwrap();
+        }
+        let mut command = evaps();
+        command.current_dir(&folder).args(["run", "program", "--config", "evaps.toml"]).args(flags);
+        Self {
+            process: Guard::spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped())),
+            _folder: folder,
+        }
+    }
+
+    /// The exit status, and all that it printed.
+    fn finish(mut self) -> (i32, String) {
+        let (status, mut said) = (self.process.wait(), String::new());
+        self.process.0.stdout.take().unwrap().read_to_string(&mut said).unwrap();
+        self.process.0.stderr.take().unwrap().read_to_string(&mut said).unwrap();
+        (status.code().unwrap(), said)
+    }
+}
+
+/// The commands that the base got, once the last is a stop, with repeats left out.
+fn until_stopped(base: &Base) -> Vec<(f64, f64)> {
+    let mut commands = wait_for("a stop", || {
+        Some(base.state().commands.clone()).filter(|all| all.last() == Some(&STOP))
+    });
+    commands.dedup();
+    commands
+}
+
+#[test]
+fn the_rover_parks_under_either_scheme_and_either_type() {
+    let ways =
+        [(Scheme::RmwZenoh(3), TwistStamped::TYPE, "stamped = true"), (Scheme::Bridge, TWIST, "")];
+    for (scheme, type_name, keys) in ways {
+        let network = Network::start(scheme);
+        let base = Base::start(&network, type_name, 1.0);
+        let (status, said) = Run::start(&network, keys, PARK, &["--drive"]).finish();
+        assert_eq!(status, 0, "{said}");
+        assert_eq!(until_stopped(&base), [(0.5, 0.0), (0.0, 2.0), STOP]);
+        assert!(base.state().distance <= 0.6 && said.contains("TURN_LEFT"), "{said}");
+    }
+}
+
+#[test]
+fn the_step_limit_stops_it() {
+    let network = Network::start(Scheme::Bridge);
+    let base = Base::start(&network, TWIST, 1000.0);
+    let (status, said) =
+        Run::start(&network, "", PARK, &["--drive", "--max-actions", "2"]).finish();
+    assert!(status == 1 && said.contains("stopped after 2 actions"), "{said}");
+    assert_eq!(until_stopped(&base), [(0.5, 0.0), STOP]);
+}
+
+#[test]
+fn a_dead_or_garbled_sensor_stops_it() {
+    for (camera, reason) in
+        [(Camera::Silent, "has been silent"), (Camera::Garbled, "no whole ROS 2 Image")]
+    {
+        let network = Network::start(Scheme::RmwZenoh(0));
+        let base = Base::start(&network, TWIST, 1000.0);
+        let run = Run::start(&network, "", PARK, &["--drive"]);
+        wait_for("the rover to move", || base.state().commands.first().copied());
+        base.state().camera = camera;
+        let (status, said) = run.finish();
+        assert!(
+            status == 3 && said.contains("\"front clear\" is unknown") && said.contains(reason),
+            "{said}"
+        );
+        assert_eq!(until_stopped(&base), [(0.5, 0.0), STOP]);
+    }
+}
+
+#[test]
+fn ctrl_c_and_other_signals_stop_it() {
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP, Signal::TSTP] {
+        let network = Network::start(Scheme::Bridge);
+        let base = Base::start(&network, TWIST, 1000.0);
+        let run = Run::start(&network, "", PARK, &["--drive"]);
+        wait_for("the rover to move", || base.state().commands.first().copied());
+        run.process.signal(signal);
+        let (status, said) = run.finish();
+        assert!(status == 1 && said.contains("interrupted"), "{said}");
+        assert_eq!(until_stopped(&base), [(0.5, 0.0), STOP]);
+    }
+}
+
+#[test]
+fn nothing_is_sent_unless_it_is_asked_for_and_can_work() {
+    let network = Network::start(Scheme::RmwZenoh(0));
+    let _base = Base::start(&network, TwistStamped::TYPE, 1000.0);
+    let sent = network.listen("0/cmd_vel/**");
+    let cases = [
+        (PARK, &[][..], 2, "--drive"),
+        ("FORWARD\nBEEP", &["--drive"], 2, "no BEEP in [drive.actions]"),
+        ("FORWARD\nIF lit:\n  FORWARD", &["--drive"], 2, "no [sense.\"lit\"] table"),
+        (PARK, &["--drive"], 3, "change `stamped` in [drive]"),
+    ];
+    for (program, flags, expected, reason) in cases {
+        let (status, said) = Run::start(&network, "", program, flags).finish();
+        assert!(status == expected && said.contains(reason), "{said}");
+    }
+    assert!(sent.is_empty());
+}
