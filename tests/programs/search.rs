@@ -33,6 +33,11 @@ fn one_demonstration_of_a_loop_gives_the_loop() {
 }
 
 #[test]
+fn a_loop_that_never_turns_twice_is_a_branch() {
+    assert_eq!(best(&["wet > beep; >", ">"]), "IF wet:\n    beep\n");
+}
+
+#[test]
 fn a_count_is_a_count_when_no_percept_explains_it() {
     assert_eq!(best(&[&("clear > go; ".repeat(4) + "clear >")]), "REPEAT 4:\n    go\n");
 }

@@ -10,6 +10,8 @@ const EXAMPLE_PENALTY: f64 = 5.0;
 /// A teacher who means a loop shows it turning and then ending. One who means a count shows a
 /// percept changing at just that moment by chance alone.
 pub const LOOP_BONUS: f64 = 1.5;
+/// Where a `WHILE` never turns twice an `IF` fits too, and an `IF` cannot run away.
+const UNSHOWN_LOOP_PENALTY: f64 = 0.7;
 /// How many readings before a departure are doubted, one at a time.
 const MAX_DOUBTED: usize = 64;
 
@@ -53,13 +55,13 @@ impl<'a> Judge<'a> {
         let code = program.compile();
         let (mut failed, mut visits) = (Vec::new(), Vec::new());
         let tokens = program.tokens();
-        let (mut ran, mut shows_loop) = (vec![false; tokens.len()], false);
+        let (mut ran, mut looped) = (vec![false; tokens.len()], vec![false; tokens.len()]);
         for (example, shown) in self.shown.iter().enumerate() {
             let fits = replay(&code, shown, None, &mut visits);
             *work += 8 * visits.len() as u64;
             if fits {
                 visits.iter().for_each(|visit| ran[visit.token] = true);
-                shows_loop = shows_loop || turns_twice(&visits, &tokens);
+                mark_loops(&visits, &tokens, &mut looped);
             } else {
                 failed.push(example);
                 if failed.len() > self.tolerate {
@@ -74,7 +76,10 @@ impl<'a> Judge<'a> {
             Some(_) => self.penalty,
             None => self.penalty + EXAMPLE_PENALTY,
         });
-        let bonus = if shows_loop { LOOP_BONUS } else { 0.0 };
+        let loops = tokens.iter().filter(|token| **token == Token::While).count();
+        let shown_loops = looped.iter().filter(|looped| **looped).count();
+        let bonus = if shown_loops > 0 { LOOP_BONUS } else { 0.0 }
+            - UNSHOWN_LOOP_PENALTY * (loops - shown_loops) as f64;
         Ok(Judged {
             score: program.log_prior(self.domain) + bonus - penalties.sum::<f64>(),
             has_dead_code: ran.iter().filter(|ran| **ran).count() < count(program.statements()),
@@ -84,20 +89,22 @@ impl<'a> Judge<'a> {
     }
 }
 
+/// The statements that a run can visit: all but `REPEAT`.
 fn count(body: &[Statement]) -> usize {
-    body.len() + body.iter().flat_map(Statement::bodies).map(count).sum::<usize>()
+    let own = body.iter().filter(|statement| !matches!(statement, Statement::Repeat(..))).count();
+    own + body.iter().flat_map(Statement::bodies).map(count).sum::<usize>()
 }
 
-/// Whether a `WHILE` turned twice running.
-fn turns_twice(visits: &[Visit], tokens: &[Token]) -> bool {
+/// Marks, by token, each `WHILE` that turned twice running.
+fn mark_loops(visits: &[Visit], tokens: &[Token], looped: &mut [bool]) {
     let mut turning = Vec::new();
-    visits.iter().filter(|visit| tokens[visit.token] == Token::While).any(|visit| {
+    for visit in visits.iter().filter(|visit| tokens[visit.token] == Token::While) {
         let was_turning = turning.pop_if(|token| *token == visit.token).is_some();
         if visit.held == Some(true) {
             turning.push(visit.token);
+            looped[visit.token] |= was_turning;
         }
-        was_turning && visit.held == Some(true)
-    })
+    }
 }
 
 /// Whether the code fits, with one reading reversed if `reversed` names it.

@@ -28,8 +28,12 @@ const MAX_WIDTH: usize = 8192;
 /// How many demonstrations a pass follows at first. Others join when they refute its programs.
 const FIRST_FOLLOWED: usize = 16;
 const MAX_FOLLOWED: usize = 64;
-/// The work after which the passes end of themselves: some five seconds.
-const PASS_WORK: u64 = 1_200_000_000;
+/// The work that the passes may do: at least half a second's, and at most some six seconds'.
+const MIN_WORK: u64 = 50_000_000;
+const MAX_WORK: u64 = 600_000_000;
+/// In between, they go on to this many times the work that found the best program. That is
+/// enough for one more pass.
+const PATIENCE: u64 = 5;
 const VARIANT_WORK: u64 = 20_000_000;
 /// How many of the best programs are edited, and the longest that is.
 const VARIED: usize = 6;
@@ -49,7 +53,7 @@ pub fn programs(
 /// Up to `count` programs that `judge` accepts, the best first.
 pub fn search(judge: &Judge<'_>, count: usize, expired: &dyn Fn() -> bool) -> Vec<Judged> {
     let mut found = Shortlist::new(judge, count.max(VARIED));
-    let mut effort = Effort::new(PASS_WORK, expired);
+    let mut effort = Effort::new(MAX_WORK, expired);
     if judge.shown.iter().all(|shown| shown.steps.is_empty()) {
         return idle_programs(judge, count);
     }
@@ -65,11 +69,12 @@ pub fn search(judge: &Judge<'_>, count: usize, expired: &dyn Fn() -> bool) -> Ve
     found.programs
 }
 
-/// Runs ever wider passes, until one has missed nothing better than the best.
+/// Runs ever wider passes, until one has missed nothing better than the best, or they stop paying.
 fn widen(judge: &Judge<'_>, found: &mut Shortlist<'_>, effort: &mut Effort<'_>) {
     let mut followed = most_varied(judge.shown);
     let mut width = FIRST_WIDTH;
     while width <= MAX_WIDTH && !effort.is_spent() {
+        let best_before = found.best_cost();
         let shown: Vec<&Demonstration> = followed.iter().map(|index| judge.shown[*index]).collect();
         let record = Record::new(judge.domain, &shown, judge.penalty as f32);
         effort.work += Effort::PER_PROGRAM * record.steps.len() as u64;
@@ -79,6 +84,9 @@ fn widen(judge: &Judge<'_>, found: &mut Shortlist<'_>, effort: &mut Effort<'_>) 
         refuting.retain(|example| !followed.contains(example));
         if refuting.is_empty() && searched_below >= found.best_cost() + judge::LOOP_BONUS as f32 {
             return;
+        }
+        if found.best_cost() < best_before || !refuting.is_empty() {
+            effort.limit = (effort.work * PATIENCE).clamp(MIN_WORK, MAX_WORK);
         }
         if refuting.is_empty() || followed.len() >= MAX_FOLLOWED {
             width *= 4;

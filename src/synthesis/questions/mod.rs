@@ -105,8 +105,10 @@ fn rivals(best: &Candidate, others: &[&Candidate], experience: &Experience) -> V
         Some((Situation::between(&best.code, &other.code, experience)?, *other))
     });
     let mut parted: Vec<(Situation, &Candidate)> = parted.collect();
-    // A rival matters as much as it is probable and would be noticed.
-    let weight = |(situation, other): &(Situation, &Candidate)| other.score - situation.surprise;
+    // A rival matters as much as it is probable and would be noticed. What is unlikely may
+    // also be impossible to show, so it counts twice.
+    let weight =
+        |(situation, other): &(Situation, &Candidate)| other.score - 2.0 * situation.surprise;
     parted.sort_by(|one, other| weight(other).total_cmp(&weight(one)));
     let mut rivals: Vec<Rival> = Vec::new();
     for (situation, other) in parted {
