@@ -34,8 +34,10 @@ pub fn domain() -> Domain {
 }
 
 /// A scene is `{"seed": n}`. A move into a wall, or a pick from a bare cell, does nothing.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Grid {
+    /// How many times longer than usual the sides, the clear stretches and the piles are.
+    scale: i32,
     /// The markers on each cell, or `None` for a wall.
     cells: Vec<Option<u32>>,
     place: (i32, i32),
@@ -43,17 +45,29 @@ pub struct Grid {
     carried: i32,
 }
 
+impl Default for Grid {
+    fn default() -> Self {
+        Self::scaled(1)
+    }
+}
+
 impl Grid {
-    fn index((x, y): (i32, i32)) -> Option<usize> {
-        ((0..SIDE).contains(&x) && (0..SIDE).contains(&y)).then_some((y * SIDE + x) as usize)
+    pub fn scaled(scale: u8) -> Self {
+        Self { scale: scale.into(), cells: Vec::new(), place: (0, 0), heading: 0, carried: 0 }
+    }
+
+    fn index(&self, (x, y): (i32, i32)) -> Option<usize> {
+        let side = SIDE * self.scale;
+        ((0..side).contains(&x) && (0..side).contains(&y)).then_some((y * side + x) as usize)
     }
 
     fn markers(&self, place: (i32, i32)) -> Option<u32> {
-        self.cells[Self::index(place)?]
+        self.cells[self.index(place)?]
     }
 
     fn put(&mut self, markers: u32) {
-        self.cells[Self::index(self.place).unwrap()] = Some(markers);
+        let index = self.index(self.place).unwrap();
+        self.cells[index] = Some(markers);
     }
 
     fn neighbour(&self, left_turns: usize) -> (i32, i32) {
@@ -79,12 +93,15 @@ impl World for Grid {
     fn reset(&mut self, scene: &Value, _: Pictures) -> Result<Observation> {
         let seed = scene["seed"].as_u64().ok_or_else(|| Error::world("a scene needs a seed"))?;
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let cells = (0..SIDE * SIDE).map(|_| {
-            let markers = if rng.random_bool(MARKED_SHARE) { rng.random_range(1..=3) } else { 0 };
-            (!rng.random_bool(WALL_SHARE)).then_some(markers)
+        let (side, pile) = (SIDE * self.scale, 1..=3 * self.scale as u32);
+        let wall_share = WALL_SHARE / f64::from(self.scale);
+        let cells = (0..side * side).map(|_| {
+            let is_marked = rng.random_bool(MARKED_SHARE);
+            let markers = if is_marked { rng.random_range(pile.clone()) } else { 0 };
+            (!rng.random_bool(wall_share)).then_some(markers)
         });
         self.cells = cells.collect();
-        self.place = (rng.random_range(0..SIDE), rng.random_range(0..SIDE));
+        self.place = (rng.random_range(0..side), rng.random_range(0..side));
         (self.heading, self.carried) = (rng.random_range(0..4), 0);
         self.put(self.markers(self.place).unwrap_or(0));
         Ok(self.observe())

@@ -1,0 +1,96 @@
+//! Timed syntheses, and their sum.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use evaps::internals::domain::Domain;
+use evaps::internals::example::{Demonstration, Example};
+use evaps::internals::synthesis::{Pipeline, Settings, Synthesis};
+
+use crate::lesson::Lesson;
+
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+
+/// This thread's time on a core, which other work on the machine does not lengthen.
+fn cpu_time() -> Duration {
+    // Yielding brings the kernel's count up to date.
+    std::thread::yield_now();
+    let counts = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
+    Duration::from_nanos(counts.split(' ').next().unwrap().parse().unwrap())
+}
+
+/// The product's pipeline with no networks, and the time that it took.
+pub fn learn(
+    domain: &Arc<Domain>,
+    shown: &[Demonstration],
+    tolerate: usize,
+) -> (Synthesis, Duration) {
+    let examples: Vec<Example> = shown.iter().cloned().map(Example::Demonstration).collect();
+    let settings = Settings { tolerate, ..Settings::default() };
+    let (began, spent) = (Instant::now(), cpu_time());
+    let expired = || began.elapsed() >= TIME_LIMIT && cpu_time() - spent >= TIME_LIMIT;
+    let result =
+        Pipeline::new(domain.clone(), None).synthesize(&examples, &settings, None, &expired);
+    (result.unwrap(), cpu_time() - spent)
+}
+
+#[derive(Default)]
+pub struct Tally {
+    steps: f64,
+    /// Verified, or fitting all that was not set aside.
+    fitting: usize,
+    learned: usize,
+    /// The lessons that show every branch, and those of them that were learned.
+    complete: [usize; 2],
+    times: Vec<Duration>,
+}
+
+impl Tally {
+    pub const HEADER: &str = "\
+        | Task | Programs | Mean steps | Fits | Learned | With every branch shown | Median | Slowest |\n\
+        | --- | --- | --- | --- | --- | --- | --- | --- |";
+
+    pub fn measure(domain: &Arc<Domain>, lessons: &[Lesson], tolerate: usize, tell: bool) -> Self {
+        let mut tally = Self::default();
+        for lesson in lessons {
+            let (result, time) = learn(domain, &lesson.shown, tolerate);
+            let best = result.programs.first().filter(|best| best.is_accepted());
+            let is_learned = best.is_some_and(|best| lesson.is_learned_by(&best.program));
+            tally.steps += lesson.mean_steps();
+            tally.fitting += usize::from(best.is_some() && time <= TIME_LIMIT);
+            tally.learned += usize::from(is_learned);
+            if lesson.shows_every_branch() {
+                tally.complete =
+                    [tally.complete[0] + 1, tally.complete[1] + usize::from(is_learned)];
+            }
+            tally.times.push(time);
+            if tell && !is_learned {
+                eprintln!("--- missed in {time:.1?}");
+                for program in [&lesson.truth].into_iter().chain(best.map(|best| &best.program)) {
+                    eprintln!(
+                        "log prior {:.1}\n{}",
+                        program.log_prior(domain),
+                        program.indented(domain)
+                    );
+                }
+            }
+        }
+        tally.times.sort_unstable();
+        tally
+    }
+
+    pub fn row(&self, name: &str) -> String {
+        let count = self.times.len();
+        let percent = |part: usize| 100.0 * part as f64 / count as f64;
+        format!(
+            "| {name} | {count} | {:.1} | {:.1}% | {:.1}% | {} of {} | {:.0} ms | {:.1} s |",
+            self.steps / count as f64,
+            percent(self.fitting),
+            percent(self.learned),
+            self.complete[1],
+            self.complete[0],
+            self.times[count / 2].as_secs_f64() * 1e3,
+            self.times[count - 1].as_secs_f64(),
+        )
+    }
+}
