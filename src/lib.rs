@@ -33,6 +33,8 @@ mod model;
 
 mod synthesis;
 
+mod render;
+
 mod bus;
 
 mod daemon;
@@ -81,6 +83,8 @@ pub mod internals {
     expose!(model);
 
     expose!(synthesis);
+
+    expose!(render);
 
     expose!(bus);
 

@@ -4,6 +4,7 @@ mod check_config;
 mod demo;
 mod desensitize;
 mod doctor;
+mod export;
 mod manuals;
 mod output;
 mod run;
@@ -31,6 +32,7 @@ enum Command {
     Teach(teach::Args),
     Synth(synth::Args),
     Run(run::Args),
+    Export(export::Args),
     Desensitize(desensitize::Args),
     CheckConfig(check_config::Args),
     Doctor(doctor::Args),
@@ -48,6 +50,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Teach(args) => teach::run(&args),
         Command::Synth(args) => synth::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Export(args) => export::run(&args),
         Command::Desensitize(args) => desensitize::run(&args),
         Command::CheckConfig(args) => check_config::run(&args),
         Command::Doctor(args) => doctor::run(&args),

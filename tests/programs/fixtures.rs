@@ -41,8 +41,12 @@ pub fn shown(domain: &Domain, line: &str) -> Demonstration {
     panic!("{line:?} has no last observation");
 }
 
+pub fn examples(shown: &[Demonstration]) -> Vec<Example> {
+    shown.iter().cloned().map(Example::Demonstration).collect()
+}
+
 pub fn synthesize(domain: &Domain, shown: &[Demonstration], tolerate: usize) -> Synthesis {
-    let examples: Vec<Example> = shown.iter().cloned().map(Example::Demonstration).collect();
+    let examples = examples(shown);
     let settings = Settings { tolerate, ..Settings::default() };
     let mut pipeline = Pipeline::new(Arc::new(domain.clone()), None);
     pipeline.synthesize(&examples, &settings, None, &|| false).unwrap()

@@ -2,9 +2,13 @@
 
 #[path = "../common/mod.rs"]
 pub mod common;
+#[path = "../privacy/fixtures.rs"]
+pub mod photos;
 
+mod export;
 mod fixtures;
 mod questions;
+mod report;
 mod search;
 pub mod teacher;
 mod tolerate;

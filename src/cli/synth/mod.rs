@@ -136,7 +136,7 @@ fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
         print(&listing::listing(&result))?;
     }
     if let Some(path) = &args.report {
-        let page = inputs.title();
+        let page = crate::render::report(&inputs.title(), &task.examples, &synthesis, &domain)?;
         std::fs::write(path, page)
             .or_fail(Code::Internal, format_args!("cannot write {}", path.display()))?;
     }
