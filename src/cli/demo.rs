@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::process::ExitCode;
 
-use super::teach::{Client, numbered, print_result};
+use super::teach::{Client, numbered, print_program};
 use crate::bus;
 use crate::daemon::teaching::Reply;
 use crate::daemon::{Config, Daemon};
@@ -14,6 +14,8 @@ use crate::sensing::recording::{Message, Route, Timeline};
 use crate::sensing::{Command, Skill, Source, Verb};
 
 const RECORDING: &[u8] = include_bytes!("../../assets/demo.mcap");
+/// Ample for a slow machine. The daemon answers as soon as it is done.
+const DEADLINE_MS: u64 = 60_000;
 
 /// Play five recorded demonstrations to a temporary daemon, and print the program that it finds
 #[derive(clap::Args)]
@@ -35,8 +37,10 @@ pub fn run(_: &Args) -> Result<ExitCode> {
     let skill = play(&recording, &daemon.context().domain, &client)?;
     let listed: Reply = client.request(&Command::new(Verb::List, skill.as_ref()))?;
     numbered(&listed).for_each(|line| eprintln!("{line}"));
+    let synthesize = Command::new(Verb::Synthesize, skill.as_ref());
+    let result = client.request(&Command { deadline_ms: Some(DEADLINE_MS), ..synthesize })?;
     eprintln!("\nThe program:\n");
-    print_result(&client.request(&Command::new(Verb::Synthesize, skill.as_ref()))?)
+    print_program(&result)
 }
 
 /// Returns the skill that was shown.

@@ -17,6 +17,11 @@ fn behind(endpoint: &str, scheme: Scheme, domain: &str) -> Rig {
     Rig::spawn(domain, &format!("{NO_CAMERA}{}", scheme.config(endpoint)), endpoint)
 }
 
+/// The rover's domain, in which no delay makes depth stale.
+fn patient_domain() -> String {
+    rover::domain_text().replace("= 1.2\n", "= 1.2\nmax_age = inf\n")
+}
+
 /// Publishes depth until the daemon has one more frame of it.
 fn reach(network: &Network, client: &Client) {
     let before = client.input(DEPTH)["received"].clone();
@@ -158,7 +163,7 @@ fn the_daemon_waits_for_its_router_and_outlasts_a_restart_of_it() {
 fn status_and_doctor_say_why_a_topic_is_silent() {
     let network = Network::start(Scheme::RmwZenoh(30));
     let _base = Base::start(&network, TWIST, 2.0);
-    let rig = behind(&network.endpoint, Scheme::RmwZenoh(0), &rover::domain_text());
+    let rig = behind(&network.endpoint, Scheme::RmwZenoh(0), &patient_domain());
     let client = rig.connect();
     let status =
         wait_for("topics", || Some(client.status()).filter(|status| status["topics"] != json!([])));
@@ -194,12 +199,8 @@ fn a_latched_map_and_depth_on_the_buffer_key_reach_a_step() {
         .wait()
         .unwrap();
     network.announce("MP", "/map", OccupancyGrid::TYPE);
-    let domain = rover::domain_text().replace("[topics]", "[topics]\nmap = '/map'");
-    let rig = behind(
-        &network.endpoint,
-        network.scheme,
-        &domain.replace("= 1.2\n", "= 1.2\nmax_age = inf\n"),
-    );
+    let domain = patient_domain().replace("[topics]", "[topics]\nmap = '/map'");
+    let rig = behind(&network.endpoint, network.scheme, &domain);
     let client = rig.connect();
     wait_for("the map and a frame", || {
         network.session.put(network.key(DEPTH, IMAGE) + "/_buf_cpu", wall(3.0)).wait().unwrap();

@@ -1,10 +1,13 @@
 //! The daemon's teaching keys, and `evaps teach`.
 
+use ::image::{ImageBuffer, ImageFormat, Luma};
 use evaps::internals::domain::Domain;
+use evaps::internals::wire::ros::Image;
 use serde_json::{Value, json};
 use zenoh::Wait;
 
 use crate::common::{PATIENCE, evaps};
+use crate::photographs::{compressed, file};
 use crate::rig::{Client, NO_CAMERA, Rig, finished};
 use crate::rover::{PARK, image, wall};
 
@@ -40,7 +43,7 @@ fn examples_are_kept_by_skill_and_are_on_disk_when_end_answers() {
     let teach = |words: &[&str]| rig.evaps(&[&["teach", "--config", "evaps.toml"], words].concat());
     assert_eq!(teach(&["list"]).1, format!("{odd}: 1 example\npark: 4 examples\n"));
     assert_eq!(teach(&["remove", "park", "2"]).1, "the skill has 3 examples\n");
-    assert_eq!(teach(&["remove", "park", "4"]).0, 3);
+    assert_eq!([teach(&["remove", "park", "4"]).0, teach(&["park", "list"]).0], [3, 2]);
     assert_eq!(
         teach(&["list", "park"]).1,
         "  1  FORWARD ×3, TURN_LEFT\n  2  TURN_LEFT\n  3  FORWARD, TURN_LEFT\n"
@@ -174,6 +177,24 @@ fn pictures_may_come_on_other_keys_and_feed_the_rules() {
     assert!(
         shown.starts_with("front clear  yes      1.50 m (limit 0.60 m)\nleft clear   unknown"),
         "{shown}"
+    );
+    let (encoding, data) = ("16UC1", &[0x03, 0xe8, 0xff, 0xff][..]);
+    let padded = Image {
+        width: 1,
+        height: 1,
+        encoding,
+        is_bigendian: true,
+        step: 4,
+        data,
+        ..Image::default()
+    };
+    assert!(percepts(padded.encode()).contains("1.00 m"));
+    let millimetres = ImageBuffer::from_pixel(2, 2, Luma([500_u16]));
+    let data = [vec![7; 12], file(millimetres, ImageFormat::Png)].concat();
+    assert!(percepts(compressed("16UC1; compressedDepth", &data)).contains("no       0.50 m"));
+    let jpeg = file(::image::GrayImage::new(8, 8), ImageFormat::Jpeg);
+    assert!(
+        percepts(compressed("16UC1; jpeg compressed mono8", &jpeg)).contains("/compressedDepth")
     );
     assert!(percepts(image("16UC1", 2, 2, &[0; 8])).starts_with("front clear  unknown"));
     assert!(percepts(image("mono8", 2, 2, &[1, 2, 3, 4])).contains("scale"));

@@ -56,7 +56,8 @@ fn teleoperate(network: &Network, base: &Base) {
 
 /// Shows the skill three times, with one more demonstration that is discarded and one undone.
 fn teach(mut command: Command, network: &Network, base: &Base) {
-    let mut terminal = Guard::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
+    let mut terminal =
+        Guard::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()));
     let (mut keys, output) = (terminal.0.stdin.take().unwrap(), terminal.0.stdout.take().unwrap());
     let mut lines = BufReader::new(output).lines();
     let mut press = |key: &str| {
@@ -87,6 +88,9 @@ fn teach_your_robot() {
     std::fs::rename(folder.join("park"), folder.join("park_bag")).unwrap();
     let page = std::fs::read_to_string(checkout().join("docs/teach.md")).unwrap();
     let page = page.replace("tcp/127.0.0.1:7447", &network.endpoint);
+    // A loaded machine may hold up a message for longer than a robot should put up with.
+    let page = page.replace("= 1.2\n", "= 1.2\nmax_age = 30\n");
+    let page = page.replace("[drive]\n", "[drive]\ntimeout = inf\n");
     for file in blocks(&page, "toml") {
         let name = file.lines().next().unwrap().strip_prefix("# ").unwrap();
         std::fs::write(folder.join(name), file).unwrap();

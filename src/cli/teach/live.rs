@@ -14,8 +14,7 @@ use crate::error::{Error, Result};
 use crate::sensing::{Command, Reading, Skill, Verb};
 
 const REFRESH: Duration = Duration::from_millis(200);
-const KEYS: &str =
-    "Enter: begin or end   d: discard   u: undo the last   l: list   p: program   q: quit";
+const KEYS: &str = "Enter: begin or end   d: discard   u: undo   l: list   p: program   q: quit";
 /// The panel shows this many of a demonstration's latest actions.
 const RECENT_ACTIONS: usize = 200;
 

@@ -12,7 +12,7 @@ use super::output::print;
 use crate::bus::{Robot, ZenohSettings};
 use crate::daemon::Config;
 use crate::daemon::teaching::Reply;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::example::{Engine, MAX_TOP};
 use crate::sensing::{Command, Reading, Skill, Verb};
 use crate::synthesis::{ProgramDocument, ResultDocument, Stop};
@@ -20,7 +20,10 @@ use crate::text;
 
 /// Record demonstrations of a skill on a running daemon, and get its program
 #[derive(clap::Args)]
-#[command(arg_required_else_help = true)]
+#[command(
+    arg_required_else_help = true,
+    override_usage = "evaps teach [OPTIONS] <SKILL>\n       evaps teach [OPTIONS] <COMMAND>"
+)]
 pub struct Args {
     /// The skill to teach, with each percept shown live
     skill: Option<Skill>,
@@ -106,6 +109,9 @@ impl Request {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    if let (Some(skill), Some(_)) = (&args.skill, &args.request) {
+        return Err(Error::bad_input(format!("put the skill {skill} after the command")));
+    }
     let config = args.config.as_deref().map(Config::load).transpose()?;
     let robot = args.robot.as_ref().or(config.as_ref().map(|config| &config.robot));
     let robot = robot.cloned().map_or_else(|| "r1".parse(), Ok)?;
@@ -153,8 +159,12 @@ pub(super) fn numbered(reply: &Reply) -> impl Iterator<Item = String> {
     examples.map(|(number, actions)| format!("{number:3}  {}", in_short(actions)))
 }
 
+fn print_result(result: &ResultDocument) -> Result<ExitCode> {
+    print_program(result).inspect(|_| eprint!("{}", result.open_questions()))
+}
+
 /// Standard output gets the program alone, so that it can be saved and run.
-pub(super) fn print_result(result: &ResultDocument) -> Result<ExitCode> {
+pub(super) fn print_program(result: &ResultDocument) -> Result<ExitCode> {
     if let Some(best) = accepted(result) {
         print(&best.indented)?;
         let verdict = if best.verified { "verified" } else { "not verified" };
@@ -164,7 +174,6 @@ pub(super) fn print_result(result: &ResultDocument) -> Result<ExitCode> {
     } else {
         eprintln!("no program was found that fits every example");
     }
-    eprint!("{}", result.open_questions());
     Ok(status(result))
 }
 
