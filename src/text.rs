@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 
+use clap::ValueEnum;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{Code, Error, OrFail, Result};
@@ -56,6 +58,16 @@ pub fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 /// Parses TOML. An error quotes the line.
 pub fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| Error::bad_input(error.to_string().trim_end()))
+}
+
+/// Reads one of a few words, whatever its letter case. For serde's `deserialize_with`.
+pub fn choice<'de, D: Deserializer<'de>, T: ValueEnum>(reader: D) -> Result<T, D::Error> {
+    let word = String::deserialize(reader)?;
+    T::from_str(&fold(&word), true).map_err(|_| {
+        let words = T::value_variants().iter().filter_map(T::to_possible_value);
+        let words: Vec<String> = words.map(|word| format!("`{}`", word.get_name())).collect();
+        serde::de::Error::custom(format_args!("{word:?} is not one of {}", words.join(", ")))
+    })
 }
 
 /// Refuses a stored format that this release does not know.

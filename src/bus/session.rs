@@ -15,7 +15,7 @@ const DEFAULT_LISTEN: &str = "tcp/127.0.0.1:7450";
 /// How long a command tries to reach its endpoint.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     #[default]
@@ -30,6 +30,7 @@ pub enum Mode {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ZenohSettings {
+    #[serde(deserialize_with = "crate::text::choice")]
     pub mode: Mode,
     /// Left out, it is one loopback port, or none for a client.
     pub listen: Option<Vec<String>>,

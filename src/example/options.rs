@@ -1,6 +1,6 @@
 //! What a task may ask of the synthesis.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::error::{Error, Result};
 
@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 pub const MAX_TOP: usize = 1000;
 
 /// Where candidates come from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Engine {
     /// The networks together with search.
@@ -20,6 +20,12 @@ pub enum Engine {
     Search,
     /// Programs in order of prior probability.
     Prior,
+}
+
+impl<'de> Deserialize<'de> for Engine {
+    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
+        crate::text::choice(reader)
+    }
 }
 
 /// Each is `None` where the task leaves it to the default.

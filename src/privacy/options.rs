@@ -53,6 +53,7 @@ impl From<Rotation> for i64 {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PrivacyOptions {
+    #[serde(deserialize_with = "crate::text::choice")]
     pub mode: Mode,
     /// YuNet's weights, in place of those that would be found.
     pub model: Option<PathBuf>,

@@ -62,6 +62,7 @@ pub enum Device {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RuntimeOptions {
+    #[serde(deserialize_with = "crate::text::choice")]
     pub device: Device,
     /// An ONNX Runtime library, in place of the one that would be found.
     pub library: Option<PathBuf>,
