@@ -3,5 +3,12 @@
 #[path = "../common/mod.rs"]
 pub mod common;
 
+mod commands;
+mod daemon;
 mod doom;
+mod fleet;
+mod jobs;
+pub mod parsers;
+mod store;
+mod systemd;
 mod world;
