@@ -99,11 +99,10 @@ pub(super) fn offload(
     let give_up = Instant::now() + left.mul_f64(PATIENCE_SHARE);
     let deadline_ms = Some(left.mul_f64(ASSISTANT_SHARE).as_millis() as u64);
     sent.options = TaskOptions { deadline_ms, ..job.options };
-    let has_outcomes = task.examples.iter().any(|example| example.as_demonstration().is_none());
     let request = Request::<TaskDocument> {
         format: 1,
         domain: context.domain.source.clone(),
-        world: context.config.world.clone().filter(|_| has_outcomes),
+        world: context.config.world.clone().filter(|_| task.has_outcomes()),
         needs_networks,
         task: sent.document(&context.domain)?,
     };

@@ -184,8 +184,7 @@ impl Worker {
         domain: &Arc<Domain>,
         world: Option<&Key>,
     ) -> Result<Answer> {
-        let has_outcomes = task.examples.iter().any(|example| example.as_demonstration().is_none());
-        let world = world.filter(|_| has_outcomes).map(|key| self.reach(job, key, domain));
+        let world = world.filter(|_| task.has_outcomes()).map(|key| self.reach(job, key, domain));
         let mut world = world.transpose()?;
         let mut foreign;
         let pipeline = if domain.source == self.context.domain.source {

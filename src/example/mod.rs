@@ -118,3 +118,10 @@ pub struct Task {
     pub examples: Vec<Example>,
     pub options: TaskOptions,
 }
+
+impl Task {
+    /// Whether it takes a world to check a program.
+    pub fn has_outcomes(&self) -> bool {
+        self.examples.iter().any(|example| example.as_demonstration().is_none())
+    }
+}

@@ -179,8 +179,9 @@ impl Args {
         domain: &Arc<Domain>,
         gate: Gate,
     ) -> Result<Option<RemoteWorld>> {
-        let has_outcomes = task.examples.iter().any(|example| example.as_demonstration().is_none());
-        let Some(key) = self.world.as_ref().filter(|_| has_outcomes) else { return Ok(None) };
+        let Some(key) = self.world.as_ref().filter(|_| task.has_outcomes()) else {
+            return Ok(None);
+        };
         let world = RemoteWorld::new(
             &bus::connect(&self.connect)?,
             &key.to_string(),
