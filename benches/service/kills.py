@@ -5,9 +5,11 @@ import io
 import itertools
 import json
 import random
+import statistics
 import subprocess
 import tempfile
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -65,26 +67,31 @@ def run(evaps: Path, folder: Path, kills: int, is_full: bool) -> None:
     config = _CONFIG.format(folder / "state")
     acknowledged: dict[str, set[int]] = {}
     lost: set[int] = set()
+    lesson_times = [0.5]
     for turn in range(kills + 1):
         with daemon(evaps, config) as served:
             for skill in list(acknowledged)[-1 if turn < kills else 0 :]:
                 lost |= acknowledged[skill] - stored(served, skill)
             if turn == kills:
                 break
+            # Any moment of the next few lessons, however fast this machine is.
+            window = 4 * statistics.median(lesson_times)
             if is_full:
                 fill(folder / "filler", rng.randrange(4 << 20))
                 # The disk fills up under the daemon's hands, and is full when it next starts.
-                filling = threading.Timer(rng.uniform(0, 0.1), fill, [folder / "more", 0])
+                filling = threading.Timer(rng.uniform(0, window), fill, [folder / "more", 0])
                 filling.start()
             kept = acknowledged[f"skill {turn}"] = set()
-            threading.Timer(rng.uniform(0, 0.15), served.process.kill).start()
+            threading.Timer(rng.uniform(0, window), served.process.kill).start()
             for number in numbers:
+                began = time.monotonic()
                 outcome = teach(served, f"skill {turn}", number, rng)
                 outcomes[outcome] += 1
                 if outcome == "gone":
                     break
                 if outcome == "kept":
                     kept.add(number)
+                    lesson_times.append(time.monotonic() - began)
             served.process.wait()
             if is_full:
                 filling.join()

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from PIL import Image
 from rig import Daemon, arguments, best, daemon, expect, session_of, shown
 
-from evaps_sim.client import free_endpoint
+from evaps_sim.client import Json, free_endpoint
 
 _CAP_BYTES = 10**9
 _MIB = 1 << 20
@@ -42,16 +42,19 @@ def excesses() -> Iterator[tuple[str, str]]:
     yield "steps", f'{{"examples":[{{"steps":[{repeated(step, 200_001)}]}}]}}'
     yield "objects", f'{{"examples":[{{"steps":[{repeated("{}", 20 * _MIB)}]}}]}}'
     yield "values", f'{{"id":[{repeated("0", 30 * _MIB)}]}}'
+    bulk = repeated('{"a":0}', 490_000)
+    yield "values in scenes", f'{{"examples":[{{"scene":[{bulk}]}}]}}'
     for option in ("top", "budget", "deadline_ms"):
         yield option, json.dumps(shown("ATTACK") | {option: 10**9})
 
 
-def refuses(served: Daemon, limit: str, payload: bytes, code: str) -> None:
+def refuses(served: Daemon, limit: str, payload: bytes, code: str) -> bool:
     began = time.monotonic()
     error = served.ask("synthesize", payload).get("error", {})
     took = time.monotonic() - began
     is_named = error.get("code") == code and "limit" in error["message"]
-    expect(is_named and took < 1, f"{limit}: {1000 * took:.0f} ms: {error.get('message')}")
+    print(f"{limit}: {1000 * took:.0f} ms: {error.get('message')}", flush=True)
+    return is_named and took < 1
 
 
 def main() -> None:
@@ -62,18 +65,18 @@ def main() -> None:
         world.declare_queryable("mute/*"),
         daemon(options.evaps, config, ["prlimit", f"--data={_CAP_BYTES}"]) as served,
     ):
-        for limit, payload in excesses():
-            refuses(served, limit, payload.encode(), "too_large")
+        prompt = [refuses(served, name, text.encode(), "too_large") for name, text in excesses()]
         # The world takes requests and answers none, so the queue fills.
-        seen = {"percepts": []}
+        seen: Json = {"percepts": []}
         stuck = {"examples": [{"scene": 0, "start": seen, "goal": seen}], "deadline_ms": 60_000}
         for _ in range(17):
             served.session.get(served.key("synthesize"), payload=json.dumps(stuck), timeout=60)
-        refuses(served, "queued jobs", json.dumps(stuck).encode(), "busy")
+        prompt.append(refuses(served, "queued jobs", json.dumps(stuck).encode(), "busy"))
         served.ask("cancel", {"all": True})
         time.sleep(1)
         answer = best(served.ask("synthesize", shown("ATTACK")))
         expect(answer, f"it answers the next task, having used {served.megabytes('VmHWM'):.0f} MB")
+        expect(all(prompt), "each refusal named its limit within a second")
 
 
 if __name__ == "__main__":
