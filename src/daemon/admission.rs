@@ -1,5 +1,7 @@
 //! Checking a task as it arrives, so that a refusal does not wait for the jobs before it.
 
+use serde_json::Value;
+
 use crate::domain::Domain;
 use crate::error::{Error, Result};
 use crate::example::{MAX_EXAMPLES, MAX_STEPS, PictureReader, TaskDocument};
@@ -10,11 +12,26 @@ use crate::text;
 const MAX_OBJECTS: usize = 2 * MAX_STEPS + 10 * MAX_EXAMPLES;
 const MAX_VALUES: usize = 20 * MAX_STEPS;
 const MAX_DEPTH: isize = 100;
+/// `id` and `scene` may be any JSON, and are copied as a job goes on.
+const MAX_ID_VALUES: usize = 1000;
+const MAX_SCENE_VALUES: usize = 20 * MAX_EXAMPLES;
 
 /// Refuses whatever the worker would, but for faults in the pictures.
 pub fn admit(json: &[u8], domain: &Domain) -> Result<TaskDocument> {
     check_bulk(json)?;
     let document = TaskDocument::parse(json)?;
+    let in_id: usize = document.id.iter().map(count_values).sum();
+    let scenes = document.examples.iter().flat_map(|example| &example.scene);
+    let in_scenes: usize = scenes.map(count_values).sum();
+    for (what, count, limit) in
+        [("`id`", in_id, MAX_ID_VALUES), ("the scenes", in_scenes, MAX_SCENE_VALUES)]
+    {
+        if count > limit {
+            return Err(Error::too_large(format!(
+                "{count} JSON values in {what} are over the limit of {limit}; send a name instead"
+            )));
+        }
+    }
     let mut gate = Gate::dropping();
     document.resolve(domain, &mut PictureReader::for_message(&mut gate).only_while(&|_| false))?;
     Ok(document)
@@ -47,6 +64,15 @@ pub fn check_bulk(json: &[u8]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn count_values(value: &Value) -> usize {
+    let inside: usize = match value {
+        Value::Array(items) => items.iter().map(count_values).sum(),
+        Value::Object(fields) => fields.values().map(count_values).sum(),
+        _ => 0,
+    };
+    1 + inside
 }
 
 fn after_string(mut rest: &[u8]) -> &[u8] {

@@ -137,7 +137,7 @@ impl Worker {
             answer.result.stop = Stop::Cancelled;
         }
         if is_news(job, &answer) {
-            self.keep(&mut answer, &document);
+            self.keep(&mut answer, document);
         }
         Ok(answer)
     }
@@ -237,10 +237,10 @@ impl Worker {
     }
 
     /// A full disk costs the record, not the answer.
-    fn keep(&self, answer: &mut Answer, task: &TaskDocument) {
+    fn keep(&self, answer: &mut Answer, task: TaskDocument) {
         self.pulse.beat();
         let store = &self.context.store;
-        let stored = store.add_program(answer.skill.as_ref(), &json_bytes(answer), &task.examples);
+        let stored = store.add_program(answer.skill.as_ref(), &json_bytes(answer), task.examples);
         answer.not_stored = stored.err().map(|error| {
             self.counters.not_stored.inc();
             tracing::warn!("a program is not stored: {error}");

@@ -87,6 +87,7 @@ fn each_limit_is_named_when_it_is_passed() {
         (format!(r#"{{"examples": [{{"steps": [{}]}}]}}"#, list("{}", 200_001)), "limit of 200000"),
         (format!(r#"{{"examples": [{{"steps": [{}]}}]}}"#, list("{}", 600_000)), "200000 steps"),
         (json!({"examples": [{"steps": [{"percepts": [], "depth": vast}]}]}).to_string(), "pixels"),
+        (with(shown(&["move"]), "id", vec![0; 1000]).to_string(), "values in `id`"),
         (with(shown(&["move"]), "top", 1001).to_string(), "limit of 1000"),
         (with(shown(&["move"]), "budget", u64::MAX).to_string(), "limits.budget"),
         (with(shown(&["move"]), "deadline_ms", u64::MAX).to_string(), "limits.deadline_ms"),
@@ -146,7 +147,7 @@ fn a_world_may_start_late_die_in_a_trial_and_come_back() {
 
     let dying = listening(&endpoint);
     let asked = hold_queries(&dying, &format!("{WORLD}/*"));
-    client.wait_until("links", 2);
+    client.wait_until("links", 1);
     let (task, pending) = (outcomes(), client.send("synthesize", outcomes()));
     let _step = loop {
         let query = next(&asked);
@@ -163,10 +164,10 @@ fn a_world_may_start_late_die_in_a_trial_and_come_back() {
     assert_failure(&pending.reply(), "world", WORLD);
     client.assert_serves();
 
-    client.wait_until("links", 1);
+    client.wait_until("links", 0);
     let session = listening(&endpoint);
     let _grid = serve_grid(&session);
-    client.wait_until("links", 2);
+    client.wait_until("links", 1);
     // Interleaved, these would spoil each other's episodes.
     let both = [1, 2].map(|_| client.send("synthesize", outcomes()));
     for result in both.map(Pending::reply) {

@@ -85,9 +85,9 @@ fn the_quota_bounds_the_file_and_removing_makes_room() {
 fn old_programs_make_way_for_new_ones() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path(), MIB, &grid::domain()).unwrap();
-    store.add_program(Some(&skill("z")), b"of z", &[]).unwrap();
+    store.add_program(Some(&skill("z")), b"of z", Vec::new()).unwrap();
     let used_after = |number: u32| {
-        store.add_program(None, number.to_string().as_bytes(), &[]).unwrap();
+        store.add_program(None, number.to_string().as_bytes(), Vec::new()).unwrap();
         store.used_bytes()
     };
     let used: Vec<u64> = (10..32).map(used_after).collect();

@@ -3,8 +3,7 @@
 use crate::example::{ExampleDocument, ObservationDocument};
 use crate::text;
 
-pub(super) fn without_pictures(example: &ExampleDocument) -> ExampleDocument {
-    let mut example = example.clone();
+pub(super) fn without_pictures(mut example: ExampleDocument) -> ExampleDocument {
     for seen in observations(&mut example) {
         (seen.camera, seen.depth, seen.map) = (None, None, None);
     }

@@ -79,7 +79,7 @@ impl Store {
     /// Returns how many examples the skill has now.
     pub fn add(&self, skill: &Skill, example: &ExampleDocument) -> Result<usize> {
         let percepts = self.percepts.lock().clone();
-        let plain = pack(&(&percepts, without_pictures(example)))?;
+        let plain = pack(&(&percepts, without_pictures(example.clone())))?;
         let whole = pack(&(&percepts, example))?;
         let entries = [Some((EXAMPLES, &plain)), (whole != plain).then_some((PICTURED, &whole))];
         let bytes = entries.iter().flatten().map(|(_, value)| footprint(value.len())).sum();
@@ -175,9 +175,9 @@ impl Store {
         &self,
         skill: Option<&Skill>,
         answer: &[u8],
-        examples: &[ExampleDocument],
+        examples: Vec<ExampleDocument>,
     ) -> Result<()> {
-        let examples: Vec<ExampleDocument> = examples.iter().map(without_pictures).collect();
+        let examples: Vec<ExampleDocument> = examples.into_iter().map(without_pictures).collect();
         let record = pack(&(String::from_utf8_lossy(answer), examples))?;
         let (skill, bytes) = (skill.map_or("", Skill::as_str), footprint(record.len()));
         self.disk.make_room(bytes)?;
