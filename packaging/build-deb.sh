@@ -34,7 +34,7 @@ cp -RL --no-preserve=mode models "$share/evaps/models"
 install -Dm644 -t "$root/lib/systemd/system" systemd/evaps.service
 install -Dm644 -t "$root/etc/evaps" packaging/evaps.toml
 install -Dm644 -t "$share/evaps" systemd/nvidia.conf
-install -Dm644 -t "$doc" docs/*.md
+install -Dm644 -t "$doc" docs/*.md config/evaps.toml
 install -Dm644 -t "$doc/onnxruntime" "$runtime/LICENSE" "$runtime/ThirdPartyNotices.txt"
 cat NOTICE LICENSE >"$doc/copyright"
 "$program" manuals "$share"

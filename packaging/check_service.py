@@ -53,6 +53,9 @@ def installs(system: Container) -> None:
     maps = system.run(f"cat /proc/{unit(system, 'MainPID')}/maps")
     expect("/usr/lib/evaps/libonnxruntime" in maps, "runs on the packaged ONNX Runtime")
     answers_a_task("once installed")
+    job = "journalctl --quiet --unit evaps EVAPS_STOP=Solved"
+    wait_until("the job's entry in the journal", lambda: system.run(job), seconds=20)
+    print("ok: the journal finds the job by its fields", flush=True)
 
     system.run("systemd-analyze verify --recursive-errors=no --man=no evaps.service")
     [exposure] = re.findall(
