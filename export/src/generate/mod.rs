@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long, num_args = 3, default_values_t = [98_200, 600, 1200], value_names = ["TRAIN", "VALIDATION", "TEST"])]
     tasks: Vec<usize>,
     /// The scenes that the tasks of each split share.
-    #[arg(long, num_args = 3, default_values_t = [256, 100, 200], value_names = ["TRAIN", "VALIDATION", "TEST"])]
+    #[arg(long, num_args = 3, default_values_t = [128, 100, 200], value_names = ["TRAIN", "VALIDATION", "TEST"])]
     scenes: Vec<u32>,
     /// The longest program, in words of its one-line form.
     #[arg(long, default_value_t = 20)]
