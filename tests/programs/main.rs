@@ -7,8 +7,10 @@ pub mod photos;
 
 mod export;
 mod fixtures;
+mod outcomes;
 mod questions;
 mod report;
 mod search;
+mod tasks;
 pub mod teacher;
 mod tolerate;
