@@ -15,6 +15,7 @@ enum Command {
     Generate(crate::generate::Args),
     Train(crate::train::Args),
     Export(crate::export::Args),
+    Eval(crate::eval::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -27,5 +28,6 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Generate(args) => crate::generate::run(args),
         Command::Train(args) => crate::train::run(&args),
         Command::Export(args) => crate::export::run(&args),
+        Command::Eval(args) => crate::eval::run(&args),
     }
 }

@@ -18,4 +18,6 @@ pub mod export;
 
 pub mod train;
 
+pub mod eval;
+
 pub mod cli;

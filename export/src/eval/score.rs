@@ -1,0 +1,125 @@
+//! Running the pipeline over a split.
+
+use evaps::internals::dsl::Program;
+use evaps::internals::error::Result;
+use evaps::internals::example::{Engine, Example};
+use evaps::internals::synthesis::{Pipeline, Source};
+use evaps::internals::world::Pictures;
+use indicatif::ProgressBar;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use rustc_hash::FxHashSet;
+
+use super::judge::Judge;
+use super::{Row, TaskScore, Variant};
+use crate::dataset::{BUCKETS, Dataset, Entry, Noisy, Split, bucket_of};
+
+/// The longest list of programs that any figure looks at.
+const TOP: usize = 20;
+const SAVE_EVERY: usize = 100;
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Plan {
+    #[arg(long, value_enum, default_value = "test")]
+    pub split: Split,
+    /// Score only the first so many tasks of each bucket.
+    #[arg(long)]
+    pub per_bucket: Option<usize>,
+    /// The world actions that a task may take; a row is scored for each.
+    #[arg(long, value_delimiter = ',', default_value = "200")]
+    pub budget: Vec<u64>,
+    #[command(flatten)]
+    pub variant: Variant,
+}
+
+/// A row for each budget, rising, after one in beam order for the engine `evaps`.
+pub fn score(pipeline: &mut Pipeline, dataset: &mut Dataset, plan: &Plan) -> Result<Vec<Row>> {
+    let mut budgets: Vec<Option<u64>> = plan.budget.iter().copied().map(Some).collect();
+    budgets.extend((plan.variant.engine == Engine::Evaps).then_some(None));
+    budgets.sort_unstable();
+    budgets.dedup();
+    let mut rows: Vec<Row> =
+        budgets.into_iter().map(|budget| Row { budget, tasks: Vec::new() }).collect();
+    let (training, tasks) = (dataset.tasks(Split::Train), dataset.tasks(plan.split));
+    let trained_on: FxHashSet<&Program> = training.iter().map(|entry| &entry.program).collect();
+    let chosen = first_of_each_bucket(&tasks, plan.per_bucket.unwrap_or(usize::MAX));
+    let bar = ProgressBar::new(chosen.len() as u64);
+    for (done, (number, entry)) in (1..).zip(bar.wrap_iter(chosen.into_iter())) {
+        let is_unseen = !trained_on.contains(&entry.program);
+        let mut task = Task { pipeline, dataset, entry, variant: plan.variant, number, is_unseen };
+        let (examples, mut last) = (task.examples()?, None::<TaskScore>);
+        for row in rows.iter_mut().rev() {
+            let score = match (row.budget, last) {
+                // A run that stayed within the smaller budget would have gone the same way.
+                (Some(budget), Some(last)) if last.actions < budget => last,
+                (Some(budget), _) => task.in_verified_order(&examples, budget)?,
+                (None, _) => task.in_beam_order(&examples)?,
+            };
+            row.tasks.push(*last.insert(score));
+        }
+        if done % SAVE_EVERY == 0 {
+            dataset.save()?;
+        }
+    }
+    bar.finish_and_clear();
+    Ok(rows)
+}
+
+fn first_of_each_bucket(tasks: &[Entry], most: usize) -> Vec<(u64, &Entry)> {
+    let mut counts = [0; BUCKETS];
+    let has_room = |(_, entry): &(u64, &Entry)| {
+        counts[bucket_of(entry.steps)] += 1;
+        counts[bucket_of(entry.steps)] <= most
+    };
+    (0..).zip(tasks).filter(has_room).collect()
+}
+
+struct Task<'a> {
+    pipeline: &'a mut Pipeline,
+    dataset: &'a mut Dataset,
+    entry: &'a Entry,
+    variant: Variant,
+    /// Its place in the split, which seeds its noise.
+    number: u64,
+    is_unseen: bool,
+}
+
+impl Task<'_> {
+    fn examples(&mut self) -> Result<Vec<Example>> {
+        let pictures =
+            if self.variant.uses_networks() { Pictures::Context } else { Pictures::None };
+        let mut examples = self.dataset.examples(self.entry, pictures)?;
+        let mut rng = ChaCha8Rng::seed_from_u64(2 * self.number);
+        self.variant.noise().apply_to_outcomes(&mut examples, self.dataset.domain(), &mut rng)?;
+        Ok(examples)
+    }
+
+    fn in_verified_order(&mut self, examples: &[Example], budget: u64) -> Result<TaskScore> {
+        let settings = self.variant.settings(TOP, budget);
+        let mut world = Noisy::new(self.dataset.world(), self.variant.noise(), 2 * self.number + 1);
+        let synthesis =
+            self.pipeline.synthesize(examples, &settings, Some(&mut world), &|| false)?;
+        let verified = synthesis.programs.first().filter(|best| best.verified);
+        let verified = verified.map(|best| best.source);
+        let programs: Vec<_> = synthesis.programs.into_iter().map(|found| found.program).collect();
+        self.judge(&programs, synthesis.world_actions, verified)
+    }
+
+    fn in_beam_order(&mut self, examples: &[Example]) -> Result<TaskScore> {
+        let programs = self.pipeline.beam(examples, TOP)?;
+        self.judge(&programs, 0, None)
+    }
+
+    fn judge(
+        &mut self,
+        programs: &[Program],
+        actions: u64,
+        verified: Option<Source>,
+    ) -> Result<TaskScore> {
+        let mut judge = Judge::new(self.dataset, self.entry);
+        let ranks = judge.ranks(programs)?;
+        let is_strict = ranks.general == Some(1) && judge.is_strictly_right(&programs[0])?;
+        let (bucket, is_unseen) = (bucket_of(self.entry.steps), self.is_unseen);
+        Ok(TaskScore { bucket, is_unseen, ranks, is_strict, actions, verified })
+    }
+}

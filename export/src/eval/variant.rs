@@ -1,0 +1,100 @@
+//! What is scored: an engine, perhaps with parts taken away or noise added.
+
+use clap::ValueEnum;
+use evaps::internals::context::Ablation;
+use evaps::internals::example::Engine;
+use evaps::internals::synthesis::{NetworkSettings, Settings};
+use serde::{Deserialize, Serialize};
+
+use crate::dataset::Noise;
+
+/// A part of the repair step to leave out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Without {
+    /// The whole step; the beam fills the same number of candidates
+    Repair,
+    /// The depth and map pictures
+    Frames,
+    /// All that was observed, which leaves EVAPS+S
+    Observations,
+    /// The program graph's edges, which leaves EVAPS+O
+    Alignment,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+pub struct Variant {
+    /// Where candidates come from.
+    #[arg(long, value_enum, default_value = "full")]
+    pub engine: Engine,
+    /// A part of the repair step to leave out.
+    #[arg(long, value_enum)]
+    pub without: Option<Without>,
+    /// The percentage of depth and map pixels that are replaced by random ones.
+    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=100))]
+    pub pixel_noise: u8,
+    /// The percentage of the goals' percepts that are flipped.
+    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=100))]
+    pub percept_noise: u8,
+    /// How far the goals' numbers are moved at most, as a percentage of their tolerances.
+    #[arg(long, default_value_t = 0)]
+    pub state_noise: u8,
+}
+
+pub(super) fn spelled(value: impl ValueEnum) -> String {
+    value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+}
+
+impl Variant {
+    /// The same engine with nothing taken away or added.
+    pub fn plain(&self) -> Self {
+        Self { engine: self.engine, ..Self::default() }
+    }
+
+    pub fn is_plain(&self) -> bool {
+        *self == self.plain()
+    }
+
+    pub fn uses_networks(&self) -> bool {
+        matches!(self.engine, Engine::Full | Engine::Evaps)
+    }
+
+    pub fn noise(&self) -> Noise {
+        let [pixels, percepts, state] = [self.pixel_noise, self.percept_noise, self.state_noise]
+            .map(|percent| f64::from(percent) / 100.0);
+        Noise { pixels, percepts, state }
+    }
+
+    pub fn settings(&self, top: usize, budget: u64) -> Settings {
+        let (usual, keeps) = (NetworkSettings::default(), |part| self.without != Some(part));
+        let networks = NetworkSettings {
+            repair_rounds: if keeps(Without::Repair) { usual.repair_rounds } else { 0 },
+            ablation: Ablation {
+                pictures: keeps(Without::Frames) && keeps(Without::Observations),
+                readings: keeps(Without::Observations),
+                alignment: keeps(Without::Alignment),
+            },
+            ..usual
+        };
+        Settings { engine: self.engine, top, budget, networks, ..Settings::default() }
+    }
+
+    /// The flags, other than the engine, that ask for this variant.
+    pub fn flags(&self) -> Vec<String> {
+        let noises = [
+            ("pixel", self.pixel_noise),
+            ("percept", self.percept_noise),
+            ("state", self.state_noise),
+        ];
+        let noises = noises.into_iter().filter(|(_, percent)| *percent > 0);
+        let without = self.without.map(|part| format!("without {}", spelled(part)));
+        without
+            .into_iter()
+            .chain(noises.map(|(kind, percent)| format!("{kind}-noise {percent}")))
+            .collect()
+    }
+
+    pub fn name(&self) -> String {
+        [vec![spelled(self.engine)], self.flags()].concat().join(", ")
+    }
+}
