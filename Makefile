@@ -4,7 +4,6 @@
 
 CARGO ?= cargo
 PYTHON ?= python3
-# One profile for everything, so that dependencies are built once.
 CARGO_FLAGS ?= --release --locked
 
 export ORT_DISABLE_TELEMETRY = 1
@@ -22,18 +21,17 @@ trainer: build libtorch
 demo: build
 	@.venv/bin/python -m evaps_sim.demo --evaps target/release/evaps $(DEMO)
 
-# The trainer's tests and the Python ones run the built programs.
+# Unoptimized, which builds in a third of the time. The Python tests run what cargo built.
 test: test-tools face-weights libtorch
-	$(CARGO) build $(CARGO_FLAGS) --workspace
-	$(CARGO) test $(CARGO_FLAGS) --workspace --no-fail-fast
-	.venv/bin/python -m pytest -q -rs sim
+	$(CARGO) test --workspace --locked --no-fail-fast
+	EVAPS=$(CURDIR)/target/debug/evaps .venv/bin/python -m pytest -q -rs sim
 
 lint: test-tools libtorch
 	cargo fmt --all --check
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy --strict sim/evaps_sim $(wildcard examples/*.py packaging/*.py scripts/*.py)
-	$(CARGO) clippy --workspace --all-targets $(CARGO_FLAGS) -- -D warnings
+	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 
 deb: build
 	@packaging/build-deb.sh target/release/evaps target/debian
