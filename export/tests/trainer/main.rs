@@ -4,4 +4,5 @@ mod bench;
 mod bundles;
 #[path = "../../../tests/common/grid.rs"]
 pub mod grid;
+mod scoring;
 mod training;
