@@ -20,7 +20,7 @@ pub struct Scored {
 
 /// `[candidate tokens, EDIT_SLOTS]`: the classes of a shortest script from `candidate` towards
 /// `wanted`, and -1 in the slots after an insertion's end, which no loss should count.
-pub fn edit_targets(vocabulary: &Vocabulary, candidate: &[i64], wanted: &[i64]) -> Vec<i64> {
+fn edit_targets(vocabulary: &Vocabulary, candidate: &[i64], wanted: &[i64]) -> Vec<i64> {
     // The outer brackets stay where they are.
     let (from, to) = (&candidate[1..candidate.len() - 1], &wanted[1..wanted.len() - 1]);
     let mut cost = vec![vec![0; to.len() + 1]; from.len() + 1];
@@ -59,6 +59,50 @@ pub fn edit_targets(vocabulary: &Vocabulary, candidate: &[i64], wanted: &[i64]) 
     scripts.into_iter().flat_map(padded).collect()
 }
 
+/// What a class adds to the program in a slot of the token `own`; `None` if it is not legal there.
+fn emitted(
+    vocabulary: &Vocabulary,
+    grammar: &Grammar,
+    own: i64,
+    slot: usize,
+    class: usize,
+) -> Option<Option<Token>> {
+    let token = match class {
+        _ if class < vocabulary.keep() => Some(vocabulary.tokens()[class]),
+        _ if class == vocabulary.keep() && slot == 0 => Some(vocabulary.tokens()[own as usize]),
+        _ if class == vocabulary.keep() || slot == 0 => None,
+        _ => return None,
+    };
+    token.is_none_or(|token| grammar.allows(token)).then_some(token)
+}
+
+/// One decision of a script, as [`decode_edits`] meets it.
+#[derive(Clone, Debug)]
+pub struct EditChoice {
+    /// In `[candidate tokens, EDIT_SLOTS]`.
+    pub place: usize,
+    pub class: usize,
+    /// For each class, whether it is legal after the decisions before.
+    pub legal: Vec<bool>,
+}
+
+/// The decisions that lead from `candidate` to `wanted`, or as far as the slots reach.
+pub fn edit_choices(vocabulary: &Vocabulary, candidate: &[i64], wanted: &[i64]) -> Vec<EditChoice> {
+    let mut grammar = Grammar::default();
+    let targets = edit_targets(vocabulary, candidate, wanted).into_iter().enumerate();
+    let choices = targets.filter(|(_, class)| *class >= 0).map_while(|(place, class)| {
+        let (own, slot, class) =
+            (candidate[place / EDIT_SLOTS], place % EDIT_SLOTS, class as usize);
+        let option = |class| emitted(vocabulary, &grammar, own, slot, class);
+        let legal = (0..vocabulary.edit_classes()).map(|class| option(class).is_some()).collect();
+        if let Some(token) = option(class)? {
+            grammar.push(token);
+        }
+        Some(EditChoice { place, class, legal })
+    });
+    choices.collect()
+}
+
 #[derive(Clone)]
 struct Partial {
     tokens: Vec<Token>,
@@ -82,17 +126,7 @@ pub fn decode_edits(
         for (slot, logits) in slots.chunks_exact(classes).enumerate() {
             let mut choices = Vec::new();
             for (parent, partial) in beam.iter().enumerate() {
-                let emitted = |class: usize| match class {
-                    _ if class < vocabulary.keep() => Some(Some(vocabulary.tokens()[class])),
-                    _ if class == vocabulary.keep() && slot == 0 => {
-                        Some(Some(vocabulary.tokens()[own as usize]))
-                    }
-                    _ => (class == vocabulary.keep() || slot == 0).then_some(None),
-                };
-                let legal = |class: usize| {
-                    emitted(class)
-                        .filter(|token| token.is_none_or(|token| partial.grammar.allows(token)))
-                };
+                let legal = |class| emitted(vocabulary, &partial.grammar, own, slot, class);
                 // Sharing the probability among the legal choices makes a forced bracket free.
                 let options: Vec<_> =
                     (0..classes).filter_map(|class| Some((legal(class)?, logits[class]))).collect();
@@ -178,6 +212,13 @@ mod tests {
             };
             let logits: Vec<f32> = targets.iter().flat_map(one_hot).collect();
             assert_eq!(decode_edits(&vocabulary, &from, &logits, 99, 2)[0].program, wanted);
+            let choices = edit_choices(&vocabulary, &from, &to);
+            assert_eq!(choices.len(), targets.iter().filter(|class| **class >= 0).count());
+            assert!(
+                choices
+                    .iter()
+                    .all(|choice| choice.legal[choice.class] && choice.legal.contains(&false))
+            );
             checked += 1;
         }
         assert!(checked > 100);

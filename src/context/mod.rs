@@ -9,7 +9,7 @@ mod vocabulary;
 
 use serde::{Deserialize, Serialize};
 
-pub use edits::{EDIT_SLOTS, Scored, decode_edits, edit_targets};
+pub use edits::{EDIT_SLOTS, EditChoice, Scored, decode_edits, edit_choices};
 pub use examples::{GRID, group_examples};
 pub use frames::{FRAME_HEIGHT, FRAME_PIXELS, FRAME_WIDTH, Frames};
 pub use graph::adjacency;

@@ -82,6 +82,11 @@ impl Atlas {
         self.scenes_by_seed.get(&seed).copied()
     }
 
+    /// A scene's disguise, and what it adds to the number of any plain scene.
+    pub fn disguise_of(&self, scene: u32) -> (u32, &Disguise) {
+        (scene - scene % self.scenes(false), self.start(scene).1)
+    }
+
     /// The trace has no ending if the run leaves the cache.
     pub fn run(&self, code: &Code, scene: u32) -> Trace {
         let (mut node, disguise) = self.start(scene);

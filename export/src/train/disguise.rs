@@ -1,6 +1,7 @@
 //! More scenes for nothing, from the symmetries that the user says a world has.
 
 use evaps::internals::domain::{Action, Domain, Percept, Percepts, Pose, State};
+use evaps::internals::dsl::{Program, Token};
 use evaps::internals::error::{Error, Result};
 use evaps::internals::text;
 
@@ -90,6 +91,17 @@ impl Disguise {
         Percepts { holding: moved(percepts.holding), unknown: moved(percepts.unknown) }
     }
 
+    /// The program that does in a disguised scene what `program` does in the plain one.
+    pub fn program(&self, program: &Program) -> Option<Program> {
+        let tokens = program.tokens().into_iter().map(|token| match token {
+            Token::Percept(percept) => Token::Percept(self.percepts[percept.index()]),
+            // Only the mirror changes actions, and it is its own inverse.
+            Token::Action(action) => Token::Action(self.action(action)),
+            _ => token,
+        });
+        Program::from_tokens(&tokens.collect::<Vec<_>>())
+    }
+
     pub fn state(&self, state: &State) -> State {
         State::from_declared(
             self.signs.iter().enumerate().map(|(index, sign)| sign * state.get(index)),
@@ -135,6 +147,9 @@ mod tests {
             domain.percept_names(disguises[1].percepts(seen)),
             ["ISTHERE HellKnight", "ISTHERE MyAmmo", "INTARGET HellKnight"]
         );
+        let parse = |source| Program::parse(source, &domain).unwrap();
+        let disguised = disguises[7].program(&parse("WHILE ISTHERE Demon:\n TURN_LEFT\nATTACK"));
+        assert_eq!(disguised, Some(parse("WHILE ISTHERE HellKnight:\n TURN_RIGHT\nATTACK")));
         assert!(all(&["Demon", "Imp"], false).is_err() && all(&["Imp", "Baron"], false).is_err());
     }
 

@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use evaps::internals::context::{Ablation, ContextBuilder, Frames, RepairContext, edit_targets};
+use evaps::internals::context::{
+    Ablation, ContextBuilder, EditChoice, Frames, RepairContext, edit_choices,
+};
 use evaps::internals::dsl::Program;
 use evaps::internals::error::Result;
 use evaps::internals::example::{Example, Observation};
@@ -38,7 +40,7 @@ pub struct Lesson {
     pub frames: Frames,
     pub contexts: Vec<RepairContext>,
     /// For each context, the edits towards the true program.
-    pub targets: Vec<Vec<i64>>,
+    pub targets: Vec<Vec<EditChoice>>,
 }
 
 /// The synthesizer whose failures are gathered, on libtorch for batches and as a bundle for beams.
@@ -171,7 +173,7 @@ impl Case<'_> {
                 builder.build(&pool.trials, &group, &pool.candidates[*place].program)?;
             let [readings, alignment] = [(); 2].map(|()| !chance(rng, self.variety.ablated));
             context.ablate(Ablation { pictures: true, readings, alignment });
-            targets.push(edit_targets(vocabulary, &context.tokens, &wanted));
+            targets.push(edit_choices(vocabulary, &context.tokens, &wanted));
             contexts.push(context);
         }
         Some(Lesson {

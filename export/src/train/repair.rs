@@ -1,6 +1,8 @@
 //! Teaching the repair network to edit failed candidates into the true program.
 
-use evaps::internals::context::{Ablation, EDIT_SLOTS, FRAME_PIXELS, Frames, RepairContext};
+use evaps::internals::context::{
+    Ablation, EDIT_SLOTS, EditChoice, FRAME_PIXELS, Frames, RepairContext,
+};
 use evaps::internals::error::{Error, Result};
 use evaps::internals::world::Pictures;
 use rand::seq::SliceRandom;
@@ -8,7 +10,6 @@ use tch::{Reduction, Tensor};
 
 use super::fit::{Course, rng_for};
 use super::lessons::{CANDIDATES, Lesson, Teacher};
-use super::synthesizer::IGNORED;
 use super::tasks::Tasks;
 use crate::networks::{Candidates, Repair};
 use crate::nn::Pass;
@@ -24,6 +25,8 @@ const VALIDATION_LESSONS: usize = 300;
 const ROWS: usize = 48;
 /// The CPU's convolutions are compiled anew for each count of frames, so counts are rounded up.
 const FRAME_COUNT_STEP: usize = 32;
+/// Added to the logit of an edit that the grammar rules out, as decoding does.
+const BARRED: f32 = -1e4;
 
 const ABLATIONS: [(&str, Ablation); 4] = [
     ("no pictures", Ablation { pictures: false, readings: true, alignment: true }),
@@ -144,11 +147,14 @@ impl<'a> RepairCourse<'a> {
         contexts.iter_mut().for_each(|context| context.ablate(ablation));
         let candidates = Candidates::new(&contexts.iter().collect::<Vec<_>>(), pass);
         let slots = candidates.tokens.size()[1] as usize * EDIT_SLOTS;
-        let targets = rows.iter().flat_map(|row| {
-            row.targets.iter().copied().chain(std::iter::repeat(IGNORED)).take(slots)
-        });
-        let (places, targets): (Vec<i64>, Vec<i64>) =
-            (0..).zip(targets).filter(|(_, target)| *target != IGNORED).unzip();
+        let (mut places, mut classes, mut barred) = (Vec::new(), Vec::new(), Vec::new());
+        for (number, row) in rows.iter().enumerate() {
+            for choice in row.targets {
+                places.push((number * slots + choice.place) as i64);
+                classes.push(choice.class as i64);
+                barred.extend(choice.legal.iter().map(|legal| if *legal { 0.0 } else { BARRED }));
+            }
+        }
         let summaries = rows.iter().map(|row| row.summary).collect::<Vec<_>>().concat();
         let logits = self.network.forward(
             &candidates,
@@ -156,12 +162,12 @@ impl<'a> RepairCourse<'a> {
             &pass.floats(&summaries, &[rows.len() as i64, -1]),
         );
         let counted = logits.flatten(0, 2).index_select(0, &pass.integers(&places, &[-1]));
-        counted.cross_entropy_loss::<Tensor>(
-            &pass.integers(&targets, &[-1]),
+        let legal = &counted + pass.floats(&barred, &counted.size());
+        legal.log_softmax(1, None).g_nll_loss::<Tensor>(
+            &pass.integers(&classes, &[-1]),
             None,
             Reduction::Sum,
-            IGNORED,
-            0.0,
+            -1,
         )
     }
 }
@@ -204,7 +210,7 @@ fn nothing_to_learn() -> Error {
 
 struct Row<'a> {
     context: RepairContext,
-    targets: &'a [i64],
+    targets: &'a [EditChoice],
     summary: &'a [f32],
 }
 

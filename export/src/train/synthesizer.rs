@@ -16,7 +16,7 @@ use crate::run::{Validation, Variety};
 /// Programs of like length are decoded together, this many at a time, to waste little on padding.
 const ROWS: usize = 64;
 /// The target of a padded position.
-pub const IGNORED: i64 = -1;
+const IGNORED: i64 = -1;
 
 pub struct SynthesizerCourse<'a> {
     pub network: &'a dyn Synthesizer,

@@ -15,14 +15,14 @@ use tch::Tensor;
 use super::atlas::Atlas;
 use super::disguise::Disguise;
 use super::render::render;
-use crate::dataset::{BUCKETS, Dataset, Entry, Noise, Split, bucket_of, outcome, scene};
+use crate::dataset::{Dataset, Entry, Noise, Split, bucket_of, outcome, scene};
 use crate::nn::Pass;
 use crate::run::Variety;
 
 /// As in `generate`, so that programs pass as often as they do there.
 const SCENES_PER_DRAW: usize = 20;
-/// After this many draws for each task wanted, the index fills the buckets still open.
-const PATIENCE: usize = 60;
+/// The programs drawn for each fresh task wanted. The index fills the places still open.
+const PATIENCE: usize = 30;
 const MAX_DEPTH: usize = 2;
 
 /// A program, and the atlas's scenes in which it is shown.
@@ -84,35 +84,46 @@ impl Tasks {
         self.vocabulary.encode(program).is_some_and(|ids| ids.len() <= self.layout.max_tokens)
     }
 
-    /// `count` tasks, spread over the buckets as the index's are, of which a share is `fresh`.
-    /// Pictures would belie `disguised` scenes.
+    /// `count` tasks, of which up to a share is `fresh`. Pictures would belie `disguised` scenes.
+    ///
+    /// A fresh task takes the place of a listed one with as many tokens and the same bucket.
+    /// Otherwise the programs that seldom leave the cache, which are the easy ones, would abound.
     pub fn draw(&self, count: usize, fresh: f64, disguised: bool, rng: &mut impl Rng) -> Vec<Task> {
-        let (mut tasks, mut open) = (Vec::new(), <[Vec<usize>; BUCKETS]>::default());
+        let (mut tasks, mut open) = (Vec::new(), Vec::new());
         for place in 0..count {
             let task = &self.listed[rng.random_range(0..self.listed.len())];
             if chance(rng, fresh) {
-                open[task.bucket].push(place);
+                open.push((task.program.tokens().len(), task.bucket, place));
             }
-            tasks.push(task.clone());
+            tasks.push(if disguised { self.disguise(task, rng) } else { task.clone() });
         }
-        for _ in 0..PATIENCE * count {
-            if open.iter().all(Vec::is_empty) {
-                break;
+        for _ in 0..PATIENCE * open.len() {
+            let program = Program::sample(&self.domain, MAX_DEPTH, rng);
+            let length = program.tokens().len();
+            if open.iter().all(|slot| slot.0 != length) {
+                continue;
             }
-            let Some(task) = self.invent(disguised, rng) else { continue };
-            if let Some(place) = open[task.bucket].pop() {
-                tasks[place] = task;
+            let Some(task) = self.show(program, disguised, rng) else { continue };
+            if let Some(slot) =
+                open.iter().position(|slot| (slot.0, slot.1) == (length, task.bucket))
+            {
+                tasks[open.swap_remove(slot).2] = task;
             }
         }
         tasks
     }
 
-    /// A program of the prior, with scenes that take each of its conditions both ways.
-    fn invent(&self, disguised: bool, rng: &mut impl Rng) -> Option<Task> {
-        let program = Program::sample(&self.domain, MAX_DEPTH, rng);
-        if !self.can_write(&program) {
-            return None;
-        }
+    fn disguise(&self, task: &Task, rng: &mut impl Rng) -> Task {
+        let (offset, disguise) =
+            self.atlas.disguise_of(rng.random_range(0..self.atlas.scenes(true)));
+        let scenes = task.scenes.iter().map(|scene| scene + offset).collect();
+        disguise
+            .program(&task.program)
+            .map_or_else(|| task.clone(), |program| Task { program, scenes, bucket: task.bucket })
+    }
+
+    /// Looks for scenes that take each of the program's conditions both ways.
+    fn show(&self, program: Program, disguised: bool, rng: &mut impl Rng) -> Option<Task> {
         let code = program.compile();
         let all_ways = 2 * code.conditions().count();
         let (mut seen, mut telling, mut others) = (Vec::new(), Vec::new(), Vec::new());
@@ -138,7 +149,8 @@ impl Tasks {
                     telling.into_iter().chain(others).take(EXAMPLES).unzip();
                 scenes.shuffle(rng);
                 let task = Task { program, scenes, bucket: bucket_of(steps.into_iter().max()?) };
-                return (task.program.word_count(&self.domain) <= self.max_words).then_some(task);
+                let fits = task.program.word_count(&self.domain) <= self.max_words;
+                return (fits && self.can_write(&task.program)).then_some(task);
             }
         }
         None
