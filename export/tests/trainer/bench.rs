@@ -20,6 +20,16 @@ use crate::grid::{self, Grid};
 
 pub const TINY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/trainer/tiny.toml");
 
+/// A prior that a tiny network learns in a hundred steps.
+const SHORT_PROGRAMS: &str = "
+[prior]
+statements = { actions = 0.4, if = 0.2, ifelse = 0.0, while = 0.4, repeat = 0.0 }
+program_lengths = [1.0]
+run_lengths = [0.3, 0.4, 0.3]
+body_lengths = [1.0]
+nested = 0.0
+";
+
 /// The grid, with a depth picture that shows each percept as a near or a far column.
 struct Sighted(Grid);
 
@@ -57,7 +67,7 @@ pub struct Bench {
 impl Bench {
     pub fn new(training_tasks: usize) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let source = grid::DOMAIN.replace("max_actions = 50", "max_actions = 8");
+        let source = grid::DOMAIN.replace("max_actions = 50", "max_actions = 8") + SHORT_PROGRAMS;
         let domain = Arc::new(Domain::parse(&source).unwrap());
         let recipe = Recipe {
             seed: 1,

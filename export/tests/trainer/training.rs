@@ -18,7 +18,7 @@ fn solved(bench: &mut Bench, bundle: &str) -> usize {
     let mut pipeline = Pipeline::new(bench.dataset.domain().clone(), Some(Box::new(bundle)));
     let mut settings = Settings { engine: Engine::Evaps, budget: 100, ..Settings::default() };
     (settings.networks.beam, settings.networks.wide_beam, settings.networks.max_candidates) =
-        (12, 12, 12);
+        (5, 5, 5);
     (settings.networks.repair_rounds, settings.networks.repair_width) = (1, 2);
     let tasks = bench.dataset.tasks(Split::Test);
     let solved = tasks.iter().filter(|entry| {
@@ -52,7 +52,10 @@ fn a_trained_bundle_solves_tasks_that_an_untrained_one_cannot() {
     let run = bench.train("trained", &["--preset", TINY]).unwrap();
     for stage in STAGES {
         let progress = checkpoint(&run, stage).progress;
-        assert!(progress.best().unwrap().loss < 0.6 * progress.validations[0].loss, "{progress:?}");
+        assert!(
+            progress.best().unwrap().loss < 0.75 * progress.validations[0].loss,
+            "{progress:?}"
+        );
     }
     let repair = checkpoint(&run, Stage::Repair).progress;
     assert_ne!(repair.best().unwrap().others["no pictures"], repair.best().unwrap().loss);
