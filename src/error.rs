@@ -33,7 +33,7 @@ pub struct Error {
 
 impl Error {
     pub fn new(code: Code, message: impl Display) -> Self {
-        Self { code, message: message.to_string() }
+        Self { code, message: without_base64(&message.to_string()) }
     }
 
     pub fn bad_input(message: impl Display) -> Self {
@@ -73,6 +73,26 @@ impl Error {
             Code::Busy | Code::NotFound | Code::World | Code::Internal => 3,
         }
     }
+}
+
+/// A message may quote a misplaced value, and that may be an unmasked picture on its way to a log.
+fn without_base64(message: &str) -> String {
+    /// Longer than a path is likely to be.
+    const LONGEST_RUN: usize = 512;
+    const SHOWN: usize = 16;
+    // With the line breaks of wrapped base64, plain or escaped, and the URL-safe alphabet.
+    let ends_run =
+        |letter: char| !letter.is_ascii_alphanumeric() && !"+/=-_\\\r\n".contains(letter);
+    let mut short = String::new();
+    for piece in message.split_inclusive(ends_run) {
+        let run = piece.trim_end_matches(ends_run).len();
+        if run > if short.ends_with(";base64,") { SHOWN } else { LONGEST_RUN } {
+            short.extend([&piece[..SHOWN], "…", &piece[run..]]);
+        } else {
+            short.push_str(piece);
+        }
+    }
+    short
 }
 
 /// Gives another library's error a code and a place.
