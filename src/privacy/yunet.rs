@@ -88,9 +88,7 @@ impl YuNet {
         for index in 0..height {
             if index < rows.len() {
                 let source = &pixels[(rows.start + index) * picture.width() as usize..];
-                for (word, &[red, green, blue]) in words.iter_mut().zip(&source[columns.clone()]) {
-                    *word = u32::from_le_bytes([red, green, blue, 0]);
-                }
+                widen(&source[columns.clone()], &mut words);
             } else {
                 words.fill(0);
             }
@@ -101,5 +99,20 @@ impl YuNet {
                 }
             }
         }
+    }
+}
+
+/// Each pixel into the low three bytes of a word. Four at a time take four loads, not twelve.
+fn widen(pixels: &[[u8; 3]], words: &mut [u32]) {
+    let (fours, rest) = pixels.as_chunks::<4>();
+    for (words, four) in words.as_chunks_mut().0.iter_mut().zip(fours) {
+        let bytes = four.as_flattened();
+        let word = |at: usize| {
+            u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]])
+        };
+        *words = [word(0), word(3), word(6), word(8) >> 8];
+    }
+    for (word, &[red, green, blue]) in words[4 * fours.len()..].iter_mut().zip(rest) {
+        *word = u32::from_le_bytes([red, green, blue, 0]);
     }
 }
