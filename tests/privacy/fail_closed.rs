@@ -3,12 +3,16 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use evaps::internals::error::{Error, Result};
 use evaps::internals::privacy::{Counters, Gate, Mode, PrivacyOptions};
-use evaps::internals::runtime::{Input, Tensor};
+use evaps::internals::runtime::{Input, Tensor, Values};
 use evaps::internals::text::from_toml;
 use image::{ImageFormat, Rgb, RgbImage};
+use serde_json::json;
 
+use crate::common;
+use crate::desensitize::outcome;
 use crate::fixtures::*;
 
 fn wall() -> Vec<u8> {
@@ -65,6 +69,21 @@ fn a_mask_is_clipped_to_the_frame_and_one_in_the_padding_is_none() {
         let masks = gate.rewrite_file(&png, ImageFormat::Png).unwrap().masks;
         assert_eq!(masks.into_iter().map(Label::from).collect::<Vec<_>>(), expected);
     }
+}
+
+#[test]
+fn the_network_gets_planes_of_blue_green_and_red_padded_with_black() {
+    let picture = RgbImage::from_fn(39, 5, |x, y| Rgb([x as u8, y as u8 + 100, 255]));
+    let padded = |at: u32| picture.get_pixel_checked(at % 64, at / 64).map_or([0; 3], |one| one.0);
+    let plane = |channel: usize| (0..64 * 32).map(move |at| f32::from(padded(at)[channel]));
+    let expected: Vec<f32> = [2, 1, 0].into_iter().flat_map(plane).collect();
+    let graph = Scripted(move |inputs: &[Input<'_>], _: &[&str]| {
+        assert_eq!(inputs[0].shape, [1, 3, 32, 64]);
+        assert!(matches!(inputs[0].values, Values::F32(values) if values == expected));
+        Ok(sighting(&inputs[0], None))
+    });
+    let mut gate = Gate::with_graph(Box::new(graph), &PrivacyOptions::default());
+    gate.admit(&rgb8(&picture)).unwrap();
 }
 
 #[test]
@@ -158,5 +177,35 @@ fn settings_that_would_show_faces_are_refused() {
     for text in ["threshold = 50", "threshold = nan", "grow = 0.5", "rotation = 45", "mood = 'x'"] {
         let key = text.split(' ').next().unwrap();
         assert!(read(text).unwrap_err().message.contains(key), "{text}");
+    }
+}
+
+#[test]
+fn a_misplaced_picture_is_not_quoted_in_an_error() {
+    let picture = RgbImage::from_fn(64, 64, |x, y| Rgb([(x * y) as u8, (x ^ y) as u8, 0]));
+    let bare = BASE64_STANDARD.encode(file(picture, ImageFormat::Png));
+    let lines: Vec<_> = bare.as_bytes().chunks(76).map(String::from_utf8_lossy).collect();
+    let uri = format!("data:image/png;base64,{bare}");
+    let folder = tempfile::tempdir().unwrap();
+    let task = folder.path().join("task.json");
+    let steps = [
+        json!(uri),
+        json!({"percepts": [uri]}),
+        json!({"percepts": [], "action": uri}),
+        json!({"percepts": [], "camera": bare}),
+        json!({"percepts": [], "map": lines.join("\n")}),
+    ];
+    for mut step in steps {
+        if let Some(fields) = step.as_object_mut() {
+            fields.entry("action").or_insert("ATTACK".into());
+        }
+        let example = json!({"steps": [step, {"percepts": []}]});
+        std::fs::write(&task, json!({"format": 1, "examples": [example]}).to_string()).unwrap();
+        let (status, _, error) = outcome(common::evaps().arg("synth").arg(&task));
+        assert!(status == 2 && error.contains("task.json"), "{status}: {error}");
+        assert!(
+            !lines[1..].iter().any(|line| line.len() == 76 && error.contains(&**line)),
+            "{error}"
+        );
     }
 }

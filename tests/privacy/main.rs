@@ -3,6 +3,9 @@
 #[path = "../common/mod.rs"]
 pub mod common;
 
+#[path = "../service/daemon.rs"]
+pub mod daemon;
+
 mod access_control;
 mod bags;
 mod depth;
@@ -11,4 +14,5 @@ mod encodings;
 mod faces;
 mod fail_closed;
 mod fixtures;
+mod overload;
 mod runtime;
