@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -115,44 +116,64 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
+def heading(title: str) -> None:
+    print()
+    row(title, "evaps", "deface")
+    row(*["---"] * 3)
+
+
+class Contest(NamedTuple):
+    evaps: Evaps
+    deface: Deface
+    photos: list[Scene]
+
+    def masks(self, scenes: Sequence[Scene], *flags: str) -> list[list[list[Box]]]:
+        pictures = [scene.pixels for scene in scenes]
+        return [self.evaps.run(pictures, *flags)[0], list(map(self.deface.masks, pictures))]
+
+    def recall(self) -> None:
+        heading(f"Hidden, of {sum(len(photo.faces) for photo in self.photos)} faces")
+        for name, degrade in CONDITIONS.items():
+            scenes = [scene for photo in self.photos for scene in degrade(photo)]
+            row(name, *(hidden(scenes, masks) for masks in self.masks(scenes)))
+        for degrees, flags in [(90, []), *((turn, ["--all-rotations"]) for turn in (45, 90, 180))]:
+            scenes = [turned(photo, degrees) for photo in self.photos]
+            name = ", ".join([f"Turned {degrees}°", *(f"`{flag}`" for flag in flags)])
+            row(name, *(hidden(scenes, masks) for masks in self.masks(scenes, *flags)))
+
+    def area(self, faceless: Path) -> None:
+        heading("Masked")
+        faces = [face for photo in self.photos for face in photo.faces]
+        labelled = sum(width * height for _, _, width, height in faces)
+        areas = [masked_pixels(self.photos, masks) / labelled for masks in self.masks(self.photos)]
+        row("Area over the labelled area", *(f"{area:.2f}" for area in areas))
+        empty = [Scene(read(path), []) for path in sorted(faceless.rglob("*.png"))]
+        total = sum(scene.pixels[..., 0].size for scene in empty)
+        for name, flags in [("Pictures with no face", []), ("The same", ["--all-rotations"])]:
+            shares = [masked_pixels(empty, masks) / total for masks in self.masks(empty, *flags)]
+            row(", ".join([name, *(f"`{flag}`" for flag in flags)]), *(f"{s:.2%}" for s in shares))
+
+    def speed(self) -> None:
+        heading("Speed")
+        frames = [np.asarray(cv2.resize(photo.pixels, (640, 480))) for photo in self.photos] * 2
+        tools = (self.evaps, self.deface)
+        rounds = [[tool.seconds_a_frame(frames) for tool in tools] for _ in range(3)]
+        rates = [1 / statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
+        row("Frames a CPU second, 640 by 480", *(f"{rate:.1f}" for rate in rates))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     data = os.environ.get("EVAPS_TEST_DATA", CHECKOUT / "../shared/data")
     parser.add_argument("--data", type=Path, default=data, help="holds faces/dlib and no-faces")
     parser.add_argument("--evaps", type=Path, default=CHECKOUT / "target/release/evaps")
+    parser.add_argument("--speed-only", action="store_true")
     args = parser.parse_args()
-    evaps, deface = Evaps(args.evaps), Deface()
-    photos = labelled_photos(args.data / "faces/dlib")
-
-    def both(scenes: Sequence[Scene], *flags: str) -> list[list[list[Box]]]:
-        pictures = [scene.pixels for scene in scenes]
-        return [evaps.run(pictures, *flags)[0], [deface.masks(picture) for picture in pictures]]
-
-    row(f"Hidden, of {sum(len(photo.faces) for photo in photos)} faces", "evaps", "deface")
-    row(*["---"] * 3)
-    for name, degrade in CONDITIONS.items():
-        scenes = [scene for photo in photos for scene in degrade(photo)]
-        row(name, *(hidden(scenes, masks) for masks in both(scenes)))
-    for degrees, flags in [(90, []), *((turn, ["--all-rotations"]) for turn in (45, 90, 180))]:
-        scenes = [turned(photo, degrees) for photo in photos]
-        name = ", ".join([f"Turned {degrees}°", *(f"`{flag}`" for flag in flags)])
-        row(name, *(hidden(scenes, masks) for masks in both(scenes, *flags)))
-
-    print()
-    row("Cost", "evaps", "deface")
-    row(*["---"] * 3)
-    labelled = sum(width * height for photo in photos for _, _, width, height in photo.faces)
-    areas = [masked_pixels(photos, masks) / labelled for masks in both(photos)]
-    row("Masked area over labelled area", *(f"{area:.2f}" for area in areas))
-    empty = [Scene(read(path), []) for path in sorted((args.data / "no-faces").rglob("*.png"))]
-    total = sum(scene.pixels[..., 0].size for scene in empty)
-    for name, flags in [("Pixels masked with no face", []), ("The same", ["--all-rotations"])]:
-        shares = [masked_pixels(empty, masks) / total for masks in both(empty, *flags)]
-        row(", ".join([name, *(f"`{flag}`" for flag in flags)]), *(f"{s:.2%}" for s in shares))
-    frames = [np.asarray(cv2.resize(photo.pixels, (640, 480))) for photo in photos] * 2
-    rounds = [[tool.seconds_a_frame(frames) for tool in (evaps, deface)] for _ in range(3)]
-    rates = [1 / statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
-    row("Frames a CPU second, 640 by 480", *(f"{rate:.1f}" for rate in rates))
+    contest = Contest(Evaps(args.evaps), Deface(), labelled_photos(args.data / "faces/dlib"))
+    if not args.speed_only:
+        contest.recall()
+        contest.area(args.data / "no-faces")
+    contest.speed()
 
 
 if __name__ == "__main__":
