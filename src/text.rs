@@ -57,7 +57,15 @@ pub fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 
 /// Parses TOML. An error quotes the line.
 pub fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
-    toml::from_str(text).map_err(|error| Error::bad_input(error.to_string().trim_end()))
+    toml::from_str(text).map_err(|error| {
+        let message = error.to_string();
+        let remedy = if message.contains('\u{a0}') {
+            "; the line holds a no-break space, so type its spaces again"
+        } else {
+            ""
+        };
+        Error::bad_input(format!("{}{remedy}", message.trim_end()))
+    })
 }
 
 /// Reads one of a few words, whatever its letter case. For serde's `deserialize_with`.

@@ -151,6 +151,7 @@ mod tests {
             (SMALL.replace("'GO'", "'GO ON'"), "an action is one word"),
             (SMALL.replace("'GO'", "'While'"), "a word of the language"),
             (SMALL.replace("open", "c)"), "percepts: rename"),
+            (SMALL.replace("name = ", "name =\u{a0}"), "the line holds a no-break space"),
             (format!("{SMALL}max_action = 3"), "unknown field `max_action`"),
             (format!("{SMALL}pose = ['x', 'y', 'a']"), "add it to [state]"),
             (format!("{SMALL}[state]\nx = {{ tolerance = nan }}"), "state.x.tolerance"),
