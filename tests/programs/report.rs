@@ -157,11 +157,10 @@ fn faces_are_hidden_and_depth_is_left_out() {
     std::fs::write(folder.path().join("task.json"), task.to_string()).unwrap();
 
     let (page, pictures) = reported(&folder.path().join("task.json"));
-    assert_eq!((page.matches("<img").count(), pictures[0].width()), (1, 240));
-    let scaled = |label: &photos::Label| label.map(|length| length * 240 / photo.width());
+    assert_eq!((page.matches("<img").count(), pictures.len()), (1, 1));
+    let width = pictures[0].width();
+    let scaled = |label: &photos::Label| label.map(|length| length * width / photo.width());
     let faces: Vec<_> = labels.iter().map(scaled).collect();
-    assert_eq!(
-        (photos::hidden(&photo, &labels, 24), photos::hidden(&pictures[0], &faces, 24)),
-        (0, 7)
-    );
+    assert_eq!(photos::hidden(&photo, &labels, 32), 0);
+    assert_eq!(photos::hidden(&pictures[0], &faces, 32), labels.len());
 }

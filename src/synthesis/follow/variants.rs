@@ -16,7 +16,13 @@ pub fn each(body: &[Statement], conditions: &[Condition], emit: &mut dyn FnMut(V
         };
         replace(1, &[]);
         for length in 1..=MAX_WRAPPED.min(body.len() - index) {
-            guard(&body[index..index + length], conditions, &mut |new| replace(length, &[new]));
+            let block = &body[index..index + length];
+            guard(block, conditions, &mut |new| replace(length, &[new]));
+            // A pass prefers a short loop written out, since it does not count the loop's bonus.
+            let copies = body[index..].chunks(length).take_while(|next| *next == block).count();
+            for &condition in conditions.iter().filter(|_| copies > 1) {
+                replace(copies * length, &[Statement::While(condition, block.to_vec())]);
+            }
         }
         let bodies: Vec<&[Statement]> = statement.bodies().collect();
         for (side, inner) in bodies.iter().enumerate() {
