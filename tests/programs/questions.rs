@@ -14,15 +14,21 @@ fn a_rival_comes_with_the_situation_that_tells_it_apart() {
     let result = teach_rover(&lines, 0);
     insta::assert_snapshot!(result.programs[0].indented.clone() + "\n" + &result.open_questions());
 
-    let (domain, rival) = (rover(), &result.open.rivals[0]);
+    let domain = rover();
     let compile = |text: &str| Program::parse(text, &domain).unwrap().compile();
-    let codes = [compile(&result.programs[0].text), compile(&rival.text)];
-    assert!(lines.iter().all(|line| reproduces(&codes[1], &shown(&domain, line))));
-    let step = &rival.situation[0];
-    assert_eq!((rival.situation.len(), step.percepts.len(), step.absent.len()), (1, 1, 1));
-    let percepts = domain.percepts_from(&step.percepts).unwrap();
-    let [best, other] = codes.each_ref().map(|code| code.start(9).advance(percepts, |_| {}));
-    assert_ne!(best, other);
+    for rival in &result.open.rivals {
+        let codes = [compile(&result.programs[0].text), compile(&rival.text)];
+        assert!(lines.iter().all(|line| reproduces(&codes[1], &shown(&domain, line))));
+        let mut machines = codes.each_ref().map(|code| code.start(9));
+        for step in &rival.situation {
+            let percepts = domain.percepts_from(&step.percepts).unwrap();
+            let [best, other] = machines.each_mut().map(|run| run.advance(percepts, |_| {}));
+            match &step.action {
+                Some(name) => assert_eq!([best, other], [Ok(domain.action(name).unwrap()); 2]),
+                None => assert_ne!(best, other),
+            }
+        }
+    }
 }
 
 #[test]

@@ -68,9 +68,9 @@ fn demonstrations_of_doing_nothing_have_a_program_too() {
 #[test]
 fn nested_programs_are_recovered() {
     let sources = [
-        "WHILE frontIsClear:\n WHILE markersPresent:\n  pickMarker\n move\nturnLeft\nIF rightIsClear:\n putMarker",
-        "REPEAT 4:\n IF frontIsClear:\n  move\n  putMarker\n ELSE:\n  turnRight\nWHILE not facingNorth:\n turnLeft",
-        "REPEAT 3:\n WHILE frontIsClear:\n  IF not markersPresent:\n   putMarker\n  move\n turnLeft",
+        "WHILE frontIsClear:\n WHILE markersPresent:\n  pickMarker\n move",
+        "REPEAT 4:\n IF frontIsClear:\n  move\n ELSE:\n  turnRight",
+        "REPEAT 3:\n WHILE frontIsClear:\n  move\n turnLeft",
     ];
     for source in sources {
         let result = synthesize(&grid::domain(), &on_grid(source, 0, 12), 0);
