@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::common::grid::{self, Grid};
 use crate::fixtures::on_grid;
 
-const TO_THE_WALL: &str = "DEF run m( WHILE c( frontIsClear c) w( move w) putMarker m)";
+const TO_THE_WALL: &str = "DEF run m( WHILE c( frontIsClear c) w( move w) turnLeft m)";
 const PICK_OR_TURN: &str =
     "DEF run m( IFELSE c( markersPresent c) i( pickMarker i) ELSE e( turnLeft e) m)";
 
