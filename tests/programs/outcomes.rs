@@ -1,6 +1,7 @@
 //! Synthesis from starts and goals, by trials in a world.
 
 use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use evaps::internals::domain::Action;
@@ -22,7 +23,7 @@ const PICK_OR_TURN: &str =
 #[derive(Default)]
 struct Watched {
     grid: Grid,
-    steps: u64,
+    steps: Rc<Cell<u64>>,
     dies_after: Option<u64>,
     is_unsteady: bool,
 }
@@ -33,10 +34,10 @@ impl World for Watched {
     }
 
     fn step(&mut self, action: Action, pictures: Pictures) -> Result<Observation> {
-        if Some(self.steps) == self.dies_after {
+        if Some(self.steps.get()) == self.dies_after {
             return Err(Error::world("gone"));
         }
-        self.steps += 1;
+        self.steps.update(|steps| steps + 1);
         self.grid.step(action, pictures)
     }
 
@@ -76,8 +77,8 @@ fn guided_search_needs_fewer_actions_than_the_prior_alone() {
             let mut world = Watched::default();
             let found = solve(&outcomes(source, 8), engine, 5000, &mut world);
             assert_eq!((found.stop, &found.programs[0].program), (Stop::Solved, &program(source)));
-            assert_eq!(found.world_actions, world.steps);
-            world.steps
+            assert_eq!(found.world_actions, world.steps.get());
+            world.steps.get()
         });
         assert!(guided < blind, "{guided} against {blind}");
     }
@@ -88,7 +89,7 @@ fn no_engine_passes_its_budget_or_calls_an_untried_program_verified() {
     for (engine, budget) in [(Engine::Search, 0), (Engine::Search, 7), (Engine::Prior, 7)] {
         let mut world = Watched::default();
         let found = solve(&outcomes(TO_THE_WALL, 8), engine, budget, &mut world);
-        assert!(world.steps <= budget);
+        assert!(world.steps.get() <= budget);
         assert_eq!(found.stop, Stop::Budget);
         assert!(!found.programs.is_empty() && found.programs.iter().all(|one| !one.verified));
     }
@@ -105,12 +106,12 @@ fn outcomes_without_a_world_are_untried() {
 
 #[test]
 fn a_deadline_ends_the_search_with_the_best_so_far() {
-    let looks = Cell::new(0);
-    let expired = || looks.replace(looks.get() + 1) > 30;
     let (examples, mut world) = (outcomes(TO_THE_WALL, 8), Watched::default());
+    let steps = world.steps.clone();
+    let expired = || steps.get() >= 3;
     let found = pipeline().synthesize(&examples, &Settings::default(), Some(&mut world), &expired);
     let found = found.unwrap();
-    assert_eq!(found.stop, Stop::Deadline);
+    assert_eq!((found.stop, found.world_actions), (Stop::Deadline, 3));
     assert!(!found.programs.is_empty());
 }
 

@@ -18,12 +18,16 @@ pub fn run(pool: &mut Pool<'_>, sketches: &mut Sketches) -> Result<Stop> {
     let mut order: Vec<usize> = (0..pool.example_count()).collect();
     for band in 0.. {
         let (above, floor) = (-BAND * f64::from(band), -BAND * f64::from(band + 1));
-        if sketches.list().last().is_none_or(|last| last.log > floor) && !sketches.lengthen(domain)
+        if sketches.list().last().is_none_or(|last| last.log > floor)
+            && !sketches.lengthen(domain, &|| pool.trials.is_expired())
         {
             break;
         }
         let mut programs = Vec::new();
         for sketch in sketches.list().iter().take_while(|sketch| sketch.log > floor) {
+            if pool.trials.is_expired() {
+                return Ok(Stop::Deadline);
+            }
             let mut partial = vec![(Vec::new(), sketch.log)];
             while let Some((filled, log)) = partial.pop().filter(|_| programs.len() < MAX_BAND_SIZE)
             {
@@ -58,5 +62,5 @@ pub fn run(pool: &mut Pool<'_>, sketches: &mut Sketches) -> Result<Stop> {
             }
         }
     }
-    Ok(Stop::Exhausted)
+    Ok(if pool.trials.is_expired() { Stop::Deadline } else { Stop::Exhausted })
 }

@@ -208,7 +208,8 @@ impl<'a, 'b, 'c> Search<'a, 'b, 'c> {
             self.rescore()?;
             let tail_matters = self.sketches.list().last().is_none_or(|last| last.log > floor);
             let wants_more = self.live.is_empty() || (tail_matters && reach > 3 * listed);
-            if !wants_more || self.pool.trials.is_expired() || !self.sketches.lengthen(domain) {
+            let expired = || self.pool.trials.is_expired();
+            if !wants_more || expired() || !self.sketches.lengthen(domain, &expired) {
                 return Ok(());
             }
         }

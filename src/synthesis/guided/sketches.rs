@@ -34,30 +34,37 @@ impl Sketches {
         &self.list
     }
 
-    /// Lists more, and says whether there were any. Earlier sketches keep their places.
-    pub(super) fn lengthen(&mut self, domain: &Domain) -> bool {
+    /// Lists more, and says whether there were any. Earlier sketches keep their places, and a
+    /// listing that the deadline cuts short leaves no trace.
+    pub(super) fn lengthen(&mut self, domain: &Domain, expired: &dyn Fn() -> bool) -> bool {
         let Some(&wanted) = COUNTS.get(self.lengthenings) else { return false };
-        self.lengthenings += 1;
-        let (known, above) =
-            (self.list.len(), if self.list.is_empty() { f64::INFINITY } else { self.floor });
-        let lister = Lister { domain, condition: best_condition(domain), most: 2 * wanted };
-        let mut parts = Vec::new();
+        let lister =
+            Lister { domain, condition: best_condition(domain), most: 2 * wanted, expired };
+        let (mut floor, mut parts) = (self.floor, Vec::new());
         for _ in 0..80 {
-            self.floor -= 0.5;
-            parts = lister.top_level_parts(self.floor);
+            floor -= 0.5;
+            parts = lister.top_level_parts(floor);
             let mut count = 0;
-            lister.programs(&parts, self.floor, &mut |_, _| count += 1);
-            if count >= wanted {
+            lister.programs(&parts, floor, &mut |_, _| count += 1);
+            if count >= wanted || expired() {
                 break;
             }
         }
-        lister.programs(&parts, self.floor, &mut |chosen, log| {
+        let above = if self.list.is_empty() { f64::INFINITY } else { self.floor };
+        let mut more = Vec::new();
+        lister.programs(&parts, floor, &mut |chosen, log| {
             if log < above {
-                self.list.extend(Sketch::new(joined(chosen), log));
+                more.extend(Sketch::new(joined(chosen), log));
             }
         });
-        self.list[known..].sort_by(|one, other| other.log.total_cmp(&one.log));
+        if expired() {
+            return false;
+        }
+        more.sort_by(|one, other| other.log.total_cmp(&one.log));
+        let known = self.list.len();
+        self.list.extend(more);
         self.list.truncate(wanted);
+        (self.floor, self.lengthenings) = (floor, self.lengthenings + 1);
         self.list.len() > known
     }
 }
@@ -137,6 +144,7 @@ struct Lister<'a> {
     condition: f64,
     /// No list grows past this.
     most: usize,
+    expired: &'a dyn Fn() -> bool,
 }
 
 impl Lister<'_> {
@@ -249,7 +257,7 @@ impl Lister<'_> {
         let mut counted = |chosen: &[&Part], log: f64| {
             found(chosen, log);
             count += 1;
-            count < self.most
+            count < self.most && (count % 1024 != 0 || !(self.expired)())
         };
         let _ = (1..=16).all(|length| {
             extend(items, &mut Vec::new(), (length, lengths.log(length - 1), floor), &mut counted)
@@ -274,7 +282,8 @@ mod tests {
             Domain::parse("format = 1\nname = 'a'\nactions = ['A', 'B']\npercepts = ['p']")
                 .unwrap();
         let mut sketches = Sketches::default();
-        assert!(sketches.lengthen(&domain));
+        assert!(!sketches.lengthen(&domain, &|| true) && sketches.list().is_empty());
+        assert!(sketches.lengthen(&domain, &|| false));
         let plain = Condition::new(Percept(0), false);
         let filled =
             |sketch: &Sketch| (sketch.fill(&vec![plain; sketch.conditions]).unwrap(), sketch.log);
