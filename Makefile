@@ -28,9 +28,10 @@ test: test-tools face-weights libtorch
 
 lint: test-tools libtorch
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check fuzz/src/lib.rs fuzz/fuzz_targets/*.rs
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy --strict sim/evaps_sim $(wildcard examples/*.py packaging/*.py scripts/*.py)
+	.venv/bin/mypy
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 
 deb: build
