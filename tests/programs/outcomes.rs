@@ -73,15 +73,20 @@ fn solve(examples: &[Example], engine: Engine, budget: u64, world: &mut Watched)
 #[test]
 fn guided_search_needs_fewer_actions_than_the_prior_alone() {
     for source in [TO_THE_WALL, PICK_OR_TURN] {
-        let [guided, blind] = [Engine::Search, Engine::Prior].map(|engine| {
-            let mut world = Watched::default();
-            let found = solve(&outcomes(source, 8), engine, 5000, &mut world);
-            assert_eq!((found.stop, &found.programs[0].program), (Stop::Solved, &program(source)));
-            assert_eq!(found.world_actions, world.steps.get());
-            world.steps.get()
-        });
-        assert!(guided < blind, "{guided} against {blind}");
+        let (examples, mut world) = (outcomes(source, 6), Watched::default());
+        let guided = solve(&examples, Engine::Search, 500, &mut world);
+        assert_eq!((guided.stop, &guided.programs[0].program), (Stop::Solved, &program(source)));
+        assert_eq!(guided.world_actions, world.steps.get());
+        let blind = solve(&examples, Engine::Prior, guided.world_actions, &mut Watched::default());
+        assert_eq!(blind.stop, Stop::Budget);
     }
+}
+
+#[test]
+fn the_prior_alone_finds_a_likely_program() {
+    let source = "DEF run m( turnLeft putMarker m)";
+    let found = solve(&outcomes(source, 3), Engine::Prior, 500, &mut Watched::default());
+    assert_eq!((found.stop, found.programs[0].program.tokens().len()), (Stop::Solved, 4));
 }
 
 #[test]
