@@ -43,3 +43,8 @@ fn writes_to_journal() -> bool {
         rustix::fs::fstat(io::stderr()).map(|file| format!("{}:{}", file.st_dev, file.st_ino));
     own.is_ok_and(|own| std::env::var("JOURNAL_STREAM") == Ok(own))
 }
+
+/// `1 step`, `2 steps`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -77,8 +77,13 @@ impl Pipeline {
             (Engine::Evaps | Engine::Full, networks) => networks,
             (Engine::Search | Engine::Prior, _) => None,
         };
-        let mut proposer =
-            networks.map(|networks| Proposer::new(networks, examples, settings.networks));
+        let shown: Vec<_> = examples.iter().filter_map(Example::as_demonstration).collect();
+        let all_shown = shown.len() == examples.len();
+        let effort = match settings.engine {
+            Engine::Full if all_shown => settings.networks.brief(),
+            _ => settings.networks,
+        };
+        let mut proposer = networks.map(|networks| Proposer::new(networks, examples, effort));
         let mut trials = Trials::new(&self.domain, examples, expired);
         if let Some(world) = world {
             let wants_pictures = proposer.as_ref().is_some_and(Proposer::reads_pictures);
@@ -90,10 +95,9 @@ impl Pipeline {
             trials = trials.in_world(world, settings.budget, pictures);
         }
         let mut pool = Pool::new(trials);
-        let shown: Vec<_> = examples.iter().filter_map(Example::as_demonstration).collect();
         let stop = match (settings.engine, proposer.as_mut()) {
             (Engine::Evaps, Some(proposer)) => proposer.run(&mut pool, settings.top)?,
-            (_, proposer) if shown.len() == examples.len() => {
+            (_, proposer) if all_shown => {
                 if let Some(proposer) = proposer {
                     proposer.run(&mut pool, settings.top)?;
                 }

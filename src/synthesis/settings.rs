@@ -39,6 +39,13 @@ pub struct NetworkSettings {
     pub ablation: Ablation,
 }
 
+impl NetworkSettings {
+    /// One beam and a little repair, which leaves the deadline to a search that follows.
+    pub(super) fn brief(self) -> Self {
+        Self { wide_beam: 0, repair_rounds: self.repair_rounds.min(4), ..self }
+    }
+}
+
 impl Default for NetworkSettings {
     fn default() -> Self {
         Self {

@@ -22,7 +22,7 @@ pub fn skip(reason: &str) {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
     assert!(std::env::var("EVAPS_NO_SKIP").as_deref() != Ok("1"), "{test} cannot run: {reason}");
     // The harness captures `eprintln!`, and not this.
-    writeln!(std::io::stderr(), "\nSKIPPED {test}: {reason}").unwrap();
+    std::io::stderr().write_all(format!("\nSKIPPED {test}: {reason}\n").as_bytes()).unwrap();
 }
 
 /// A file or folder of the outside test data: `let Some(path) = data("faces") else { return };`.

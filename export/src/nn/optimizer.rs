@@ -151,11 +151,13 @@ mod tests {
             let rule = Rule { rotated_up_to, weight_decay: 0.0, ..ADAM };
             let mut optimizer = Optimizer::new(&weights, rule);
             let loss = || inputs.matmul(&(&matrix - &truth)).square().mean(None);
-            for step in 1..=60 {
-                optimizer.descend(&loss(), 0.05, step);
+            // The rate falls to nothing, as in training, or both would end in their own noise.
+            for step in 1..=100 {
+                optimizer.descend(&loss(), 0.002 * (101 - step) as f64, step);
             }
             loss().double_value(&[])
         };
-        assert!(loss_after(8) < loss_after(0) / 2.0);
+        let (rotated, plain) = (loss_after(8), loss_after(0));
+        assert!(rotated < plain / 2.0, "{rotated} against {plain}");
     }
 }

@@ -125,8 +125,8 @@ impl Score {
             let is_right = advanced.logits.argmax(2, false).eq_tensor(&targets);
             is_greedy.push(is_right.logical_or(&targets.eq(IGNORED)).all_dim(1, false));
             if let Some(term) = advanced.syntax {
-                syntax = syntax
-                    - term.flatten(0, 1).g_nll_loss::<Tensor>(&flat, None, Reduction::Sum, IGNORED);
+                syntax -=
+                    term.flatten(0, 1).g_nll_loss::<Tensor>(&flat, None, Reduction::Sum, IGNORED);
             }
         }
         Self { surprise: Tensor::cat(&surprise, 0), is_greedy: Tensor::cat(&is_greedy, 0), syntax }

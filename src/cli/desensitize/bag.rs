@@ -8,7 +8,7 @@ use super::Run;
 use super::bag_writer::BagWriter;
 use super::output::Pending;
 use super::plan::{BAG_METADATA, Job, Kind, resolved};
-use super::report::counted;
+use crate::cli::output::counted;
 use crate::error::{Code, Error, Result};
 use crate::privacy::{Content, Stream, holds_picture_file};
 use crate::wire::bag::{Bag, Channel, Entry, Message};

@@ -134,7 +134,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         return Err(Error::bad_input(format!(
             "{} holds {} that could not be read, named above; the rest is written",
             args.input.display(),
-            report::counted(failed as u64, "file")
+            crate::cli::output::counted(failed as u64, "file")
         )));
     }
     match run.unseen_topics.first() {

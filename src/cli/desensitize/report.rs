@@ -6,6 +6,7 @@ use std::path::Path;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::cli::output::counted;
 use crate::error::{Code, OrFail, Result};
 use crate::privacy::Mask;
 use crate::wire::bag::Message;
@@ -113,8 +114,4 @@ impl Drop for Report {
             let _ = self.print("]");
         }
     }
-}
-
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

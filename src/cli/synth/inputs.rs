@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use crate::cli::output::counted;
 use crate::daemon::check_bulk;
 use crate::domain::Domain;
 use crate::error::{Code, Error, OrFail, Result};
@@ -87,7 +88,8 @@ impl<'a> Inputs<'a> {
             for (example, origin) in lessons.task.examples.into_iter().zip(&lessons.origins) {
                 let steps = example.as_demonstration().map_or(0, |shown| shown.steps.len());
                 whole.examples.push(example);
-                eprintln!("example {}: {steps} steps, from {origin}", whole.examples.len());
+                let steps = counted(steps as u64, "step");
+                eprintln!("example {}: {steps}, from {origin}", whole.examples.len());
             }
         }
         match whole.examples.len() {

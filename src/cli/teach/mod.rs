@@ -186,7 +186,7 @@ fn status(result: &ResultDocument) -> ExitCode {
 }
 
 fn counted(examples: usize) -> String {
-    format!("{examples} example{}", if examples == 1 { "" } else { "s" })
+    super::output::counted(examples as u64, "example")
 }
 
 /// `FORWARD ×3, TURN_LEFT`.
