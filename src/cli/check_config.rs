@@ -7,7 +7,6 @@ use super::output::print;
 use crate::daemon::Config;
 use crate::error::{Error, Result};
 use crate::locate;
-use crate::model::Choice;
 use crate::privacy::Mode;
 
 /// Check a config, its domain and the files that it names
@@ -30,7 +29,11 @@ fn summarize(config: &Config) -> Result<String> {
     if config.privacy.mode == Mode::Mask {
         locate::face_model(config.privacy.model.as_deref()).map_err(at("privacy.model"))?;
     }
-    let bundle = Choice::find(config.models.as_deref(), &domain).map_err(at("models"))?;
+    let bundle = config.find_bundle(&domain)?;
+    if config.state_dir.exists() && !config.state_dir.is_dir() {
+        let path = config.state_dir.display();
+        return Err(Error::bad_input(format!("state_dir: {path} is a file; name a folder")));
+    }
     let or_none = |text: String| if text.is_empty() { "none".to_owned() } else { text };
     let lines = [
         ("robot", config.robot.to_string()),

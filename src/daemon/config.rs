@@ -11,6 +11,7 @@ use crate::bus::{Key, Robot, WORLD_TIMEOUT, ZenohSettings, ros};
 use crate::domain::Domain;
 use crate::error::{Error, Result};
 use crate::example::{Engine, TaskOptions};
+use crate::model::Choice;
 use crate::privacy::PrivacyOptions;
 use crate::runtime::RuntimeOptions;
 use crate::synthesis::Settings;
@@ -155,6 +156,17 @@ impl Config {
 
     pub fn load_domain(&self) -> Result<Domain> {
         Domain::load_from(&self.folder, &self.domain).map_err(|error| error.at("domain"))
+    }
+
+    /// The bundle for `domain`, which only the engine `evaps` cannot do without.
+    pub fn find_bundle(&self, domain: &Domain) -> Result<Option<Choice>> {
+        match Choice::find(self.models.as_deref(), domain).map_err(|error| error.at("models"))? {
+            None if self.synthesis.engine == Engine::Evaps => Err(Error::bad_input(format!(
+                "synthesis.engine: `evaps` needs a bundle for the domain {:?}; name one in `models`",
+                domain.name
+            ))),
+            choice => Ok(choice),
+        }
     }
 
     pub fn world_timeout(&self) -> Duration {

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use super::Config;
 use crate::domain::Domain;
-use crate::error::{Error, Result};
-use crate::example::Engine;
-use crate::model::{Choice, Networks};
+use crate::error::Result;
+use crate::model::Networks;
 use crate::privacy::Gate;
 use crate::runtime::Runtime;
 use crate::synthesis::Pipeline;
@@ -31,16 +30,10 @@ impl Parts {
         let domain = Arc::new(config.load_domain()?);
         let runtime = Runtime::open(&config.inference)?;
         let gate = Gate::open(&runtime, &config.privacy)?;
-        let choice = Choice::find(config.models.as_deref(), &domain)?;
+        let choice = config.find_bundle(&domain)?;
         let bundle = choice.as_ref().map(|choice| choice.load(&runtime)).transpose()?;
         match &choice {
             Some(choice) => tracing::info!("the bundle is {choice}"),
-            None if config.synthesis.engine == Engine::Evaps => {
-                return Err(Error::not_found(format!(
-                    "synthesis.engine: `evaps` needs a bundle for the domain {:?}; name one in `models`",
-                    domain.name
-                )));
-            }
             None => tracing::info!(
                 "no bundle is for the domain {:?}, so search runs alone",
                 domain.name

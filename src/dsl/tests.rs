@@ -80,6 +80,7 @@ fn errors_give_the_place_and_the_remedy() {
     let deep = format!("DEF run m( {}", "REPEAT R=2 r( ".repeat(9000));
     for (source, expected) in [
         ("", "the program is empty; write at least one action"),
+        (r#"{"format": 1}"#, "this is JSON, not a program; from a result, save `programs[0].text`"),
         ("DEF run m( m)", "line 1, column 12: expected a statement, found \"m)\""),
         ("DEF run m(\n  GOO m)", "line 2, column 3: unknown action \"GOO\"; did you mean \"GO\"?"),
         ("DEF run m( IF c( lit: c) w( GO w) m)", "line 1, column 26: expected `i(`, found \"w(\""),

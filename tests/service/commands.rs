@@ -54,7 +54,9 @@ pub fn picture_uri() -> String {
 fn synth_joins_its_files_and_tells_the_outcome_by_its_status() {
     let setup = Setup::new("");
     let found = synth(&setup, shown(&["move", "turnLeft"]), "");
-    found.assert_says(0, "Verified on the one example:\n  DEF run m( move turnLeft m)\n");
+    let listed =
+        "move\nturnLeft\n\n# Verified on the one example:\n#   DEF run m( move turnLeft m)\n";
+    found.assert_says(0, listed);
 
     let saved = format!("\u{feff}{:#}\n\n", with(shown(&["MOVE"]), "top", 3)).replace('\n', "\r\n");
     let result = synth(&setup, &saved, "--json --top 1 --engine SEARCH").json(0);
@@ -141,6 +143,8 @@ fn check_config_names_the_file_and_the_key() {
         ("privacy.threshold = 2", "threshold"),
         ("fleet.offload_to = 'r1'", "another robot"),
         ("domain = 'doom'", "vizdoom"),
+        ("synthesis.engine = 'evaps'", "needs a bundle"),
+        ("state_dir = 'grid.toml'", "name a folder"),
     ];
     for (config, words) in faults {
         setup.configure(config);

@@ -1,22 +1,28 @@
 //! A result, for people.
 
+use crate::cli::output::counted;
 use crate::synthesis::{ProgramDocument, ResultDocument, Stop};
 
-/// The best program in full, what is still open, and the others in a line each.
-pub fn listing(result: &ResultDocument) -> String {
+/// The best program in full, what is still open, and the others in a line each. With
+/// `as_program`, all but the best program is a comment, so that `run` and `export` read the whole.
+pub fn listing(result: &ResultDocument, as_program: bool) -> String {
     let Some((best, others)) = result.programs.split_first() else { return String::new() };
     let spent = match result.world_actions {
         0 => String::new(),
-        count => format!(", after {count} world actions"),
+        count => format!(", after {}", counted(count, "world action")),
     };
     let sections = [
-        format!("{}\n", best.indented.trim_end()),
         format!("{}{spent}:\n  {}\n", standing(best), best.text),
         result.open_questions(),
         table("Next best", others),
         table("Tried, in order", &result.tried),
     ];
-    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+    let remarks = sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>();
+    let mut text = format!("{}\n\n", best.indented.trim_end());
+    for line in remarks.join("\n").lines() {
+        text.extend([if as_program && !line.is_empty() { "# " } else { "" }, line, "\n"]);
+    }
+    text
 }
 
 fn standing(program: &ProgramDocument) -> String {

@@ -3,6 +3,7 @@
 mod inputs;
 mod listing;
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -133,7 +134,7 @@ fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
     if args.json {
         print_json(&result)?;
     } else {
-        print(&listing::listing(&result))?;
+        print(&listing::listing(&result, !std::io::stdout().is_terminal()))?;
     }
     if let Some(path) = &args.report {
         let page = crate::render::report(&inputs.title(), &task.examples, &synthesis, &domain)?;

@@ -102,7 +102,7 @@ impl Teacher {
             }
         };
         let steps = recorded.demonstration.steps.len();
-        tracing::info!("kept example {examples} of {skill}, with {steps} steps");
+        tracing::info!(steps, "kept example {examples} of {skill}");
         Ok(Reply { warnings: recorded.warnings, ..Reply::new(examples) })
     }
 

@@ -59,6 +59,11 @@ impl Program {
         let words = split(source.trim_start_matches('\u{feff}'))?;
         match words.first() {
             None => Err(Error::bad_input("the program is empty; write at least one action")),
+            Some(first) if first.text == "{" || first.text.starts_with("{\"") => {
+                Err(Error::bad_input(
+                    "this is JSON, not a program; from a result, save `programs[0].text`",
+                ))
+            }
             Some(first) if first.is("DEF") => flat::parse(&words, domain),
             Some(_) => indented::parse(&words, domain),
         }
