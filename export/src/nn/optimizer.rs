@@ -148,12 +148,13 @@ mod tests {
             let mut draw = |shape| weights.scope("test").uniform("matrix", shape, 1.0).tensor;
             let inputs = (draw(&[64, 8]) * 0.1_f64 + draw(&[64, 1])).detach();
             let (truth, matrix) = (draw(&[8, 6]).detach(), draw(&[8, 6]));
-            let rule = Rule { rotated_up_to, weight_decay: 0.0, ..ADAM };
+            // A short memory, so that the steps before the first rotation are soon forgotten.
+            let rule = Rule { rotated_up_to, weight_decay: 0.0, beta2: 0.9, ..ADAM };
             let mut optimizer = Optimizer::new(&weights, rule);
             let loss = || inputs.matmul(&(&matrix - &truth)).square().mean(None);
             // The rate falls to nothing, as in training, or both would end in their own noise.
-            for step in 1..=100 {
-                optimizer.descend(&loss(), 0.002 * (101 - step) as f64, step);
+            for step in 1..=200 {
+                optimizer.descend(&loss(), 0.0005 * (201 - step) as f64, step);
             }
             loss().double_value(&[])
         };
