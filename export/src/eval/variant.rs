@@ -12,7 +12,7 @@ use crate::dataset::Noise;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Without {
-    /// The whole step; the beam fills the same number of candidates
+    /// The whole step, which leaves the beam
     Repair,
     /// The depth and map pictures
     Frames,
