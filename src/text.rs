@@ -43,6 +43,12 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     Ok(text)
 }
 
+/// A document's version alone, which can be read even where the rest cannot.
+#[derive(serde::Deserialize)]
+pub struct Version {
+    pub format: u32,
+}
+
 /// Parses JSON. An error names the field, the line and the column.
 pub fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     let text = decode(bytes)?;

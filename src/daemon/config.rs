@@ -15,7 +15,7 @@ use crate::model::Choice;
 use crate::privacy::PrivacyOptions;
 use crate::runtime::RuntimeOptions;
 use crate::synthesis::Settings;
-use crate::text;
+use crate::text::{self, Version};
 
 const FORMAT: u32 = 1;
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
@@ -97,11 +97,6 @@ pub struct Fleet {
 #[serde(default, deny_unknown_fields)]
 pub struct Metrics {
     pub listen: Option<SocketAddr>,
-}
-
-#[derive(Deserialize)]
-struct Version {
-    format: u32,
 }
 
 fn default_domain() -> String {

@@ -8,7 +8,7 @@ use super::prior::PriorTable;
 use super::robot::{DriveTable, PictureTopics, Robot, RuleTable};
 use super::{Domain, Names, Number, Pose};
 use crate::error::{Error, Result};
-use crate::text;
+use crate::text::{self, Version};
 
 const FORMAT: u32 = 1;
 const DEFAULT_MAX_ACTIONS: usize = 50;
@@ -45,11 +45,6 @@ struct NumberTable {
     #[serde(default)]
     tolerance: f64,
     period: Option<f64>,
-}
-
-#[derive(Deserialize)]
-struct Version {
-    format: u32,
 }
 
 pub(super) fn parse(source: &str) -> Result<Domain> {

@@ -13,7 +13,7 @@ pub use interpreter::{Code, Ending, Machine, Need, Trace, Visit};
 pub use print::Line;
 pub use token::{Bracket, Token};
 
-use crate::domain::{Action, Kind, Percept, Percepts};
+use crate::domain::{Action, Domain, Kind, Percept, Percepts};
 use crate::error::{Error, Result};
 
 /// How deep bodies may lie inside each other.
@@ -31,6 +31,13 @@ pub struct Condition {
 impl Condition {
     pub fn new(percept: Percept, negated: bool) -> Self {
         Self { percept, negations: negated.into() }
+    }
+
+    /// Each percept of the domain, plain and then negated.
+    pub fn all(domain: &Domain) -> impl Iterator<Item = Self> + use<> {
+        domain
+            .all_percepts()
+            .flat_map(|percept| [false, true].map(|negated| Self::new(percept, negated)))
     }
 
     pub fn is_negated(self) -> bool {

@@ -10,7 +10,7 @@ use super::{Demonstration, Engine, Example, Observation, Outcome, Task, TaskOpti
 use crate::domain::{Domain, Percepts};
 use crate::error::{Error, Result};
 use crate::privacy::SafeFrame;
-use crate::text;
+use crate::text::{self, Version};
 
 const FORMAT: u32 = 1;
 /// The most examples in a task.
@@ -72,11 +72,6 @@ pub struct ObservationDocument {
     pub map: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Version {
-    format: u32,
 }
 
 fn first_format() -> u32 {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::context::Layout;
 use crate::domain::Domain;
 use crate::error::{Error, Result};
-use crate::text;
+use crate::text::{self, Version};
 
 const FORMAT: u32 = 1;
 
@@ -58,11 +58,6 @@ pub struct Manifest {
     pub commands: Vec<String>,
     /// The trainer's own record, from which it resumes.
     pub training: serde_json::Value,
-}
-
-#[derive(Deserialize)]
-struct Version {
-    format: u32,
 }
 
 impl TrainedDomain {

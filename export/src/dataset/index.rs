@@ -9,7 +9,7 @@ use evaps::internals::context::{EXAMPLES, Layout};
 use evaps::internals::domain::Domain;
 use evaps::internals::dsl::Program;
 use evaps::internals::error::{Code, Error, OrFail, Result};
-use evaps::internals::text;
+use evaps::internals::text::{self, Version};
 use serde::{Deserialize, Serialize};
 
 const FORMAT: u32 = 1;
@@ -87,11 +87,6 @@ struct Header {
     recipe: Recipe,
     draws: [u64; 3],
     layout: Option<Layout>,
-}
-
-#[derive(Deserialize)]
-struct Version {
-    format: u32,
 }
 
 #[derive(Serialize, Deserialize)]

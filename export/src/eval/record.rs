@@ -4,7 +4,7 @@ use std::path::Path;
 
 use evaps::internals::error::{Code, OrFail, Result};
 use evaps::internals::synthesis::Source;
-use evaps::internals::text;
+use evaps::internals::text::{self, Version};
 use serde::{Deserialize, Serialize};
 
 use super::judge::Ranks;
@@ -64,11 +64,6 @@ pub struct Run {
     pub variant: Variant,
     pub bundle: Option<String>,
     pub rows: Vec<Row>,
-}
-
-#[derive(Deserialize)]
-struct Version {
-    format: u32,
 }
 
 impl Run {

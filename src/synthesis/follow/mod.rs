@@ -111,7 +111,7 @@ fn most_varied(shown: &[&Demonstration]) -> Vec<usize> {
 }
 
 fn vary(domain: &Domain, found: &mut Shortlist<'_>, effort: &mut Effort<'_>) {
-    let conditions = conditions(domain);
+    let conditions: Vec<_> = Condition::all(domain).collect();
     let mut varied: Vec<Program> = Vec::new();
     while let Some(next) =
         found.programs.iter().take(VARIED).find(|next| !varied.contains(&next.program))
@@ -131,14 +131,9 @@ fn vary(domain: &Domain, found: &mut Shortlist<'_>, effort: &mut Effort<'_>) {
     }
 }
 
-fn conditions(domain: &Domain) -> Vec<Condition> {
-    let both = |percept| [false, true].map(|negated| Condition::new(percept, negated));
-    domain.all_percepts().flat_map(both).collect()
-}
-
 /// For demonstrations without an action. A program cannot be empty, so these have a dead branch.
 fn idle_programs(judge: &Judge<'_>, count: usize) -> Vec<Judged> {
-    let guarded = conditions(judge.domain).into_iter().flat_map(|condition| {
+    let guarded = Condition::all(judge.domain).flat_map(|condition| {
         let guard = move |action| Statement::If(condition, vec![Statement::Act(action)]);
         judge.domain.all_actions().map(guard)
     });

@@ -1,6 +1,7 @@
 //! The engine `prior`: programs in order of prior probability, the yardstick for all the others.
 
-use super::sketches::{Sketches, all_conditions, best_condition};
+use super::sketches::{Sketches, best_condition};
+use crate::dsl::Condition;
 use crate::error::Result;
 use crate::synthesis::{Pool, Source, Stop};
 use crate::world::Verdict;
@@ -12,7 +13,7 @@ const MAX_BAND_SIZE: usize = 200_000;
 pub fn run(pool: &mut Pool<'_>, sketches: &mut Sketches) -> Result<Stop> {
     let domain = pool.trials.domain();
     let best = best_condition(domain);
-    let conditions: Vec<_> = all_conditions(domain)
+    let conditions: Vec<_> = Condition::all(domain)
         .map(|condition| (condition, condition.log_prior(domain) - best))
         .collect();
     let mut order: Vec<usize> = (0..pool.example_count()).collect();

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::forecast::{Conditions, Forecast};
-use super::sketches::{Sketch, all_conditions, best_condition};
+use super::sketches::{Sketch, best_condition};
 use crate::dsl::{Condition, Program};
 use crate::world::Trials;
 
@@ -117,7 +117,7 @@ impl Scan<'_, '_> {
         }
         let domain = self.trials.domain();
         let (best, mut options) = (best_condition(domain), Vec::new());
-        for condition in all_conditions(domain) {
+        for condition in Condition::all(domain) {
             let log_prior = log_prior + condition.log_prior(domain) - best;
             filling.1.push(condition);
             options.push((self.score(sketch, &filling.1, log_prior), log_prior, condition));

@@ -69,14 +69,8 @@ impl Sketches {
     }
 }
 
-pub(super) fn all_conditions(domain: &Domain) -> impl Iterator<Item = Condition> + use<> {
-    domain
-        .all_percepts()
-        .flat_map(|percept| [false, true].map(|negated| Condition::new(percept, negated)))
-}
-
 pub(super) fn best_condition(domain: &Domain) -> f64 {
-    all_conditions(domain)
+    Condition::all(domain)
         .map(|condition| condition.log_prior(domain))
         .fold(f64::NEG_INFINITY, f64::max)
 }
