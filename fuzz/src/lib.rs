@@ -3,7 +3,13 @@
 //! `tests/service/parsers.rs` includes this file, so the stable toolchain runs each target too.
 
 mod checks;
+mod data_set;
 mod seeds;
+// The trainer's own files, since its crate needs libtorch.
+#[path = "../../export/src/dataset/index.rs"]
+pub mod index;
+#[path = "../../export/src/dataset/memo_file.rs"]
+mod memo_file;
 
 use std::path::Path;
 
@@ -11,9 +17,10 @@ use evaps::internals::error::{Code, Result};
 
 type Target = (&'static str, fn(&[u8]) -> Result<()>, fn() -> Vec<Vec<u8>>);
 
-pub const TARGETS: [Target; 11] = [
+pub const TARGETS: [Target; 12] = [
     ("bag", checks::bag, seeds::bag),
     ("config", checks::config, seeds::config),
+    ("data_set", data_set::check, data_set::seeds),
     ("domain", checks::domain, seeds::domain),
     ("manifest", checks::manifest, seeds::manifest),
     ("picture", checks::picture, seeds::picture),

@@ -115,11 +115,15 @@ impl Index {
         Self::parse(&text::decode(&bytes)?).map_err(|error| error.at(path.display()))
     }
 
-    fn parse(lines: &str) -> Result<Self> {
+    pub fn parse(lines: &str) -> Result<Self> {
         let first = lines.lines().next().unwrap_or_default().as_bytes();
         text::check_format("data set", text::from_json::<Version>(first)?.format, FORMAT)?;
         let Header { domain, recipe, draws, layout, .. } = text::from_json(first)?;
         let domain = Arc::new(Domain::parse(&domain)?);
+        let counts = [domain.actions.len(), domain.percepts.len(), domain.numbers.len()];
+        if layout.as_ref().is_some_and(|layout| !layout.is_sound_for(counts)) {
+            return Err(Error::bad_input("`layout` does not match `domain`; generate it again"));
+        }
         let mut splits: [Vec<Entry>; 3] = Default::default();
         for (number, line) in (1..).zip(lines.lines()).skip(1) {
             let at_line = |error: Error| error.at(format_args!("line {number}"));

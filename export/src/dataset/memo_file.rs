@@ -66,7 +66,8 @@ fn decode(mut record: &[u8], domain: &Domain) -> Option<(Way, Step)> {
         holding: u64::from_le_bytes(take(record)?),
         unknown: u64::from_le_bytes(take(record)?),
     };
-    let actions = take_field(record)?.iter().copied().map(Action).collect();
+    let known = |id: &u8| (usize::from(*id) < domain.actions.len()).then_some(Action(*id));
+    let actions = take_field(record)?.iter().map(known).collect::<Option<_>>()?;
     let named: BTreeMap<String, f64> = serde_json::from_slice(take_field(record)?).ok()?;
     let pictures = take_field(record)
         .zip(take_field(record))

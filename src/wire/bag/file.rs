@@ -16,6 +16,8 @@ use crate::error::{Code, Error, OrFail, Result};
 const MAX_RECORD_BYTES: usize = 256 << 20;
 /// Of all the schemas and channels of one file, which are kept while it is read.
 const MAX_DEFINITION_BYTES: usize = 64 << 20;
+/// Memory is taken as the bytes arrive, and not on the word of a length that may be damaged.
+const READ_BYTES: usize = 1 << 16;
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
 pub(super) struct McapFile {
@@ -92,7 +94,7 @@ impl McapFile {
         while let Some(event) = self.reader.next_event() {
             match event? {
                 LinearReadEvent::ReadRequest(wanted) => {
-                    let count = self.source.read(self.reader.insert(wanted))?;
+                    let count = self.source.read(self.reader.insert(wanted.min(READ_BYTES)))?;
                     self.reader.notify_read(count);
                     self.bytes_read += count as u64;
                 }
