@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use evaps::internals::domain::Domain;
+use evaps::internals::dsl::Program;
 use evaps::internals::example::{Demonstration, Example};
+use evaps::internals::synthesis::follow::Judge;
 use evaps::internals::synthesis::{Pipeline, Settings, Synthesis};
 
 use crate::lesson::Lesson;
@@ -42,13 +44,15 @@ pub struct Tally {
     learned: usize,
     /// The lessons that show every branch, and those of them that were learned.
     complete: [usize; 2],
+    /// The misses in which the true program would have ranked first, had the search found it.
+    overlooked: usize,
     times: Vec<Duration>,
 }
 
 impl Tally {
     pub const HEADER: &str = "\
-        | Task | Programs | Mean steps | Fits | Learned | With every branch shown | Median | Slowest |\n\
-        | --- | --- | --- | --- | --- | --- | --- | --- |";
+        | Task | Programs | Mean steps | Fits | Learned | With every branch shown | Overlooked | Median | Slowest |\n\
+        | --- | --- | --- | --- | --- | --- | --- | --- | --- |";
 
     pub fn measure(domain: &Arc<Domain>, lessons: &[Lesson], tolerate: usize, tell: bool) -> Self {
         let mut tally = Self::default();
@@ -63,13 +67,19 @@ impl Tally {
                 tally.complete =
                     [tally.complete[0] + 1, tally.complete[1] + usize::from(is_learned)];
             }
+            let shown = Vec::from_iter(&lesson.shown);
+            let judge = Judge::new(domain, &shown, tolerate);
+            let judged = |program: &Program| judge.judge(program.clone(), &mut 0).ok();
+            let score = |program| judged(program).map_or(f64::MIN, |judged| judged.score);
+            let found = best.map_or(f64::MIN, |best| score(&best.program));
+            tally.overlooked += usize::from(!is_learned && score(&lesson.truth) > found + 1e-6);
             tally.times.push(time);
             if tell && !is_learned {
                 eprintln!("--- missed in {time:.1?}");
                 for program in [&lesson.truth].into_iter().chain(best.map(|best| &best.program)) {
+                    let (score, aside) = (score(program), judged(program).map(|one| one.set_aside));
                     eprintln!(
-                        "log prior {:.1}\n{}",
-                        program.log_prior(domain),
+                        "score {score:.1}, set aside {aside:?}\n{}",
                         program.indented(domain)
                     );
                 }
@@ -83,12 +93,13 @@ impl Tally {
         let count = self.times.len();
         let percent = |part: usize| 100.0 * part as f64 / count as f64;
         format!(
-            "| {name} | {count} | {:.1} | {:.1}% | {:.1}% | {} of {} | {:.0} ms | {:.1} s |",
+            "| {name} | {count} | {:.1} | {:.1}% | {:.1}% | {} of {} | {} | {:.0} ms | {:.1} s |",
             self.steps / count as f64,
             percent(self.fitting),
             percent(self.learned),
             self.complete[1],
             self.complete[0],
+            self.overlooked,
             self.times[count / 2].as_secs_f64() * 1e3,
             self.times[count - 1].as_secs_f64(),
         )

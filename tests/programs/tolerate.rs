@@ -44,3 +44,17 @@ fn no_more_are_set_aside_than_is_allowed() {
         assert_eq!(result.remarks()[..2], named);
     }
 }
+
+#[test]
+fn a_branch_that_only_the_faulty_demonstration_shows_is_learned() {
+    let (usual, faulty) =
+        ("clear > go; clear > go; clear > go; >", "clear > go; > go; clear > go; wet > beep; >");
+    let lines = [usual, "clear > go; >", ">", "clear > go; clear > go; >", usual, faulty];
+    let result = teach_rover(&lines, 1);
+    assert!(
+        result.programs[0].indented.ends_with("IF wet:\n    beep\n"),
+        "{}",
+        result.programs[0].indented
+    );
+    assert_eq!(result.remarks()[0], "Set aside: the reading of clear in example 6, step 2.");
+}

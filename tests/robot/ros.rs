@@ -141,9 +141,9 @@ fn the_daemon_waits_for_its_router_and_outlasts_a_restart_of_it() {
     let (endpoint, scheme) = (free_endpoint(), Scheme::RmwZenoh(0));
     let rig = behind(&endpoint, scheme, &rover::domain_text());
     wait_for("the daemon to wait", || rig.log().contains("waiting for the router").then_some(()));
-    for _ in 0..2 {
-        // Longer than one round of the daemon's retries.
-        std::thread::sleep(Duration::from_millis(1500));
+    // Each is longer than one round of the daemon's retries.
+    for late in [10_000, 1500] {
+        std::thread::sleep(Duration::from_millis(late));
         let network = Network::start_on(endpoint.clone(), scheme);
         network.announce("MP", DEPTH, IMAGE);
         let client = rig.connect();

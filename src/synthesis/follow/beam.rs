@@ -72,10 +72,13 @@ pub struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(record: &'a Record, spare: usize, width: usize) -> Self {
+    /// `spare` demonstrations may be set aside, and `mended` have been paid for.
+    pub fn new(record: &'a Record, spare: usize, mended: usize, width: usize) -> Self {
+        let mut root = Sketch::new(record, spare);
+        root.cost = mended as f32 * record.penalty;
         Self {
             record,
-            root: Sketch::new(record, spare),
+            root,
             width,
             present: Default::default(),
             later: VecDeque::new(),

@@ -4,9 +4,10 @@ use crate::domain::{Domain, Percept};
 use crate::dsl::{Code, Ending, Need, Program, Statement, Token, Visit};
 use crate::example::Demonstration;
 
-/// What a whole example costs to set aside, beyond one reading. Too little, and a rare branch is
-/// taken for a slip.
+/// What a whole example costs to set aside, beyond one reading, and each step that stays
+/// unexplained. Too little, and a rare branch is taken for a slip.
 const EXAMPLE_PENALTY: f64 = 5.0;
+const STEP_PENALTY: f64 = 1.0;
 /// A teacher who means a loop shows it turning and then ending. One who means a count shows a
 /// percept changing at just that moment by chance alone.
 pub const LOOP_BONUS: f64 = 1.5;
@@ -15,12 +16,15 @@ const UNSHOWN_LOOP_PENALTY: f64 = 0.7;
 /// How many readings before a departure are doubted, one at a time.
 const MAX_DOUBTED: usize = 64;
 
+/// A step, and a percept.
+pub type Reading = (usize, Percept);
+
 /// What is disregarded of one demonstration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SetAside {
     pub example: usize,
     /// The step and percept of the one reading to blame, if there is one; else the whole example.
-    pub reading: Option<(usize, Percept)>,
+    pub reading: Option<Reading>,
 }
 
 #[derive(Clone, Debug)]
@@ -57,7 +61,7 @@ impl<'a> Judge<'a> {
         let tokens = program.tokens();
         let (mut ran, mut looped) = (vec![false; tokens.len()], vec![false; tokens.len()]);
         for (example, shown) in self.shown.iter().enumerate() {
-            let fits = replay(&code, shown, None, &mut visits);
+            let fits = replay(&code, shown, None, &mut visits) > shown.steps.len();
             *work += 8 * visits.len() as u64;
             if fits {
                 visits.iter().for_each(|visit| ran[visit.token] = true);
@@ -69,19 +73,28 @@ impl<'a> Judge<'a> {
                 }
             }
         }
-        let blame =
-            |example| SetAside { example, reading: doubt(&code, self.shown[example], work) };
-        let set_aside: Vec<SetAside> = failed.into_iter().map(blame).collect();
-        let penalties = set_aside.iter().map(|aside| match aside.reading {
-            Some(_) => self.penalty,
-            None => self.penalty + EXAMPLE_PENALTY,
-        });
+        let (mut set_aside, mut penalties) = (Vec::new(), 0.0);
+        for example in failed {
+            let shown = self.shown[example];
+            let doubted = doubt(&code, shown, work);
+            let unexplained = shown.steps.len() + 1 - doubted.map_or(0, |(_, reach)| reach);
+            let reading = doubted.filter(|_| unexplained == 0).map(|(reading, _)| reading);
+            penalties += self.penalty;
+            if reading.is_none() {
+                penalties += EXAMPLE_PENALTY + STEP_PENALTY * unexplained as f64;
+            } else {
+                replay(&code, shown, reading, &mut visits);
+                visits.iter().for_each(|visit| ran[visit.token] = true);
+                mark_loops(&visits, &tokens, &mut looped);
+            }
+            set_aside.push(SetAside { example, reading });
+        }
         let loops = tokens.iter().filter(|token| **token == Token::While).count();
         let shown_loops = looped.iter().filter(|looped| **looped).count();
         let bonus = if shown_loops > 0 { LOOP_BONUS } else { 0.0 }
             - UNSHOWN_LOOP_PENALTY * (loops - shown_loops) as f64;
         Ok(Judged {
-            score: program.log_prior(self.domain) + bonus - penalties.sum::<f64>(),
+            score: program.log_prior(self.domain) + bonus - penalties,
             has_dead_code: ran.iter().filter(|ran| **ran).count() < count(program.statements()),
             program,
             set_aside,
@@ -107,13 +120,14 @@ fn mark_loops(visits: &[Visit], tokens: &[Token], looped: &mut [bool]) {
     }
 }
 
-/// Whether the code fits, with one reading reversed if `reversed` names it.
+/// How many of its steps and its end a demonstration shares with the code's run, with one reading
+/// reversed if `reversed` names it.
 fn replay(
     code: &Code,
     shown: &Demonstration,
-    reversed: Option<(usize, Percept)>,
+    reversed: Option<Reading>,
     visits: &mut Vec<Visit>,
-) -> bool {
+) -> usize {
     visits.clear();
     let mut machine = code.start(shown.steps.len());
     loop {
@@ -124,14 +138,15 @@ fn replay(
         }
         match machine.advance(percepts, |visit| visits.push(visit)) {
             Ok(action) if action == shown.steps[step].1 => {}
-            Err(Ending::Finished) => return step == shown.steps.len(),
-            _ => return false,
+            Err(Ending::Finished) if step == shown.steps.len() => return step + 1,
+            _ => return step,
         }
     }
 }
 
-/// The last reading that the code tests and whose reversal makes it fit.
-fn doubt(code: &Code, shown: &Demonstration, work: &mut u64) -> Option<(usize, Percept)> {
+/// Of the readings that the code tests, the last whose reversal lets it follow the demonstration
+/// furthest, and how far that is.
+pub fn doubt(code: &Code, shown: &Demonstration, work: &mut u64) -> Option<(Reading, usize)> {
     let mut tested = Vec::new();
     let mut machine = code.start(shown.steps.len());
     loop {
@@ -145,10 +160,14 @@ fn doubt(code: &Code, shown: &Demonstration, work: &mut u64) -> Option<(usize, P
             _ => break,
         }
     }
-    let mut visits = Vec::new();
-    tested.into_iter().rev().take(MAX_DOUBTED).find(|reading| {
-        let fits = replay(code, shown, Some(*reading), &mut visits);
+    let (mut visits, mut best) = (Vec::new(), None::<(Reading, usize)>);
+    for reading in tested.into_iter().rev().take(MAX_DOUBTED) {
+        let reach = replay(code, shown, Some(reading), &mut visits);
         *work += 8 * visits.len() as u64;
-        fits
-    })
+        best = best.filter(|(_, furthest)| *furthest >= reach).or(Some((reading, reach)));
+        if reach > shown.steps.len() {
+            break;
+        }
+    }
+    best
 }

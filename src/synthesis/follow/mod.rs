@@ -7,6 +7,7 @@
 mod beam;
 mod costs;
 mod judge;
+mod mend;
 mod record;
 mod shortlist;
 mod sketch;
@@ -34,6 +35,10 @@ const MAX_WORK: u64 = 600_000_000;
 /// In between, they go on to this many times the work that found the best program. That is
 /// enough for one more pass.
 const PATIENCE: u64 = 5;
+/// Where readings may be set aside, this many further searches reverse the doubted ones. Their
+/// work is taken from the first search's.
+const MENDINGS: usize = 2;
+const MENDED_WORK: u64 = 100_000_000;
 const VARIANT_WORK: u64 = 20_000_000;
 /// How many of the best programs are edited, and the longest that is.
 const VARIED: usize = 6;
@@ -53,7 +58,9 @@ pub fn programs(
 /// Up to `count` programs that `judge` accepts, the best first.
 pub fn search(judge: &Judge<'_>, count: usize, expired: &dyn Fn() -> bool) -> Vec<Judged> {
     let mut found = Shortlist::new(judge, count.max(VARIED));
-    let mut effort = Effort::new(MAX_WORK, expired);
+    let reserved =
+        if judge.tolerate > 0 { MENDINGS as u64 * (MENDED_WORK + VARIANT_WORK) } else { 0 };
+    let mut effort = Effort::new(MAX_WORK - reserved, expired);
     if judge.shown.iter().all(|shown| shown.steps.is_empty()) {
         return idle_programs(judge, count);
     }
@@ -62,31 +69,49 @@ pub fn search(judge: &Judge<'_>, count: usize, expired: &dyn Fn() -> bool) -> Ve
         found.offer(tree, &mut effort).ok();
     }
     if judge.tolerate > 0 || agreeing.len() == judge.shown.len() {
-        widen(judge, &mut found, &mut effort);
+        widen(judge, judge.shown, 0, &mut found, &mut effort);
     }
     vary(judge.domain, &mut found, &mut Effort::new(VARIANT_WORK, expired));
+    // A pass can only leave a whole demonstration out, and with it a branch that no other shows.
+    let mut tried = Vec::new();
+    while tried.len() < MENDINGS
+        && let Some(mending) = mend::next(judge, &found.programs, &tried)
+    {
+        let mended = mend::apply(judge.shown, &mending);
+        let mut effort = Effort::new(MENDED_WORK, expired);
+        widen(judge, &Vec::from_iter(&mended), mending.len(), &mut found, &mut effort);
+        vary(judge.domain, &mut found, &mut Effort::new(VARIANT_WORK, expired));
+        tried.push(mending);
+    }
     found.programs.truncate(count);
     found.programs
 }
 
 /// Runs ever wider passes, until one has missed nothing better than the best, or they stop paying.
-fn widen(judge: &Judge<'_>, found: &mut Shortlist<'_>, effort: &mut Effort<'_>) {
-    let mut followed = most_varied(judge.shown);
-    let mut width = FIRST_WIDTH;
+/// `shown` are the judge's demonstrations, with so many readings `mended`.
+fn widen(
+    judge: &Judge<'_>,
+    shown: &[&Demonstration],
+    mended: usize,
+    found: &mut Shortlist<'_>,
+    effort: &mut Effort<'_>,
+) {
+    let (mut followed, mut width, most_work) = (most_varied(shown), FIRST_WIDTH, effort.limit);
     while width <= MAX_WIDTH && !effort.is_spent() {
         let best_before = found.best_cost();
-        let shown: Vec<&Demonstration> = followed.iter().map(|index| judge.shown[*index]).collect();
+        let shown: Vec<&Demonstration> = followed.iter().map(|index| shown[*index]).collect();
         let record = Record::new(judge.domain, &shown, judge.penalty as f32);
         effort.work += Effort::PER_PROGRAM * record.steps.len() as u64;
         found.begin_pass();
-        let searched_below = Pass::new(&record, judge.tolerate, width).run(found, effort);
+        let searched_below =
+            Pass::new(&record, judge.tolerate - mended, mended, width).run(found, effort);
         let mut refuting = std::mem::take(&mut found.counterexamples);
         refuting.retain(|example| !followed.contains(example));
         if refuting.is_empty() && searched_below >= found.best_cost() + judge::LOOP_BONUS as f32 {
             return;
         }
         if found.best_cost() < best_before || !refuting.is_empty() {
-            effort.limit = (effort.work * PATIENCE).clamp(MIN_WORK, MAX_WORK);
+            effort.limit = (effort.work * PATIENCE).max(MIN_WORK).min(most_work);
         }
         if refuting.is_empty() || followed.len() >= MAX_FOLLOWED {
             width *= 4;

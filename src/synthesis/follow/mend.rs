@@ -1,0 +1,36 @@
+//! Reversing the readings that a good program doubts, so that the search can follow the rest of
+//! their demonstrations.
+
+use super::judge::{Judge, Judged, Reading, doubt};
+use crate::example::{Demonstration, Observation};
+
+/// Readings, each with its example.
+pub type Mending = Vec<(usize, Reading)>;
+
+/// What the best program doubts, of those whose doubts have not been `tried`.
+pub fn next(judge: &Judge<'_>, programs: &[Judged], tried: &[Mending]) -> Option<Mending> {
+    let doubts = |judged: &Judged| {
+        let code = judged.program.compile();
+        let doubted =
+            |example: usize| Some((example, doubt(&code, judge.shown[example], &mut 0)?.0));
+        judged.set_aside.iter().filter_map(|aside| doubted(aside.example)).collect::<Mending>()
+    };
+    programs.iter().map(doubts).find(|mending| !mending.is_empty() && !tried.contains(mending))
+}
+
+/// Copies that hold the percepts alone.
+pub fn apply(shown: &[&Demonstration], mending: &Mending) -> Vec<Demonstration> {
+    let copy = |(example, shown): (usize, &&Demonstration)| {
+        let seen = |step: usize| {
+            let reversed = mending.iter().filter(|(of, (at, _))| (*of, *at) == (example, step));
+            let percepts = reversed
+                .fold(shown.observation(step).percepts, |percepts, (_, (_, percept))| {
+                    percepts.with(*percept, !percepts.holds(*percept))
+                });
+            Observation { percepts, ..Observation::default() }
+        };
+        let steps = shown.steps.iter().enumerate().map(|(step, (_, action))| (seen(step), *action));
+        Demonstration { steps: steps.collect(), end: seen(shown.steps.len()) }
+    };
+    shown.iter().enumerate().map(copy).collect()
+}
