@@ -16,6 +16,7 @@ enum Command {
     Train(crate::train::Args),
     Export(crate::export::Args),
     Eval(crate::eval::Args),
+    Compare(crate::compare::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -29,5 +30,6 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Train(args) => crate::train::run(&args),
         Command::Export(args) => crate::export::run(&args),
         Command::Eval(args) => crate::eval::run(&args),
+        Command::Compare(args) => crate::compare::run(&args),
     }
 }

@@ -10,6 +10,8 @@ pub mod nn;
 
 pub mod networks;
 
+pub mod baselines;
+
 pub mod onnx;
 
 pub mod run;
@@ -19,5 +21,7 @@ pub mod export;
 pub mod train;
 
 pub mod eval;
+
+pub mod compare;
 
 pub mod cli;

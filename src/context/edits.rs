@@ -2,6 +2,7 @@
 //! keeps, replaces or deletes it, and the others insert tokens after it until one inserts nothing.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Vocabulary;
 use crate::dsl::{Grammar, Program, Token};
@@ -105,7 +106,7 @@ pub fn edit_choices(vocabulary: &Vocabulary, candidate: &[i64], wanted: &[i64]) 
 
 #[derive(Clone)]
 struct Partial {
-    tokens: Vec<Token>,
+    tokens: SmallVec<[Token; 20]>,
     grammar: Grammar,
     log: f32,
 }
@@ -120,23 +121,16 @@ pub fn decode_edits(
     width: usize,
 ) -> Vec<Scored> {
     let classes = vocabulary.edit_classes();
-    let mut beam = vec![Partial { tokens: Vec::new(), grammar: Grammar::default(), log: 0.0 }];
+    let mut beam = vec![Partial { tokens: SmallVec::new(), grammar: Grammar::default(), log: 0.0 }];
     for (&own, slots) in candidate.iter().zip(logits.chunks_exact(EDIT_SLOTS * classes)) {
         let mut settled = Vec::new();
         for (slot, logits) in slots.chunks_exact(classes).enumerate() {
-            let mut choices = Vec::new();
-            for (parent, partial) in beam.iter().enumerate() {
-                let legal = |class| emitted(vocabulary, &partial.grammar, own, slot, class);
-                // Sharing the probability among the legal choices makes a forced bracket free.
-                let options: Vec<_> =
-                    (0..classes).filter_map(|class| Some((legal(class)?, logits[class]))).collect();
-                let best = options.iter().map(|(_, logit)| *logit).fold(f32::MIN, f32::max);
-                let total =
-                    best + options.iter().map(|(_, logit)| (logit - best).exp()).sum::<f32>().ln();
-                let likely = options.into_iter().filter(|(_, logit)| logit - best > NEGLIGIBLE);
-                choices.extend(
-                    likely.map(|(token, logit)| (partial.log + logit - total, parent, token)),
-                );
+            let (mut choices, mut options) = (Vec::new(), FxHashMap::default());
+            for (parent, Partial { grammar, log, .. }) in beam.iter().enumerate() {
+                let options = options.entry(grammar.outlook()).or_insert_with(|| {
+                    likely(logits, |class| emitted(vocabulary, grammar, own, slot, class))
+                });
+                choices.extend(options.iter().map(|(token, own)| (log + own, parent, *token)));
             }
             choices.sort_by(|one, other| other.0.total_cmp(&one.0));
             let floor = settled.get(3 * width).map_or(f32::MIN, |worst: &Partial| worst.log);
@@ -156,6 +150,9 @@ pub fn decode_edits(
             }
             settled.sort_by(|one, other| other.log.total_cmp(&one.log));
             beam = growing;
+            if beam.is_empty() {
+                break;
+            }
         }
         beam = merge(settled, 3 * width);
     }
@@ -166,6 +163,24 @@ pub fn decode_edits(
         })
     };
     beam.into_iter().filter_map(scored).take(width).collect()
+}
+
+/// What the legal classes of a slot emit, with their log-probabilities. Sharing the probability
+/// among them alone makes a forced bracket free.
+fn likely(
+    logits: &[f32],
+    legal: impl Fn(usize) -> Option<Option<Token>>,
+) -> Vec<(Option<Token>, f32)> {
+    let mut options: Vec<_> = logits
+        .iter()
+        .enumerate()
+        .filter_map(|(class, logit)| Some((legal(class)?, *logit)))
+        .collect();
+    let best = options.iter().map(|(_, logit)| *logit).fold(f32::MIN, f32::max);
+    let total = best + options.iter().map(|(_, logit)| (logit - best).exp()).sum::<f32>().ln();
+    options.retain(|(_, logit)| logit - best > NEGLIGIBLE);
+    options.iter_mut().for_each(|(_, logit)| *logit -= total);
+    options
 }
 
 /// Adds up the scripts that give the same tokens, and keeps the best.

@@ -16,7 +16,8 @@ const CELLS: usize = GRID[0] * GRID[1];
 pub(super) const FEATURES_PER_NUMBER: usize = 6;
 
 impl Layout {
-    fn percept_channels(&self) -> usize {
+    /// They come first, the start's and the goal's in turn.
+    pub fn percept_channels(&self) -> usize {
         2 * self.percepts.div_ceil(CELLS)
     }
 

@@ -1,18 +1,22 @@
 //! The tensors that the networks read and write. Training and serving build them with this code.
 
+mod batch;
 mod edits;
 mod examples;
 mod frames;
 mod graph;
+mod progress;
 mod repair;
 mod vocabulary;
 
 use serde::{Deserialize, Serialize};
 
+pub use batch::Batch;
 pub use edits::{EDIT_SLOTS, EditChoice, Scored, decode_edits, edit_choices};
 pub use examples::{GRID, group_examples};
 pub use frames::{FRAME_HEIGHT, FRAME_PIXELS, FRAME_WIDTH, Frames};
 pub use graph::adjacency;
+pub use progress::PROGRESS_FEATURES;
 pub use repair::{Ablation, ContextBuilder, FRAMES_PER_EXAMPLE, RepairContext};
 pub use vocabulary::Vocabulary;
 
@@ -36,6 +40,13 @@ pub struct Layout {
 impl Layout {
     pub fn new(domain: &Domain, scales: Vec<f32>, max_tokens: usize) -> Self {
         Self { actions: domain.actions.len(), percepts: domain.percepts.len(), scales, max_tokens }
+    }
+
+    /// Whether a layout from a file suits a domain of so many actions, percepts and numbers.
+    pub fn is_sound_for(&self, counts: [usize; 3]) -> bool {
+        counts == [self.actions, self.percepts, self.scales.len()]
+            && self.scales.iter().all(|scale| *scale > 0.0)
+            && (3..=256).contains(&self.max_tokens)
     }
 
     pub fn vocabulary(&self) -> Vocabulary {

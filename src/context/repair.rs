@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::examples::FEATURES_PER_NUMBER;
 use super::graph::{adjacency, owners};
-use super::{EXAMPLES, Frames, Layout, Vocabulary, reading, sign};
+use super::progress::progress;
+use super::{EXAMPLES, Frames, Layout, PROGRESS_FEATURES, Vocabulary, reading, sign};
 use crate::domain::{Percept, Percepts};
 use crate::dsl::{Ending, Program, Token};
+use crate::example::Observation;
 use crate::world::{NodeId, Run, Trials, Verdict};
 
 /// Before the token, after it, and the example's goal.
@@ -44,15 +46,30 @@ pub struct RepairContext {
     pub readings: Vec<f32>,
     /// `[tokens, EXAMPLES, FRAMES_PER_EXAMPLE]`, numbers in the builder's [`Frames`].
     pub frames: Vec<i64>,
+    /// `[tokens, EXAMPLES, PROGRESS_FEATURES]`
+    pub progress: Vec<f32>,
 }
 
 impl RepairContext {
+    /// For tokens that the networks know, of which nothing has been seen.
+    pub fn blank(layout: &Layout, tokens: &[Token]) -> Self {
+        let (vocabulary, places) = (layout.vocabulary(), tokens.len() * EXAMPLES);
+        Self {
+            tokens: tokens.iter().filter_map(|token| vocabulary.id(*token)).collect(),
+            adjacency: adjacency(tokens),
+            readings: vec![0.0; places * layout.reading_features()],
+            frames: vec![0; places * FRAMES_PER_EXAMPLE],
+            progress: vec![0.0; places * PROGRESS_FEATURES],
+        }
+    }
+
     pub fn ablate(&mut self, keep: Ablation) {
         if !keep.pictures {
             self.frames.fill(0);
         }
         if !keep.readings {
             self.readings.fill(0.0);
+            self.progress.fill(0.0);
         }
         if !keep.alignment {
             self.adjacency.fill(0.0);
@@ -73,12 +90,25 @@ enum Source {
     Goal(usize),
 }
 
+impl Source {
+    fn observation<'a>(self, trials: &'a Trials<'_>) -> &'a Observation {
+        match self {
+            Self::Node(node) => &trials.node(node).observation,
+            Self::Goal(example) => trials.examples()[example].last(),
+        }
+    }
+}
+
 /// Builds the contexts of one task, and collects their distinct frames.
 pub struct ContextBuilder {
     layout: Layout,
     vocabulary: Vocabulary,
     frames: Frames,
     numbers: FxHashMap<Source, usize>,
+    /// The features of three sets of percepts and of the changes between them, which most tokens
+    /// share with others. A trial may fill in a start, so they last only until the next.
+    surroundings: FxHashMap<[NodeId; 3], Vec<f32>>,
+    known_nodes: usize,
 }
 
 /// When a token ran in one example.
@@ -93,7 +123,8 @@ struct Span {
 impl ContextBuilder {
     pub fn new(layout: &Layout) -> Self {
         let (vocabulary, layout) = (layout.vocabulary(), layout.clone());
-        Self { layout, vocabulary, frames: Frames::default(), numbers: FxHashMap::default() }
+        let (frames, numbers, surroundings, known_nodes) = Default::default();
+        Self { layout, vocabulary, frames, numbers, surroundings, known_nodes }
     }
 
     /// Only ever grows, so frame numbers stay valid.
@@ -113,27 +144,37 @@ impl ContextBuilder {
             self.vocabulary.encode(program).filter(|ids| ids.len() <= self.layout.max_tokens)?;
         let (tokens, code) = (program.tokens(), program.compile());
         let owners = owners(&tokens);
+        if std::mem::replace(&mut self.known_nodes, trials.nodes().len()) != trials.nodes().len() {
+            self.surroundings.clear();
+        }
         let runs: Vec<_> = (group.iter().cycle().take(EXAMPLES))
             .map(|&example| {
                 let run = trials.recall(&code, example);
-                (example, spans(&run, &owners), run)
+                let pending = run.trace.visits.last().filter(|_| run.verdict == Verdict::Unknown);
+                let progress = progress(&tokens, &owners, pending.map(|visit| visit.token));
+                (example, spans(&run, &owners), progress, run)
             })
             .collect();
+        let places = tokens.len() * EXAMPLES;
         let mut context = RepairContext {
             tokens: ids,
             adjacency: adjacency(&tokens),
-            readings: Vec::with_capacity(tokens.len() * EXAMPLES * self.layout.reading_features()),
-            frames: Vec::new(),
+            readings: Vec::with_capacity(places * self.layout.reading_features()),
+            frames: Vec::with_capacity(places * FRAMES_PER_EXAMPLE),
+            progress: Vec::with_capacity(places * PROGRESS_FEATURES),
         };
         for (index, token) in tokens.iter().enumerate() {
-            for (example, spans, run) in &runs {
+            for (example, spans, progress, run) in &runs {
                 let span = spans[index];
-                self.push_readings(&mut context.readings, trials, *example, run, span, *token);
-                let [before, after] =
-                    [span.before, span.after].map(|step| Source::Node(run.nodes[step]));
-                let frames = [before, after, Source::Goal(*example)]
-                    .map(|source| self.frame(trials, source));
-                context.frames.extend(frames);
+                let nodes =
+                    [span.before, span.after, run.nodes.len() - 1].map(|step| run.nodes[step]);
+                let goal_percepts = trials.examples()[*example].last_percepts();
+                context.readings.extend(flags(run, span, *token, goal_percepts));
+                context.readings.extend_from_slice(self.surroundings(trials, nodes));
+                let frames =
+                    [Source::Node(nodes[0]), Source::Node(nodes[1]), Source::Goal(*example)];
+                context.frames.extend(frames.map(|source| self.frame(trials, source)));
+                context.progress.extend(progress[index]);
             }
         }
         Some(context)
@@ -143,56 +184,46 @@ impl ContextBuilder {
         let number = self.numbers.entry(source).or_default();
         // A start's pictures may come later, with its first reset.
         if *number == 0 {
-            *number = self.frames.push(match source {
-                Source::Node(node) => &trials.node(node).observation,
-                Source::Goal(example) => trials.examples()[example].last(),
-            });
+            *number = self.frames.push(source.observation(trials));
         }
         *number as i64
     }
 
-    fn push_readings(
-        &self,
-        out: &mut Vec<f32>,
-        trials: &Trials<'_>,
-        example: usize,
-        run: &Run,
-        span: Span,
-        token: Token,
-    ) {
-        let seen = |step: usize| &trials.node(run.nodes[step]).observation;
-        let (before, after, end) = (seen(span.before), seen(span.after), seen(run.nodes.len() - 1));
-        let example = &trials.examples()[example];
-        let own_percept = match token {
-            Token::Percept(percept) => reading(example.last_percepts(), percept),
-            _ => 0.0,
-        };
-        let flags: [f32; FLAGS] = [
-            sign(span.visits > 0),
-            (span.visits as f32 / 4.0).min(4.0),
-            span.first_held.map_or(0.0, sign),
-            own_percept,
-            f32::from(run.verdict == Verdict::Fits),
-            f32::from(run.verdict == Verdict::Fails),
-            f32::from(run.verdict == Verdict::Unknown),
-            f32::from(run.trace.ending == Some(Ending::Overran)),
-            (run.trace.actions.len() as f32 / 4.0).min(4.0),
-        ];
-        out.extend(flags);
-        let sets: [Option<Percepts>; PERCEPT_SETS] =
-            [Some(before.percepts), Some(after.percepts), example.last_percepts()];
-        for set in sets {
-            let percepts = (0..self.layout.percepts as u8).map(Percept);
-            out.extend(percepts.map(|percept| reading(set, percept)));
-        }
-        let goal = example.last();
-        let changes: [_; CHANGES] = [(before, after), (before, goal), (end, goal)];
-        for (from, to) in changes {
-            out.extend(
-                self.layout.change_features(&trials.domain().change(&from.state, &to.state)),
-            );
-        }
+    /// Of the nodes before a token, after it, and at the end of what is known of its run.
+    fn surroundings(&mut self, trials: &Trials<'_>, nodes: [NodeId; 3]) -> &[f32] {
+        self.surroundings.entry(nodes).or_insert_with(|| {
+            let [before, after, end] = nodes.map(|node| &trials.node(node).observation);
+            let example = &trials.examples()[trials.node(nodes[0]).example];
+            let mut features = Vec::with_capacity(self.layout.reading_features());
+            let sets: [Option<Percepts>; PERCEPT_SETS] =
+                [Some(before.percepts), Some(after.percepts), example.last_percepts()];
+            for set in sets {
+                let percepts = (0..self.layout.percepts as u8).map(Percept);
+                features.extend(percepts.map(|percept| reading(set, percept)));
+            }
+            let goal = example.last();
+            let changes: [_; CHANGES] = [(before, after), (before, goal), (end, goal)];
+            for (from, to) in changes {
+                let change = trials.domain().change(&from.state, &to.state);
+                features.extend(self.layout.change_features(&change));
+            }
+            features
+        })
     }
+}
+
+fn flags(run: &Run, span: Span, token: Token, goal: Option<Percepts>) -> [f32; FLAGS] {
+    [
+        sign(span.visits > 0),
+        (span.visits as f32 / 4.0).min(4.0),
+        span.first_held.map_or(0.0, sign),
+        if let Token::Percept(percept) = token { reading(goal, percept) } else { 0.0 },
+        f32::from(run.verdict == Verdict::Fits),
+        f32::from(run.verdict == Verdict::Fails),
+        f32::from(run.verdict == Verdict::Unknown),
+        f32::from(run.trace.ending == Some(Ending::Overran)),
+        (run.trace.actions.len() as f32 / 4.0).min(4.0),
+    ]
 }
 
 /// A token that did not run takes the moment at which it was passed over.

@@ -14,6 +14,10 @@ pub(super) enum Expected {
     StatementOrClose(Bracket),
 }
 
+/// Equal for grammars that allow the same tokens next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Outlook(Option<Expected>, bool);
+
 /// A pushdown recognizer, cheap to clone for each entry of a beam.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Grammar {
@@ -36,6 +40,18 @@ impl Grammar {
 
     pub(super) fn expected(&self) -> Option<Expected> {
         self.pending.last().copied()
+    }
+
+    pub fn outlook(&self) -> Outlook {
+        Outlook(self.expected(), self.is_deepest())
+    }
+
+    /// The only token that may follow, if there is just one.
+    pub fn forced(&self) -> Option<Token> {
+        match self.expected()? {
+            Expected::Token(token) => Some(token),
+            _ => None,
+        }
     }
 
     pub fn allows(&self, token: Token) -> bool {

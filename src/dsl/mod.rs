@@ -8,7 +8,7 @@ mod probability;
 mod sample;
 mod token;
 
-pub use grammar::Grammar;
+pub use grammar::{Grammar, Outlook};
 pub use interpreter::{Code, Ending, Machine, Need, Trace, Visit};
 pub use print::Line;
 pub use token::{Bracket, Token};

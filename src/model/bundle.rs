@@ -4,14 +4,15 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::feed::{Graphs, faulty, floats, integers, padded, whole};
 use super::{GraphFile, Manifest, Networks, Part};
 use crate::context::{
-    EDIT_SLOTS, EXAMPLES, FRAME_HEIGHT, FRAME_PIXELS, FRAME_WIDTH, FRAMES_PER_EXAMPLE, Frames,
-    GRID, Layout, RepairContext, Scored, Vocabulary, adjacency, decode_edits,
+    Batch, EDIT_SLOTS, EXAMPLES, FRAME_HEIGHT, FRAME_PIXELS, FRAME_WIDTH, Frames, GRID, Layout,
+    RepairContext, Scored, Vocabulary, decode_edits,
 };
 use crate::dsl::Token;
 use crate::error::{Code, Error, Result};
-use crate::runtime::{Graph, Input, Runtime, Tensor, Values};
+use crate::runtime::{NEXT_STATE, Runtime, STATE, Tensor};
 use crate::text;
 
 /// The networks of one domain.
@@ -23,41 +24,13 @@ pub struct Bundle {
     summary: Tensor,
     context: Tensor,
     first_state: Tensor,
-    /// The decoder's state for each row of its last step.
+    /// In format 1, the decoder's state for each row of its last step.
     state: Tensor,
     /// The current task's frames that have been encoded.
     encoded_frames: Tensor,
-}
-
-struct Graphs(BTreeMap<Part, Box<dyn Graph>>);
-
-impl Graphs {
-    fn run<const N: usize>(
-        &mut self,
-        part: Part,
-        inputs: &[Input<'_>],
-        outputs: [&str; N],
-    ) -> Result<[Tensor; N]> {
-        let missing = || {
-            Error::internal(format!("the bundle has no working {part:?} graph; export it again"))
-        };
-        let outputs = self.0.get_mut(&part).ok_or_else(missing)?.run(inputs, &outputs)?;
-        let matrices =
-            outputs.iter().all(|output| output.shape.len() >= 2 && !output.values.is_empty());
-        outputs.try_into().ok().filter(|_| matrices).ok_or_else(missing)
-    }
-}
-
-fn floats<'a>(name: &'a str, shape: &'a [usize], values: &'a [f32]) -> Input<'a> {
-    Input { name, shape, values: Values::F32(values) }
-}
-
-fn whole<'a>(name: &'a str, tensor: &'a Tensor) -> Input<'a> {
-    floats(name, &tensor.shape, &tensor.values)
-}
-
-fn integers<'a>(name: &'a str, shape: &'a [usize], values: &'a [i64]) -> Input<'a> {
-    Input { name, shape, values: Values::I64(values) }
+    /// Whether batches are padded to a power of two and to the longest program. A GPU prepares
+    /// its kernels anew for each shape that it meets, and computes the padding for nothing.
+    pub buckets_shapes: bool,
 }
 
 impl Bundle {
@@ -103,6 +76,7 @@ impl Bundle {
             first_state,
             state,
             encoded_frames,
+            buckets_shapes: runtime.device() == "cuda",
         };
         bundle.warm_up().map_err(|error| error.at(place))?;
         Ok(bundle)
@@ -116,22 +90,20 @@ impl Bundle {
     fn warm_up(&mut self) -> Result<()> {
         let layout = self.manifest.layout.clone();
         self.read_examples(&vec![0.0; EXAMPLES * layout.example_channels() * GRID[0] * GRID[1]])?;
-        if self.decode(&[], &[0])?.len() != self.vocabulary.size() {
-            return Err(Error::internal(
-                "the decoder does not match the manifest; export the bundle again",
-            ));
-        }
+        self.decode(&[], &[0])?;
+        let blank = RepairContext::blank(&layout, &[Token::BEGIN, Token::END]);
+        let contexts = std::slice::from_ref(&blank);
         if self.can_repair() {
-            let tokens = [Token::BEGIN, Token::END];
-            let context = RepairContext {
-                tokens: tokens.iter().filter_map(|token| self.vocabulary.id(*token)).collect(),
-                adjacency: adjacency(&tokens),
-                readings: vec![0.0; tokens.len() * EXAMPLES * layout.reading_features()],
-                frames: vec![0; tokens.len() * EXAMPLES * FRAMES_PER_EXAMPLE],
-            };
-            self.repair(&Frames::default(), &[context], 1)?;
+            self.repair(&Frames::default(), contexts, 1)?;
+        }
+        if self.can_appraise() {
+            self.appraise(&Frames::default(), contexts)?;
         }
         Ok(())
+    }
+
+    fn bucket(&self, rows: usize) -> usize {
+        if self.buckets_shapes { rows.next_power_of_two() } else { rows }
     }
 
     fn encode_new_frames(&mut self, frames: &Frames) -> Result<()> {
@@ -140,57 +112,70 @@ impl Bundle {
         if new == 0 {
             return Ok(());
         }
-        let shapes = [FRAME_WIDTH, 3 * FRAME_WIDTH].map(|width| [new, 1, FRAME_HEIGHT, width]);
-        let inputs = [
-            floats("depth", &shapes[0], &frames.depth[done * FRAME_PIXELS..]),
-            floats("map", &shapes[1], &frames.map[done * 3 * FRAME_PIXELS..]),
-        ];
+        let rows = self.bucket(new);
+        let shapes = [FRAME_WIDTH, 3 * FRAME_WIDTH].map(|width| [rows, 1, FRAME_HEIGHT, width]);
+        let [depth, map] = [(&frames.depth, FRAME_PIXELS), (&frames.map, 3 * FRAME_PIXELS)].map(
+            |(pixels, size)| {
+                let mut pixels = Cow::Borrowed(&pixels[done * size..]);
+                if rows > new {
+                    pixels.to_mut().resize(rows * size, 0.0);
+                }
+                pixels
+            },
+        );
+        let inputs = [floats("depth", &shapes[0], &depth), floats("map", &shapes[1], &map)];
         let [encoded] = self.graphs.run(Part::Frames, &inputs, ["encoded"])?;
-        self.encoded_frames.shape = vec![frames.count(), encoded.shape[1]];
-        self.encoded_frames.values.extend(encoded.values);
+        let width = encoded.shape[1];
+        self.encoded_frames.shape = vec![frames.count(), width];
+        self.encoded_frames.values.extend(encoded.values.into_iter().take(new * width));
         Ok(())
     }
 
     /// The edit logits of candidates that have the same length, and so need no padding.
     pub fn edit_logits(&mut self, frames: &Frames, batch: &[&RepairContext]) -> Result<Vec<f32>> {
-        fn joined<T: Copy>(
-            batch: &[&RepairContext],
-            field: impl Fn(&RepairContext) -> &[T],
-        ) -> Vec<T> {
-            batch.iter().map(|context| field(context)).collect::<Vec<_>>().concat()
-        }
         self.encode_new_frames(frames)?;
-        let (count, length) = (batch.len(), batch.first().map_or(0, |first| first.tokens.len()));
-        let [logits] = self.graphs.run(
-            Part::Repair,
+        let batch = Batch::new(batch, 0, 0);
+        let more = [whole("encoded", &self.encoded_frames), whole("summary", &self.summary)];
+        let logits = self.graphs.run_on_batch(Part::Repair, &batch, &more, "edits")?;
+        let wanted = [batch.rows, batch.length, EDIT_SLOTS, self.vocabulary.edit_classes()];
+        (logits.shape == wanted).then_some(logits.values).ok_or_else(|| faulty(Part::Repair))
+    }
+
+    fn step_on_device(&mut self, parents: &[usize], tokens: &[i64]) -> Result<Tensor> {
+        let rows = [self.bucket(tokens.len())];
+        let tokens = padded(tokens.iter().copied(), rows[0]);
+        let sources = padded(parents.iter().map(|row| *row as i64), rows[0]);
+        let mut inputs = vec![
+            integers("token", &rows, &tokens),
+            integers("parents", &rows, &sources),
+            whole("context", &self.context),
+        ];
+        inputs.extend(parents.is_empty().then(|| whole(STATE, &self.first_state)));
+        self.graphs.get(Part::Decoder)?.step(&inputs, "logits")
+    }
+
+    fn step_on_host(&mut self, parents: &[usize], tokens: &[i64]) -> Result<Tensor> {
+        let (rows, width) = (tokens.len(), self.first_state.values.len());
+        let state = match parents {
+            [] => self.first_state.values.repeat(rows),
+            _ => {
+                let of = |row: &usize| &self.state.values[row * width..][..width];
+                parents.iter().map(of).collect::<Vec<_>>().concat()
+            }
+        };
+        let [logits, state] = self.graphs.run(
+            Part::Decoder,
             &[
-                integers("tokens", &[count, length], &joined(batch, |context| &context.tokens)),
-                floats(
-                    "adjacency",
-                    &[count, length, length],
-                    &joined(batch, |context| &context.adjacency),
-                ),
-                floats(
-                    "readings",
-                    &[count, length, EXAMPLES, self.manifest.layout.reading_features()],
-                    &joined(batch, |context| &context.readings),
-                ),
-                integers(
-                    "frames",
-                    &[count, length, EXAMPLES, FRAMES_PER_EXAMPLE],
-                    &joined(batch, |context| &context.frames),
-                ),
-                whole("encoded", &self.encoded_frames),
-                whole("summary", &self.summary),
+                integers("token", &[rows], tokens),
+                whole("context", &self.context),
+                floats(STATE, &[rows, width], &state),
             ],
-            ["edits"],
+            ["logits", NEXT_STATE],
         )?;
-        if logits.shape != [count, length, EDIT_SLOTS, self.vocabulary.edit_classes()] {
-            return Err(Error::internal(
-                "the repair network does not match the manifest; export the bundle again",
-            ));
-        }
-        Ok(logits.values)
+        self.state = state;
+        (self.state.values.len() == rows * width)
+            .then_some(logits)
+            .ok_or_else(|| faulty(Part::Decoder))
     }
 }
 
@@ -211,31 +196,17 @@ impl Networks for Bundle {
     }
 
     fn decode(&mut self, parents: &[usize], tokens: &[i64]) -> Result<Vec<f32>> {
-        let width = self.first_state.values.len();
-        let state = match parents {
-            [] => self.first_state.values.repeat(tokens.len()),
-            _ => parents
-                .iter()
-                .map(|row| &self.state.values[row * width..][..width])
-                .collect::<Vec<_>>()
-                .concat(),
+        let Tensor { shape, mut values } = match self.manifest.format {
+            1 => self.step_on_host(parents, tokens)?,
+            _ => self.step_on_device(parents, tokens)?,
         };
-        let [logits, state] = self.graphs.run(
-            Part::Decoder,
-            &[
-                integers("token", &[tokens.len()], tokens),
-                whole("context", &self.context),
-                floats("state", &[tokens.len(), width], &state),
-            ],
-            ["logits", "next_state"],
-        )?;
-        if state.values.len() != tokens.len() * width {
-            return Err(Error::internal(
-                "the decoder does not match the encoder; export the bundle again",
-            ));
-        }
-        self.state = state;
-        Ok(logits.values)
+        values.truncate(tokens.len() * self.vocabulary.size());
+        let is_sound = shape.get(1) == Some(&self.vocabulary.size());
+        is_sound.then_some(values).ok_or_else(|| faulty(Part::Decoder))
+    }
+
+    fn skips_forced(&self) -> bool {
+        self.manifest.skips_forced
     }
 
     fn can_repair(&self) -> bool {
@@ -269,5 +240,23 @@ impl Networks for Bundle {
             }
         }
         Ok(repairs)
+    }
+
+    fn can_appraise(&self) -> bool {
+        self.graphs.0.contains_key(&Part::Appraisal)
+    }
+
+    fn appraise(&mut self, frames: &Frames, contexts: &[RepairContext]) -> Result<Vec<f32>> {
+        if contexts.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.encode_new_frames(frames)?;
+        let length = if self.buckets_shapes { self.manifest.layout.max_tokens } else { 0 };
+        let batch = Batch::new(&Vec::from_iter(contexts), self.bucket(contexts.len()), length);
+        let more = [whole("encoded", &self.encoded_frames)];
+        let mut scores = self.graphs.run_on_batch(Part::Appraisal, &batch, &more, "appraisal")?;
+        scores.values.truncate(contexts.len());
+        let is_sound = scores.shape == [batch.rows, 1];
+        is_sound.then_some(scores.values).ok_or_else(|| faulty(Part::Appraisal))
     }
 }

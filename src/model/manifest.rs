@@ -11,7 +11,8 @@ use crate::domain::Domain;
 use crate::error::{Error, Result};
 use crate::text::{self, Version};
 
-const FORMAT: u32 = 1;
+/// In format 1 the decoder has no `parents`, and gets each row's state from the host.
+const FORMAT: u32 = 2;
 
 /// The graphs of a bundle. `docs/training.md` lists their inputs and outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -21,6 +22,7 @@ pub enum Part {
     Decoder,
     Frames,
     Repair,
+    Appraisal,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +55,9 @@ pub struct Manifest {
     pub format: u32,
     pub domain: TrainedDomain,
     pub layout: Layout,
+    /// Whether the decoder's output and state ignore the tokens that the grammar forces.
+    #[serde(default)]
+    pub skips_forced: bool,
     pub graphs: BTreeMap<Part, GraphFile>,
     /// The commands that made the bundle.
     pub commands: Vec<String>,
@@ -82,6 +87,7 @@ impl Manifest {
             format: FORMAT,
             domain: TrainedDomain::of(domain),
             layout,
+            skips_forced: false,
             graphs,
             commands,
             training,
@@ -93,10 +99,7 @@ impl Manifest {
         let manifest: Self = text::from_json(bytes)?;
         let (domain, layout) = (&manifest.domain, &manifest.layout);
         let counts = [domain.actions.len(), domain.percepts.len(), domain.numbers.len()];
-        let is_sound = counts == [layout.actions, layout.percepts, layout.scales.len()]
-            && layout.scales.iter().all(|scale| *scale > 0.0)
-            && (3..=256).contains(&layout.max_tokens);
-        if !is_sound {
+        if !layout.is_sound_for(counts) {
             return Err(Error::bad_input(
                 "`layout` does not match `domain`; export the bundle again",
             ));

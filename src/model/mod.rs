@@ -3,6 +3,7 @@
 mod beam;
 mod bundle;
 mod choice;
+mod feed;
 mod manifest;
 
 pub use beam::{beam_search, score_programs};
@@ -24,6 +25,9 @@ pub trait Networks: Send {
     /// row `parents[n]` of the step before with `tokens[n]`; with no parents, all begin anew.
     fn decode(&mut self, parents: &[usize], tokens: &[i64]) -> Result<Vec<f32>>;
 
+    /// Whether forced tokens may be left out of decoding.
+    fn skips_forced(&self) -> bool;
+
     fn can_repair(&self) -> bool;
 
     /// Up to `width` corrections of each candidate, best first. Between two calls of
@@ -34,4 +38,9 @@ pub trait Networks: Send {
         contexts: &[RepairContext],
         width: usize,
     ) -> Result<Vec<Vec<Scored>>>;
+
+    fn can_appraise(&self) -> bool;
+
+    /// For each candidate that is not yet refuted, what its context adds to its log-probability.
+    fn appraise(&mut self, frames: &Frames, contexts: &[RepairContext]) -> Result<Vec<f32>>;
 }

@@ -98,6 +98,38 @@ fn smooth(picture: &mut RgbImage) {
 
 /// Each pixel the mean of those that it covers. A side that grows repeats its pixels.
 pub(super) fn resized(picture: &RgbImage, across: u32, down: u32) -> RgbImage {
+    if picture.dimensions() == (4 * across, 4 * down) {
+        quartered(picture)
+    } else {
+        averaged(picture, across, down)
+    }
+}
+
+/// The usual reduction, in loops over 16-bit sums that the compiler turns into vector instructions.
+fn quartered(picture: &RgbImage) -> RgbImage {
+    let length = 3 * picture.width() as usize;
+    let mut result = RgbImage::new(picture.width() / 4, picture.height() / 4);
+    let (mut sums, mut means) = (vec![0_u16; length + 9], vec![0_u8; length]);
+    for (target, rows) in result.chunks_exact_mut(length / 4).zip(picture.chunks_exact(4 * length))
+    {
+        let [a, b, c, d] = [0, 1, 2, 3].map(|row| &rows[row * length..][..length]);
+        for (at, sum) in sums[..length].iter_mut().enumerate() {
+            *sum = u16::from(a[at]) + u16::from(b[at]) + u16::from(c[at]) + u16::from(d[at]);
+        }
+        // A mean for every sample, of which every fourth pixel's are kept.
+        let [a, b, c, d] = [0, 3, 6, 9].map(|shift| &sums[shift..][..length]);
+        for (at, mean) in means[..length].iter_mut().enumerate() {
+            *mean = ((a[at] + b[at] + c[at] + d[at] + 8) / 16) as u8;
+        }
+        for (pixel, four) in target.as_chunks_mut::<3>().0.iter_mut().zip(means.as_chunks::<12>().0)
+        {
+            pixel.copy_from_slice(&four[..3]);
+        }
+    }
+    result
+}
+
+fn averaged(picture: &RgbImage, across: u32, down: u32) -> RgbImage {
     let spans = |from: u32, to: u32| {
         let edge = move |index: u32| (u64::from(index) * u64::from(from) / u64::from(to)) as usize;
         (0..to).map(move |index| edge(index)..edge(index + 1).max(edge(index) + 1))
@@ -123,4 +155,16 @@ pub(super) fn resized(picture: &RgbImage, across: u32, down: u32) -> RgbImage {
         }
     }
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_reduction_gives_the_same_pixels() {
+        let shade = |x: u32, y: u32| [x * 37 + y * y, 255, x * y * 11].map(|level| level as u8);
+        let picture = RgbImage::from_fn(44, 12, |x, y| shade(x, y).into());
+        assert_eq!(quartered(&picture), averaged(&picture, 11, 3));
+    }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rten::{Model, RunOptions, ThreadPool, Value, ValueOrView, ValueView};
 
-use super::{Graph, Input, Tensor, Values};
+use super::{Graph, Input, NEXT_STATE, STATE, Tensor, Values, has_state};
 use crate::error::{Code, OrFail, Result};
 
 type Failure = Box<dyn std::error::Error>;
@@ -22,7 +22,7 @@ impl Builtin {
     pub fn load(&self, name: &str, onnx: &[u8]) -> Result<Box<dyn Graph>, String> {
         let model = Model::load(onnx.to_vec()).map_err(|error| error.to_string())?;
         let pool = Arc::new(ThreadPool::with_num_threads(self.threads));
-        Ok(Box::new(BuiltinGraph { name: name.to_owned(), model, pool }))
+        Ok(Box::new(BuiltinGraph { name: name.to_owned(), model, pool, state: Tensor::default() }))
     }
 }
 
@@ -30,6 +30,7 @@ struct BuiltinGraph {
     name: String,
     model: Model,
     pool: Arc<ThreadPool>,
+    state: Tensor,
 }
 
 impl BuiltinGraph {
@@ -48,6 +49,16 @@ impl BuiltinGraph {
 impl Graph for BuiltinGraph {
     fn run(&mut self, inputs: &[Input<'_>], outputs: &[&str]) -> Result<Vec<Tensor>> {
         self.try_run(inputs, outputs).or_fail(Code::Internal, &self.name)
+    }
+
+    fn step(&mut self, inputs: &[Input<'_>], output: &str) -> Result<Tensor> {
+        let Tensor { shape, values } = std::mem::take(&mut self.state);
+        let carried = Input { name: STATE, shape: &shape, values: Values::F32(&values) };
+        let fed: Vec<_> =
+            inputs.iter().copied().chain((!has_state(inputs)).then_some(carried)).collect();
+        let mut outputs = self.run(&fed, &[output, NEXT_STATE])?;
+        self.state = outputs.pop().unwrap_or_default();
+        Ok(outputs.pop().unwrap_or_default())
     }
 }
 

@@ -1,9 +1,11 @@
 //! Running ONNX graphs over plain data. The only module that knows an inference engine.
 
 mod builtin;
+mod onnx_graph;
 mod onnx_runtime;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +45,17 @@ pub struct Tensor {
 pub trait Graph: Send {
     /// Returns the named outputs, in the order asked for.
     fn run(&mut self, inputs: &[Input<'_>], outputs: &[&str]) -> Result<Vec<Tensor>>;
+
+    /// One step of a recurrent graph. Unless `inputs` has [`STATE`], it gets the last step's
+    /// [`NEXT_STATE`], which never leaves the device.
+    fn step(&mut self, inputs: &[Input<'_>], output: &str) -> Result<Tensor>;
+}
+
+pub const STATE: &str = "state";
+pub const NEXT_STATE: &str = "next_state";
+
+fn has_state(inputs: &[Input<'_>]) -> bool {
+    inputs.iter().any(|input| input.name == STATE)
 }
 
 /// Where the networks run.
@@ -151,6 +164,14 @@ impl Runtime {
         match &self.0 {
             Engine::OnnxRuntime(engine) if engine.on_cuda() => "cuda",
             _ => "cpu",
+        }
+    }
+
+    /// The time that all graphs have spent inside ONNX Runtime; `None` for the built-in engine.
+    pub fn time_in_library(&self) -> Option<Duration> {
+        match &self.0 {
+            Engine::OnnxRuntime(engine) => Some(engine.time_inside()),
+            Engine::Builtin(_) => None,
         }
     }
 

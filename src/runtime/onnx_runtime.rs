@@ -3,15 +3,17 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use ort::environment::Environment;
+use ort::ep::cuda::ConvAlgorithmSearch;
 use ort::logging::LogLevel;
-use ort::session::{Session, SessionInputValue};
-use ort::value::TensorRef;
+use ort::session::Session;
 use parking_lot::Mutex;
 
-use super::{Device, Graph, HOW_TO_INSTALL, Input, RuntimeOptions, Tensor, Values};
-use crate::error::{Code, Error, OrFail, Result};
+use super::onnx_graph::{OnnxGraph, Stopwatch};
+use super::{Device, Graph, HOW_TO_INSTALL, RuntimeOptions};
+use crate::error::{Error, Result};
 use crate::locate::Found;
 
 /// A process can hold one ONNX Runtime, and holds it for good.
@@ -42,6 +44,7 @@ pub(super) struct OnnxRuntime {
     library: Found,
     threads: usize,
     cuda: bool,
+    stopwatch: Stopwatch,
 }
 
 impl OnnxRuntime {
@@ -50,7 +53,8 @@ impl OnnxRuntime {
             Error::not_found(format!("cannot use {library}: {cause}; {HOW_TO_INSTALL}"))
         })?;
         let cuda = options.device != Device::Cpu;
-        let mut engine = Self { environment, library, threads: options.threads, cuda };
+        let (threads, stopwatch) = (options.threads, Stopwatch::default());
+        let mut engine = Self { environment, library, threads, cuda, stopwatch };
         if cuda && let Err(cause) = engine.session(PROBE) {
             if options.device == Device::Cuda {
                 return Err(Error::not_found(format!(
@@ -73,9 +77,13 @@ impl OnnxRuntime {
         &self.library
     }
 
+    pub fn time_inside(&self) -> Duration {
+        self.stopwatch.total()
+    }
+
     pub fn load(&self, name: &str, onnx: &[u8]) -> Result<Box<dyn Graph>, String> {
         let session = self.session(onnx).map_err(|error| error.to_string())?;
-        Ok(Box::new(OnnxGraph { name: name.to_owned(), session }))
+        Ok(Box::new(OnnxGraph::new(name, session, self.cuda, self.stopwatch.clone())))
     }
 
     fn session(&self, onnx: &[u8]) -> ort::Result<Session> {
@@ -86,7 +94,12 @@ impl OnnxRuntime {
             .with_inter_op_spinning(false)?
             .with_log_level(LogLevel::Error)?;
         if self.cuda {
-            ort::ep::CUDA::default().build().register(&mut builder)?;
+            // Timing every convolution for each new shape would take longer than a whole task,
+            // and TF32's ten bits would rank candidates otherwise than the CPU does.
+            let cuda = ort::ep::CUDA::default()
+                .with_conv_algorithm_search(ConvAlgorithmSearch::Heuristic)
+                .with_tf32(false);
+            cuda.build().register(&mut builder)?;
         }
         builder.commit_from_memory(onnx)
     }
@@ -128,40 +141,10 @@ fn check_whole(library: &Path) -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
-struct OnnxGraph {
-    name: String,
-    session: Session,
-}
-
-impl Graph for OnnxGraph {
-    fn run(&mut self, inputs: &[Input<'_>], outputs: &[&str]) -> Result<Vec<Tensor>> {
-        run(&mut self.session, inputs, outputs).or_fail(Code::Internal, &self.name)
-    }
-}
-
-fn run(session: &mut Session, inputs: &[Input<'_>], outputs: &[&str]) -> ort::Result<Vec<Tensor>> {
-    let mut fed: Vec<(&str, SessionInputValue<'_>)> = Vec::with_capacity(inputs.len());
-    for input in inputs {
-        let value = match input.values {
-            Values::F32(values) => TensorRef::from_array_view((input.shape, values))?.into(),
-            Values::I64(values) => TensorRef::from_array_view((input.shape, values))?.into(),
-        };
-        fed.push((input.name, value));
-    }
-    let results = session.run(fed)?;
-    let tensor = |name: &&str| {
-        let missing = || ort::Error::new(format!("it has no output {name:?}"));
-        let (shape, values) = results.get(name).ok_or_else(missing)?.try_extract_tensor()?;
-        let shape = shape.iter().map(|&size| size as usize).collect();
-        Ok(Tensor { shape, values: values.to_vec() })
-    };
-    outputs.iter().map(tensor).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::runtime::Runtime;
+    use crate::runtime::{Input, Runtime, Values};
 
     #[test]
     fn the_cuda_probe_is_a_sound_graph() {

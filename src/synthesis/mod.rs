@@ -8,13 +8,14 @@ mod guided;
 mod neural;
 mod pool;
 pub mod questions;
+mod queue;
 mod result;
 mod settings;
 
 use std::sync::Arc;
 
 use guided::{Search, Sketches};
-pub use neural::Proposer;
+pub use neural::{APPRAISED, Proposer};
 pub use pool::{Candidate, Pool, Source};
 pub use result::{Counts, Found, ProgramDocument, ResultDocument, Stop, Synthesis};
 pub use settings::{NetworkSettings, Settings};
@@ -48,6 +49,10 @@ impl Pipeline {
 
     pub fn has_networks(&self) -> bool {
         self.networks.is_some()
+    }
+
+    pub fn can_repair(&self) -> bool {
+        self.networks.as_ref().is_some_and(|networks| networks.can_repair())
     }
 
     /// The synthesizer's `width` likeliest programs, of which none has been tried.

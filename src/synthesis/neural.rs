@@ -1,7 +1,8 @@
 //! The paper's method: the synthesizer proposes, trials observe, and the repair network corrects.
 
+use super::queue::Queue;
 use super::{NetworkSettings, Pool, Source, Stop};
-use crate::context::{ContextBuilder, group_examples};
+use crate::context::{ContextBuilder, RepairContext, group_examples};
 use crate::error::Result;
 use crate::example::Example;
 use crate::model::{Networks, beam_search, score_programs};
@@ -9,6 +10,10 @@ use crate::world::Verdict;
 
 /// The most groups of five examples that the networks are shown, one after the other.
 const MAX_GROUPS: usize = 4;
+/// How many candidates are appraised together.
+pub const APPRAISED: usize = 10;
+/// No context makes a candidate more than this many nats likelier, or less likely.
+const MAX_APPRAISAL: f32 = 12.0;
 
 /// The networks at work on one task.
 pub struct Proposer<'a> {
@@ -38,7 +43,7 @@ impl<'a> Proposer<'a> {
 
     pub fn reads_pictures(&self) -> bool {
         self.networks.can_repair()
-            && self.settings.repair_rounds > 0
+            && self.settings.repair_rounds + self.settings.appraisals > 0
             && self.settings.ablation.pictures
     }
 
@@ -82,17 +87,7 @@ impl<'a> Proposer<'a> {
             return Ok(Vec::new());
         }
         pool.counts.repair_rounds += 1;
-        let (mut parents, mut contexts) = (Vec::new(), Vec::new());
-        for &place in failed {
-            let program = &pool.candidates[place].program;
-            if let Some(mut context) =
-                self.contexts.build(&pool.trials, &self.groups[self.group], program)
-            {
-                context.ablate(self.settings.ablation);
-                parents.push(place);
-                contexts.push(context);
-            }
-        }
+        let (parents, contexts) = self.contexts_of(pool, failed);
         let repairs =
             self.networks.repair(self.contexts.frames(), &contexts, self.settings.repair_width)?;
         let mut corrections = Vec::new();
@@ -107,6 +102,35 @@ impl<'a> Proposer<'a> {
             }
         }
         Ok(corrections)
+    }
+
+    /// Those of `places` that the networks can read, and their contexts.
+    fn contexts_of(
+        &mut self,
+        pool: &Pool<'_>,
+        places: &[usize],
+    ) -> (Vec<usize>, Vec<RepairContext>) {
+        let read = places.iter().filter_map(|&place| {
+            let program = &pool.candidates[place].program;
+            let mut context =
+                self.contexts.build(&pool.trials, &self.groups[self.group], program)?;
+            context.ablate(self.settings.ablation);
+            Some((place, context))
+        });
+        read.unzip()
+    }
+
+    /// Weighs the leading candidates by what the trials have shown of them so far.
+    fn appraise(&mut self, pool: &mut Pool<'_>, queue: &mut Queue) -> Result<()> {
+        let (mut leaders, now) = (queue.leaders(pool, APPRAISED), Some(pool.trials.spent()));
+        leaders
+            .retain(|place| std::mem::replace(&mut queue.entry(*place).appraised_at, now) != now);
+        let (places, contexts) = self.contexts_of(pool, &leaders);
+        let appraisals = self.networks.appraise(self.contexts.frames(), &contexts)?;
+        for (place, appraisal) in places.into_iter().zip(appraisals) {
+            queue.entry(place).appraisal = appraisal.clamp(-MAX_APPRAISAL, MAX_APPRAISAL).into();
+        }
+        Ok(())
     }
 
     /// Proposes, tries and repairs until a candidate is verified or a limit is met.
@@ -134,8 +158,9 @@ impl<'a> Proposer<'a> {
         let settings = self.settings;
         let first = self.propose(pool, settings.beam.max(top))?;
         let mut unseen = queue.add_beam(pool, &first).filter(|_| settings.wide_beam > first.len());
-        let mut failed = Vec::new();
-        for _ in 0..settings.max_candidates {
+        let (mut failed, mut taken) = (Vec::new(), 0);
+        let mut appraisals = if self.networks.can_appraise() { settings.appraisals } else { 0 };
+        while taken < settings.max_candidates {
             if pool.trials.is_expired() {
                 return Ok(Stop::Deadline);
             }
@@ -148,7 +173,13 @@ impl<'a> Proposer<'a> {
                 queue.add_beam(pool, &wide);
             }
             let Some((place, _)) = queue.best() else { break };
-            queue.entry(place).taken = true;
+            let is_stale = queue.entry(place).appraised_at != Some(pool.trials.spent());
+            if appraisals > 0 && is_stale && pool.status(place) == Verdict::Unknown {
+                appraisals -= 1;
+                self.appraise(pool, queue)?;
+                continue;
+            }
+            (queue.entry(place).taken, taken) = (true, taken + 1);
             match pool.settle(place, order)? {
                 Err(limit) => return Ok(limit.into()),
                 Ok(Verdict::Fits) => return Ok(Stop::Solved),
@@ -168,70 +199,13 @@ impl<'a> Proposer<'a> {
             .filter(|place| pool.status(*place) == Verdict::Fits)
             .collect();
         self.rate(pool, &verified)?;
-        for (candidate, entry) in pool.candidates.iter_mut().zip(&queue.entries) {
-            candidate.score = candidate.score.max(entry.support().ln());
+        for (candidate, support) in pool.candidates.iter_mut().zip(queue.supports()) {
+            candidate.score = candidate.score.max(support.ln());
         }
         for place in verified {
             let candidate = &mut pool.candidates[place];
             candidate.score = candidate.log_network.unwrap_or(candidate.score);
         }
         Ok(())
-    }
-}
-
-/// The order of trials: by the probability that either network gives a candidate.
-#[derive(Default)]
-struct Queue {
-    /// By place in the pool.
-    entries: Vec<Entry>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Entry {
-    proposed: f64,
-    repaired: f64,
-    taken: bool,
-}
-
-impl Entry {
-    fn support(&self) -> f64 {
-        self.proposed + self.repaired
-    }
-}
-
-impl Queue {
-    fn entry(&mut self, place: usize) -> &mut Entry {
-        self.entries.resize(self.entries.len().max(place + 1), Entry::default());
-        &mut self.entries[place]
-    }
-
-    /// Returns the probability of the beam's last program.
-    fn add_beam(&mut self, pool: &Pool<'_>, beam: &[usize]) -> Option<f64> {
-        let mut last = None;
-        for &place in beam {
-            last = pool.candidates[place].log_network.map(f64::exp);
-            self.entry(place).proposed = last.unwrap_or(0.0);
-        }
-        last
-    }
-
-    fn add_corrections(&mut self, corrections: &[(usize, f64)], parents: usize) {
-        // Repair knows that the tried candidates failed, so it shares out only what they left.
-        let spent: f64 =
-            self.entries.iter().filter(|entry| entry.taken).map(|entry| entry.proposed).sum();
-        let share = (1.0 - spent).max(0.01) / parents as f64;
-        for &(place, probability) in corrections {
-            self.entry(place).repaired += share * probability;
-        }
-    }
-
-    fn best(&self) -> Option<(usize, f64)> {
-        let open = self
-            .entries
-            .iter()
-            .enumerate()
-            .filter(|(_, entry)| !entry.taken && entry.support() > 0.0);
-        open.map(|(place, entry)| (place, entry.support()))
-            .max_by(|one, other| one.1.total_cmp(&other.1))
     }
 }

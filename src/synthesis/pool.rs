@@ -196,7 +196,7 @@ impl<'a> Pool<'a> {
         }
     }
 
-    pub(super) fn finish(mut self, stop: Stop, settings: &Settings) -> Synthesis {
+    pub fn finish(mut self, stop: Stop, settings: &Settings) -> Synthesis {
         let ranking = self.ranking(settings.top);
         let programs: Vec<Found> = ranking.iter().map(|place| self.found(*place)).collect();
         let episodes = ranking.first().map_or_else(Vec::new, |best| {

@@ -32,8 +32,10 @@ pub struct NetworkSettings {
     pub repair_batch: usize,
     /// How many corrections are taken of each.
     pub repair_width: usize,
-    /// 0 turns repair off.
+    /// How often at most failed candidates are edited,
     pub repair_rounds: usize,
+    /// and open ones are appraised. Both at 0 turn repair off.
+    pub appraisals: usize,
     /// The most candidates that the networks may put to the test.
     pub max_candidates: usize,
     pub ablation: Ablation,
@@ -54,6 +56,7 @@ impl Default for NetworkSettings {
             repair_batch: 3,
             repair_width: 8,
             repair_rounds: 25,
+            appraisals: 40,
             max_candidates: 1000,
             ablation: Ablation::default(),
         }

@@ -7,6 +7,7 @@ pub mod photos;
 
 mod export;
 mod fixtures;
+mod networks;
 mod outcomes;
 mod questions;
 mod report;

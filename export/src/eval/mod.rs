@@ -1,24 +1,30 @@
 //! `eval`: scores an engine through the product's own pipeline, and writes the tables and plots.
 
+pub mod chart;
 mod figure;
 mod judge;
 mod plots;
 mod record;
 mod score;
+mod solver;
 mod tables;
 mod variant;
 
 use std::path::{Path, PathBuf};
 
-use evaps::internals::error::{Code, OrFail, Result};
-use evaps::internals::model::{Bundle, Networks};
+use evaps::internals::error::{Code, Error, OrFail, Result};
+use evaps::internals::example::Engine;
+use evaps::internals::model::{Bundle, Manifest};
 use evaps::internals::runtime::{Runtime, RuntimeOptions};
 use evaps::internals::synthesis::Pipeline;
 pub use figure::{Figure, Metric};
 pub use record::{Row, Run, TaskScore};
-pub use score::{Plan, score};
-pub use variant::Variant;
+pub use score::{Plan, TOP, score};
+pub use solver::{Solver, solver_of};
+pub use tables::table;
+pub use variant::{Variant, Without};
 
+use crate::baselines::Method;
 use crate::dataset::{DataArgs, Dataset};
 
 /// Score an engine on a data set, and write the tables and plots of all results in a folder.
@@ -29,6 +35,9 @@ pub struct Args {
     /// The bundle's folder.
     #[arg(long, default_value = "models")]
     models: PathBuf,
+    /// Score a training run in place of a bundle. A baseline needs `--engine evaps`.
+    #[arg(long, conflicts_with = "models")]
+    run: Option<PathBuf>,
     #[command(flatten)]
     plan: Plan,
     /// The folder of results. Without it the tables are only printed.
@@ -52,18 +61,35 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn score_bundle(args: &Args) -> Result<Run> {
     let mut dataset = Dataset::open(&args.data)?;
-    let (mut networks, mut bundle_id) = (None, None);
-    if args.plan.variant.uses_networks() {
-        let bundle = Bundle::load(&args.models, &Runtime::open(&RuntimeOptions::default())?)?;
-        bundle.manifest().check_fits(dataset.domain())?;
-        bundle_id = Some(bundle.manifest().id());
-        networks = Some(Box::new(bundle) as Box<dyn Networks>);
-    }
-    let mut pipeline = Pipeline::new(dataset.domain().clone(), networks);
-    let rows = score(&mut pipeline, &mut dataset, &args.plan);
+    let (mut solver, name) = open_solver(args, &dataset)?;
+    let rows = score(&mut *solver, &mut dataset, &args.plan);
     // What was rendered is kept even if the world failed on the way.
     dataset.save()?;
-    Ok(Run::new(&args.plan, bundle_id, rows?))
+    Ok(Run::new(&args.plan, name, rows?))
+}
+
+/// With the name of its weights, if it has any.
+fn open_solver(args: &Args, dataset: &Dataset) -> Result<(Box<dyn Solver>, Option<String>)> {
+    let domain = dataset.domain().clone();
+    if !args.plan.variant.uses_networks() {
+        return Ok((Box::new(Pipeline::new(domain, None)), None));
+    }
+    if let Some(folder) = &args.run {
+        tch::set_num_threads(1);
+        let run = crate::run::Run::open(folder)?;
+        Manifest::new(&run.domain, run.record.layout.clone()).check_fits(&domain)?;
+        let (method, seed) = (run.record.method, run.record.seed);
+        if method != Method::Evaps && args.plan.variant.engine != Engine::Evaps {
+            return Err(Error::bad_input(format!(
+                "--run: {method} is a baseline; add `--engine evaps`"
+            )));
+        }
+        return Ok((solver_of(&run)?, Some(format!("{method}, seed {seed}"))));
+    }
+    let bundle = Bundle::load(&args.models, &Runtime::open(&RuntimeOptions::default())?)?;
+    bundle.manifest().check_fits(&domain)?;
+    let id = bundle.manifest().id();
+    Ok((Box::new(Pipeline::new(domain, Some(Box::new(bundle)))), Some(id)))
 }
 
 fn write_tables_and_plots(out: &Path) -> Result<()> {

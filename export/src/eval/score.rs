@@ -3,7 +3,7 @@
 use evaps::internals::dsl::Program;
 use evaps::internals::error::Result;
 use evaps::internals::example::{Engine, Example};
-use evaps::internals::synthesis::{Pipeline, Source};
+use evaps::internals::synthesis::Source;
 use evaps::internals::world::Pictures;
 use indicatif::ProgressBar;
 use rand::SeedableRng;
@@ -11,11 +11,11 @@ use rand_chacha::ChaCha8Rng;
 use rustc_hash::FxHashSet;
 
 use super::judge::Judge;
-use super::{Row, TaskScore, Variant};
+use super::{Row, Solver, TaskScore, Variant};
 use crate::dataset::{BUCKETS, Dataset, Entry, Noisy, Split, bucket_of};
 
 /// The longest list of programs that any figure looks at.
-const TOP: usize = 20;
+pub const TOP: usize = 20;
 const SAVE_EVERY: usize = 100;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -30,10 +30,13 @@ pub struct Plan {
     pub budget: Vec<u64>,
     #[command(flatten)]
     pub variant: Variant,
+    /// Leaves strict generalization at 0, which saves most of the judge's world actions.
+    #[arg(skip)]
+    pub skips_strict: bool,
 }
 
 /// A row for each budget, rising, after one in beam order for the engine `evaps`.
-pub fn score(pipeline: &mut Pipeline, dataset: &mut Dataset, plan: &Plan) -> Result<Vec<Row>> {
+pub fn score(solver: &mut dyn Solver, dataset: &mut Dataset, plan: &Plan) -> Result<Vec<Row>> {
     let mut budgets: Vec<Option<u64>> = plan.budget.iter().copied().map(Some).collect();
     budgets.extend((plan.variant.engine == Engine::Evaps).then_some(None));
     budgets.sort_unstable();
@@ -46,7 +49,7 @@ pub fn score(pipeline: &mut Pipeline, dataset: &mut Dataset, plan: &Plan) -> Res
     let bar = ProgressBar::new(chosen.len() as u64);
     for (done, (number, entry)) in (1..).zip(bar.wrap_iter(chosen.into_iter())) {
         let is_unseen = !trained_on.contains(&entry.program);
-        let mut task = Task { pipeline, dataset, entry, variant: plan.variant, number, is_unseen };
+        let mut task = Task { solver, dataset, entry, plan, number, is_unseen };
         let (examples, mut last) = (task.examples()?, None::<TaskScore>);
         for row in rows.iter_mut().rev() {
             let score = match (row.budget, last) {
@@ -75,10 +78,10 @@ fn first_of_each_bucket(tasks: &[Entry], most: usize) -> Vec<(u64, &Entry)> {
 }
 
 struct Task<'a> {
-    pipeline: &'a mut Pipeline,
+    solver: &'a mut dyn Solver,
     dataset: &'a mut Dataset,
     entry: &'a Entry,
-    variant: Variant,
+    plan: &'a Plan,
     /// Its place in the split, which seeds its noise.
     number: u64,
     is_unseen: bool,
@@ -87,18 +90,23 @@ struct Task<'a> {
 impl Task<'_> {
     fn examples(&mut self) -> Result<Vec<Example>> {
         let pictures =
-            if self.variant.uses_networks() { Pictures::Context } else { Pictures::None };
+            if self.solver.reads_pictures() { Pictures::Context } else { Pictures::None };
         let mut examples = self.dataset.examples(self.entry, pictures)?;
         let mut rng = ChaCha8Rng::seed_from_u64(2 * self.number);
-        self.variant.noise().apply_to_outcomes(&mut examples, self.dataset.domain(), &mut rng)?;
+        self.plan.variant.noise().apply_to_outcomes(
+            &mut examples,
+            self.dataset.domain(),
+            &mut rng,
+        )?;
         Ok(examples)
     }
 
     fn in_verified_order(&mut self, examples: &[Example], budget: u64) -> Result<TaskScore> {
-        let settings = self.variant.settings(TOP, budget);
-        let mut world = Noisy::new(self.dataset.world(), self.variant.noise(), 2 * self.number + 1);
-        let synthesis =
-            self.pipeline.synthesize(examples, &settings, Some(&mut world), &|| false)?;
+        let settings = self.plan.variant.settings(TOP, budget);
+        let domain = self.dataset.domain().clone();
+        let mut world =
+            Noisy::new(self.dataset.world(), self.plan.variant.noise(), 2 * self.number + 1);
+        let synthesis = self.solver.solve(&domain, examples, &settings, &mut world)?;
         let verified = synthesis.programs.first().filter(|best| best.verified);
         let verified = verified.map(|best| best.source);
         let programs: Vec<_> = synthesis.programs.into_iter().map(|found| found.program).collect();
@@ -106,7 +114,7 @@ impl Task<'_> {
     }
 
     fn in_beam_order(&mut self, examples: &[Example]) -> Result<TaskScore> {
-        let programs = self.pipeline.beam(examples, TOP)?;
+        let programs = self.solver.beam(self.dataset.domain(), examples, TOP)?;
         self.judge(&programs, 0, None)
     }
 
@@ -118,7 +126,9 @@ impl Task<'_> {
     ) -> Result<TaskScore> {
         let mut judge = Judge::new(self.dataset, self.entry);
         let ranks = judge.ranks(programs)?;
-        let is_strict = ranks.general == Some(1) && judge.is_strictly_right(&programs[0])?;
+        let is_strict = !self.plan.skips_strict
+            && ranks.general == Some(1)
+            && judge.is_strictly_right(&programs[0])?;
         let (bucket, is_unseen) = (bucket_of(self.entry.steps), self.is_unseen);
         Ok(TaskScore { bucket, is_unseen, ranks, is_strict, actions, verified })
     }

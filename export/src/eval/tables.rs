@@ -3,7 +3,7 @@
 use evaps::internals::example::Engine;
 use evaps::internals::synthesis::Source;
 
-use super::{Figure, Metric, Row, Run, TaskScore, Variant};
+use super::{Figure, Metric, Row, Run, TaskScore, Variant, Without};
 use crate::dataset::{BUCKETS, bucket_name};
 
 const TOPS: [usize; 3] = [1, 5, 20];
@@ -43,7 +43,9 @@ pub(super) fn markdown(runs: &[Run]) -> String {
         table(
             "Differences at top-1, on the same tasks",
             "Engine | Budget | Less | Generalization | Exact match",
-            lines.iter().filter_map(|line| line.against(runs)),
+            lines
+                .iter()
+                .flat_map(|line| line.yardsticks().filter_map(|other| line.against(other, runs))),
         ),
         table(
             "Runs",
@@ -59,7 +61,7 @@ pub(super) fn markdown(runs: &[Run]) -> String {
 }
 
 /// Nothing if there is no row.
-fn table(title: &str, heads: &str, rows: impl Iterator<Item = Cells>) -> String {
+pub fn table(title: &str, heads: &str, rows: impl Iterator<Item = Cells>) -> String {
     let body: String =
         rows.flat_map(|cells| ["| ".into(), cells.join(" | "), " |\n".into()]).collect();
     if body.is_empty() {
@@ -126,14 +128,22 @@ impl Line<'_> {
         (0..BUCKETS).map(cells).collect()
     }
 
-    /// A variant is held against its plain engine, and `full` against `search`.
-    fn against(&self, runs: &[Run]) -> Option<Cells> {
+    /// A variant is held against its plain engine, `full` against `search`, and the pictures alone
+    /// against no observation at all.
+    fn yardsticks(&self) -> impl Iterator<Item = Variant> {
         let variant = self.run.variant;
-        let yardstick = match (variant.is_plain(), variant.engine) {
-            (false, _) => variant.plain(),
-            (true, Engine::Full) => Variant { engine: Engine::Search, ..variant },
-            (true, _) => return None,
-        };
+        let is_full = variant.is_plain() && variant.engine == Engine::Full;
+        let is_pictured = variant.without == Some(Without::Readings);
+        [
+            (!variant.is_plain(), variant.plain()),
+            (is_full, Variant { engine: Engine::Search, ..variant }),
+            (is_pictured, Variant { without: Some(Without::Observations), ..variant }),
+        ]
+        .into_iter()
+        .filter_map(|(applies, yardstick)| applies.then_some(yardstick))
+    }
+
+    fn against(&self, yardstick: Variant, runs: &[Run]) -> Option<Cells> {
         let other = runs.iter().find(|run| (run.variant, run.split) == (yardstick, self.run.split));
         let other = other?.row(Some(self.row.budget?))?;
         let gap = |metric| shown(Figure::difference(metric, &self.row.tasks, &other.tasks));

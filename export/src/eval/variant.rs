@@ -20,6 +20,10 @@ pub enum Without {
     Observations,
     /// The program graph's edges, which leaves EVAPS+O
     Alignment,
+    /// The percepts, states and verdicts, which leaves the pictures alone, as the paper has them
+    Readings,
+    /// The appraisal of open candidates, which leaves the edits
+    Appraisal,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
@@ -39,6 +43,10 @@ pub struct Variant {
     /// How far the goals' numbers are moved at most, as a percentage of their tolerances.
     #[arg(long, default_value_t = 0)]
     pub state_noise: u8,
+    /// Decode one beam of this width, and no wider one when it is used up.
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=5000))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub beam: Option<u16>,
 }
 
 pub(super) fn spelled(value: impl ValueEnum) -> String {
@@ -67,11 +75,17 @@ impl Variant {
 
     pub fn settings(&self, top: usize, budget: u64) -> Settings {
         let (usual, keeps) = (NetworkSettings::default(), |part| self.without != Some(part));
+        let repairs = keeps(Without::Repair);
+        // Without repair, the beam alone has to supply as many candidates as may be tried.
+        let wide_beam = if repairs { usual.wide_beam } else { usual.max_candidates };
         let networks = NetworkSettings {
-            repair_rounds: if keeps(Without::Repair) { usual.repair_rounds } else { 0 },
+            beam: self.beam.map_or(usual.beam, usize::from),
+            wide_beam: self.beam.map_or(wide_beam, usize::from),
+            appraisals: if repairs && keeps(Without::Appraisal) { usual.appraisals } else { 0 },
+            repair_rounds: if repairs { usual.repair_rounds } else { 0 },
             ablation: Ablation {
                 pictures: keeps(Without::Frames) && keeps(Without::Observations),
-                readings: keeps(Without::Observations),
+                readings: keeps(Without::Readings) && keeps(Without::Observations),
                 alignment: keeps(Without::Alignment),
             },
             ..usual
@@ -91,6 +105,7 @@ impl Variant {
         without
             .into_iter()
             .chain(noises.map(|(kind, percent)| format!("{kind}-noise {percent}")))
+            .chain(self.beam.map(|width| format!("beam {width}")))
             .collect()
     }
 

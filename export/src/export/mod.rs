@@ -13,6 +13,7 @@ pub use parity::TOLERANCE;
 use serde_json::json;
 use tch::Device;
 
+use crate::baselines::Method;
 use crate::networks::{Evaps, Repair};
 use crate::onnx;
 use crate::run::{self, Model, Run, Stage};
@@ -78,14 +79,25 @@ impl Export {
             "repair.onnx",
             onnx::repair_graph(&repair.network, &run.record.layout),
         );
+        if let Some(head) = &repair.network.appraiser {
+            let graph = onnx::appraisal_graph(&repair.network, head, &run.record.layout);
+            export.add(Part::Appraisal, "appraisal.onnx", graph);
+        }
         Ok(Self { repair: Some(repair), ..export })
     }
 
     /// The run's best synthesizer alone, and the samples behind it.
     pub fn of_synthesizer(run: &Run) -> Result<(Self, u64)> {
+        if run.record.method != Method::Evaps {
+            return Err(Error::bad_input(format!(
+                "this is a run of the baseline {}, and only EVAPS is exported; score it with `eval --run`",
+                run.record.method
+            )));
+        }
         let (synthesizer, layout) = (run.synthesizer(Device::Cpu), &run.record.layout);
         let progress = run.load_best(Stage::Synthesizer, &synthesizer.weights)?;
         let mut manifest = Manifest::new(&run.domain, layout.clone());
+        manifest.skips_forced = synthesizer.network.skips_forced;
         manifest.commands = run.record.commands.clone();
         manifest.training = json!({ "run": run.record, "synthesizer": progress.best() });
         let encoder = onnx::encoder_graph(&synthesizer.network, layout);

@@ -1,7 +1,9 @@
-//! Comparing a bundle with libtorch, on random inputs of several batch sizes and lengths.
+//! Comparing a bundle with libtorch, on random inputs of several batch sizes and lengths, with
+//! the padding that a GPU gets and without.
 
 use evaps::internals::context::{
-    EXAMPLES, FRAME_PIXELS, FRAMES_PER_EXAMPLE, Frames, GRID, Layout, RepairContext, adjacency,
+    EXAMPLES, FRAME_PIXELS, FRAMES_PER_EXAMPLE, Frames, GRID, Layout, PROGRESS_FEATURES,
+    RepairContext, adjacency,
 };
 use evaps::internals::domain::Domain;
 use evaps::internals::dsl::{Program, Token};
@@ -30,7 +32,10 @@ pub(super) fn difference(export: &Export, domain: &Domain, bundle: &mut Bundle) 
         rng: ChaCha8Rng::seed_from_u64(0),
         worst: 0.0,
     };
-    for (rows, length) in SIZES {
+    for ((rows, length), buckets_shapes) in
+        SIZES.into_iter().flat_map(|size| [(size, false), (size, true)])
+    {
+        probe.bundle.buckets_shapes = buckets_shapes;
         let shape = [1, EXAMPLES, probe.layout.example_channels(), GRID[0], GRID[1]];
         let examples = probe.random(shape.iter().product(), -1.0);
         probe.bundle.read_examples(&examples)?;
@@ -92,20 +97,26 @@ impl Probe<'_> {
         programs: &[Vec<Token>],
     ) -> Result<()> {
         let reading = network.read(examples, false);
-        let whole = |tokens: &Vec<Token>| {
-            let ids = self.ids(tokens.iter().copied().filter(|token| network.reads(*token)));
-            network.advance(&reading, &Pass::EXACT.integers(&ids, &[1, -1]), false).logits.get(0)
+        let read = |tokens: &Vec<Token>| {
+            self.ids(tokens.iter().copied().filter(|token| network.reads(*token)))
         };
-        let wanted: Vec<Tensor> = programs.iter().map(whole).collect();
-        for step in 0..programs[0].len() {
-            let parents: Vec<usize> = (0..programs.len()).filter(|_| step > 0).collect();
-            let ids = self.ids(programs.iter().map(|tokens| tokens[step]));
+        let scripts: Vec<Vec<i64>> = programs.iter().map(read).collect();
+        let whole = |ids: &Vec<i64>| {
+            network.advance(&reading, &Pass::EXACT.integers(ids, &[1, -1]), false).logits.get(0)
+        };
+        let wanted: Vec<Tensor> = scripts.iter().map(whole).collect();
+        // The rows change places at each step, and drop out as they end, as they do in a beam.
+        let (mut rows, mut parents) = (Vec::from_iter(0..scripts.len()), Vec::new());
+        for step in 0.. {
+            let ids: Vec<i64> = rows.iter().map(|row| scripts[*row][step]).collect();
             let found = self.bundle.decode(&parents, &ids)?;
-            for ((tokens, wanted), found) in
-                programs.iter().zip(&wanted).zip(found.chunks(found.len() / programs.len()))
-            {
-                let read = tokens[..=step].iter().filter(|token| network.reads(**token)).count();
-                self.compare(&wanted.get(read as i64 - 1), found);
+            for (row, found) in rows.iter().zip(found.chunks(found.len() / rows.len())) {
+                self.compare(&wanted[*row].get(step as i64), found);
+            }
+            let going = rows.into_iter().enumerate().rev();
+            (parents, rows) = going.filter(|(_, row)| scripts[*row].len() > step + 1).unzip();
+            if rows.is_empty() {
+                break;
             }
         }
         Ok(())
@@ -121,20 +132,29 @@ impl Probe<'_> {
             depth: self.random(FRAMES * FRAME_PIXELS, 0.0),
             map: self.random(FRAMES * 3 * FRAME_PIXELS, 0.0),
         };
-        let context = |tokens: &Vec<Token>| RepairContext {
+        let mut context = |tokens: &[Token]| RepairContext {
             tokens: self.ids(tokens.iter().copied()),
             adjacency: adjacency(tokens),
             readings: self.random(tokens.len() * EXAMPLES * self.layout.reading_features(), -1.0),
             frames: (0..tokens.len() * EXAMPLES * FRAMES_PER_EXAMPLE)
                 .map(|_| self.rng.random_range(0..FRAMES as i64))
                 .collect(),
+            progress: self.random(tokens.len() * EXAMPLES * PROGRESS_FEATURES, 0.0),
         };
-        let contexts: Vec<RepairContext> = programs.iter().map(context).collect();
+        let contexts: Vec<RepairContext> = programs.iter().map(|tokens| context(tokens)).collect();
+        let shortened =
+            |(cut, tokens): (usize, &Vec<Token>)| context(&tokens[..tokens.len() - cut]);
+        let uneven: Vec<RepairContext> = programs.iter().enumerate().map(shortened).collect();
         let batch: Vec<&RepairContext> = contexts.iter().collect();
         let encoded = network.frames.forward(&frames, Pass::EXACT);
         let wanted = network.forward(&Candidates::new(&batch, Pass::EXACT), &encoded, summary);
         let found = self.bundle.edit_logits(&frames, &batch)?;
         self.compare(&wanted, &found);
+        if let Some(head) = &network.appraiser {
+            let candidates = Candidates::new(&Vec::from_iter(&uneven), Pass::EXACT);
+            let found = self.bundle.appraise(&frames, &uneven)?;
+            self.compare(&head.forward(&candidates, &encoded).0, &found);
+        }
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! The I/O encoder: the paper's Table 1.
 
-use evaps::internals::context::{GRID, Layout};
+use evaps::internals::context::GRID;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
@@ -23,9 +23,10 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub fn new(mut scope: Scope<'_>, layout: &Layout, shape: EncoderShape) -> Self {
+    /// For grids of `inputs` channels.
+    pub fn new(mut scope: Scope<'_>, inputs: usize, shape: EncoderShape) -> Self {
         let EncoderShape { stem, channels, width } = shape;
-        let (mut inputs, mut numbers) = (layout.example_channels() as i64, 0..);
+        let (mut inputs, mut numbers) = (inputs as i64, 0..);
         let mut conv = |outputs: i64| {
             let scope = scope.at(numbers.next().unwrap_or(0));
             Conv::new(scope, std::mem::replace(&mut inputs, outputs), outputs, 1)

@@ -1,7 +1,6 @@
 //! The synthesizer of EVAPS: examples are pooled once, and one LSTM decodes.
 
 use evaps::internals::context::Layout;
-use evaps::internals::dsl::{Bracket, Token};
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
@@ -41,7 +40,7 @@ impl Evaps {
         let (tokens, summary) = (layout.vocabulary().size() as i64, shape.encoder.width);
         let inputs = shape.embedding + shape.bridge.unwrap_or(summary);
         Self {
-            encoder: Encoder::new(scope.at("encoder"), layout, shape.encoder),
+            encoder: Encoder::new(scope.at("encoder"), layout.example_channels(), shape.encoder),
             norm: shape.normalized.then(|| Norm::new(scope.at("norm"), summary)),
             bridge: shape.bridge.map(|width| Linear::new(scope.at("bridge"), summary, width)),
             embedding: Embedding::new(scope.at("embedding"), tokens, shape.embedding),
@@ -67,8 +66,8 @@ impl Evaps {
 }
 
 impl Synthesizer for Evaps {
-    fn reads(&self, token: Token) -> bool {
-        !(self.skips_forced && is_forced(token))
+    fn skips_forced(&self) -> bool {
+        self.skips_forced
     }
 
     fn read(&self, examples: &Tensor, train: bool) -> Reading {
@@ -82,11 +81,4 @@ impl Synthesizer for Evaps {
             self.decoder.forward(&Tensor::cat(&[&embedded, &context], 2), &state[0]);
         self.syntax.apply(&embedded, &state[1], &self.output.forward(&outputs), vec![next])
     }
-}
-
-/// Whether the grammar leaves no choice wherever this token stands, so that reading it tells a
-/// decoder nothing. These are two in five of all tokens.
-fn is_forced(token: Token) -> bool {
-    token != Token::BEGIN
-        && matches!(token, Token::Open(_) | Token::Close(Bracket::Condition) | Token::Else)
 }

@@ -1,8 +1,10 @@
 //! The two networks of EVAPS, and what all synthesizers have in common.
 
+mod appraiser;
 mod encoder;
 mod evaps;
 mod frames;
+mod live;
 mod repair;
 mod syntax;
 
@@ -10,21 +12,37 @@ use ::evaps::internals::dsl::Token;
 use tch::Tensor;
 
 pub use self::evaps::{Evaps, EvapsShape};
+pub use appraiser::Appraiser;
 pub use encoder::{Encoder, EncoderShape, channels_last, flatten_cells};
 pub use frames::{FrameEncoder, PictureEncoder};
+pub use live::Live;
 pub use repair::{Candidates, Repair, RepairShape};
 pub use syntax::{Syntax, SyntaxShape};
 
+/// The target of a padded position.
+pub const IGNORED: i64 = -1;
+
 /// A network that writes programs token by token.
 pub trait Synthesizer: Send {
+    /// Whether it passes over the tokens that the grammar forces.
+    fn skips_forced(&self) -> bool;
+
     /// Whether the token is fed to the network, and predicted by it.
-    fn reads(&self, token: Token) -> bool;
+    fn reads(&self, token: Token) -> bool {
+        !(self.skips_forced() && token.is_forced())
+    }
 
     /// From `[tasks, EXAMPLES, channels, 5, 3]`.
     fn read(&self, examples: &Tensor, train: bool) -> Reading;
 
     /// Continues each row with `[rows, steps]` tokens.
     fn advance(&self, reading: &Reading, tokens: &Tensor, train: bool) -> Advanced;
+
+    /// For a network that predicts traces: each task's loss on the true ones, which are
+    /// `[tasks, EXAMPLES, steps]` actions with [`IGNORED`] after the end.
+    fn trace_loss(&self, _reading: &Reading, _traces: &Tensor) -> Option<Tensor> {
+        None
+    }
 }
 
 /// What a synthesizer knows of each row's task and prefix. Rows are every tensor's first dimension.
@@ -48,5 +66,7 @@ pub struct Advanced {
     pub logits: Tensor,
     /// That term, where there is one.
     pub syntax: Option<Tensor>,
+    /// `[rows, steps]`, for a network that imagines the program's run: its loss if that ends here.
+    pub ending_loss: Option<Tensor>,
     pub state: Vec<Tensor>,
 }

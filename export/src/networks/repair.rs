@@ -1,13 +1,15 @@
 //! The repair network: the paper's Table 2.
 
-use evaps::internals::context::{EDIT_SLOTS, EXAMPLES, FRAMES_PER_EXAMPLE, Layout, RepairContext};
+use evaps::internals::context::{
+    Batch, EDIT_SLOTS, EXAMPLES, FRAMES_PER_EXAMPLE, Layout, RepairContext,
+};
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
-use super::FrameEncoder;
+use super::{Appraiser, FrameEncoder};
 use crate::nn::{BiLstm, Embedding, Gat, Linear, Pass, Scope};
 
-const HEADS: i64 = 2;
+pub(super) const HEADS: i64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +25,9 @@ pub struct RepairShape {
     pub evidence: i64,
     /// The width of the LSTM's input and of its output, both directions together.
     pub width: i64,
+    /// The width of the head that appraises open candidates, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub appraisal: Option<i64>,
 }
 
 pub struct Repair {
@@ -38,6 +43,7 @@ pub struct Repair {
     pub summary: Linear,
     pub lstm: BiLstm,
     pub output: Linear,
+    pub appraiser: Option<Appraiser>,
 }
 
 /// [`RepairContext`]s as tensors, padded to the longest.
@@ -46,38 +52,24 @@ pub struct Candidates {
     pub adjacency: Tensor,
     pub readings: Tensor,
     pub frames: Tensor,
+    pub progress: Tensor,
+    pub mask: Tensor,
     pub lengths: Vec<i64>,
 }
 
 impl Candidates {
     pub fn new(contexts: &[&RepairContext], pass: Pass) -> Self {
-        let lengths: Vec<i64> =
-            contexts.iter().map(|context| context.tokens.len() as i64).collect();
-        let (rows, longest) = (lengths.len() as i64, lengths.iter().copied().max().unwrap_or(0));
-        let steps = longest as usize;
-        let (mut tokens, mut edges, mut readings, mut frames) = (vec![], vec![], vec![], vec![]);
-        for (context, filled) in contexts.iter().zip(1..) {
-            let length = context.tokens.len();
-            tokens.extend_from_slice(&context.tokens);
-            tokens.resize(filled * steps, 0);
-            readings.extend_from_slice(&context.readings);
-            readings.resize(filled * steps * context.readings.len() / length, 0.0);
-            frames.extend_from_slice(&context.frames);
-            frames.resize(filled * steps * EXAMPLES * FRAMES_PER_EXAMPLE, 0);
-            for node in 0..steps {
-                let row = edges.len();
-                edges.extend_from_slice(context.adjacency.chunks(length).nth(node).unwrap_or(&[]));
-                edges.resize(row + steps, 0.0);
-                edges[row + node] = 1.0;
-            }
-        }
-        let per_example = [rows, longest, EXAMPLES as i64, -1];
+        let batch = Batch::new(contexts, 0, 0);
+        let (rows, length) = (batch.rows as i64, batch.length as i64);
+        let per_example = [rows, length, EXAMPLES as i64, -1];
         Self {
-            tokens: pass.integers(&tokens, &[rows, longest]),
-            adjacency: pass.floats(&edges, &[rows, longest, longest]),
-            readings: pass.floats(&readings, &per_example),
-            frames: pass.integers(&frames, &per_example),
-            lengths,
+            tokens: pass.integers(&batch.tokens, &[rows, length]),
+            adjacency: pass.floats(&batch.adjacency, &[rows, length, length]),
+            readings: pass.floats(&batch.readings, &per_example),
+            frames: pass.integers(&batch.frames, &per_example),
+            progress: pass.floats(&batch.progress, &per_example),
+            mask: pass.floats(&batch.mask, &[rows, length]),
+            lengths: contexts.iter().map(|context| context.tokens.len() as i64).collect(),
         }
     }
 }
@@ -100,13 +92,15 @@ impl Repair {
             summary: Linear::new(scope.at("summary"), summary, width),
             lstm: BiLstm::new(scope.at("lstm"), width, width / 2, 2),
             output: Linear::new(scope.at("output"), width, edits),
+            appraiser: (shape.appraisal)
+                .map(|width| Appraiser::new(scope.at("appraiser"), layout, &shape, width)),
         }
     }
 
     /// `[rows, tokens, EDIT_SLOTS, edit classes]` logits. `encoded` is the frame encoder's output,
     /// and `summary` has one row, or one for each candidate.
     pub fn forward(&self, candidates: &Candidates, encoded: &Tensor, summary: &Tensor) -> Tensor {
-        let Candidates { tokens, adjacency, readings, frames, lengths } = candidates;
+        let Candidates { tokens, adjacency, readings, frames, lengths, .. } = candidates;
         let embedded = self.embedding.forward(tokens);
         let aligned = self.graph[0].forward(&embedded, adjacency).leaky_relu();
         let features = Tensor::cat(&[embedded, self.graph[1].forward(&aligned, adjacency)], 2);
@@ -121,7 +115,7 @@ impl Repair {
 }
 
 /// For each token and example, the sum of its frames in their roles. Frame 0 adds nothing.
-fn pictured(frames: &Tensor, encoded: &Tensor) -> Tensor {
+pub(super) fn pictured(frames: &Tensor, encoded: &Tensor) -> Tensor {
     let roles = FRAMES_PER_EXAMPLE as i64;
     let options = (Kind::Int64, frames.device());
     let rows = ((frames * roles + Tensor::arange(roles, options)) * frames.sign()).view([-1]);

@@ -42,6 +42,6 @@ impl Syntax {
         let (outputs, state) = self.lstm.forward(embedded, state);
         let term = self.output.forward(&outputs).exp();
         next.push(state);
-        Advanced { logits: logits - &term, syntax: Some(term), state: next }
+        Advanced { logits: logits - &term, syntax: Some(term), ending_loss: None, state: next }
     }
 }

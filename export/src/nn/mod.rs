@@ -1,5 +1,6 @@
 //! Layers over libtorch.
 
+mod attention;
 mod gat;
 mod layers;
 mod lstm;
@@ -9,6 +10,7 @@ mod weights;
 
 use tch::{Device, Kind, Tensor};
 
+pub use attention::{LayerShape, TransformerLayer, UNSEEN, attend};
 pub use gat::{ATTENTION_SLOPE, Gat};
 pub use layers::{Conv, Embedding, Linear, NORM_EPSILON, Norm};
 pub use lstm::{BiLstm, Lstm, LstmLayer};

@@ -1,4 +1,4 @@
-//! Adam, plain or as SOAP (Vyas et al., 2024). Unlike those of `tch`, its state can be saved.
+//! SGD, and Adam plain or as SOAP (Vyas et al., 2024). Unlike those of `tch`, its state can be saved.
 
 use std::collections::BTreeMap;
 
@@ -21,6 +21,9 @@ pub struct Rule {
     pub clip: Option<f64>,
     /// Each side of a matrix that is no longer than this gets a [`Rotation`]. 0 is plain Adam.
     pub rotated_up_to: i64,
+    /// Plain gradient descent, for which only `clip` counts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sgd: bool,
 }
 
 const EPSILON: f64 = 1e-8;
@@ -90,6 +93,9 @@ impl Optimizer {
 
 impl Slot {
     fn update(&mut self, gradient: &Tensor, rule: Rule, rate: f64, step: u64) {
+        if rule.sgd {
+            return self.param.tensor -= gradient * rate;
+        }
         let gradient = gradient.reshape(self.mean.size());
         let rotated =
             self.rotations.iter().fold(gradient.shallow_clone(), |x, rotation| rotation.apply(&x));
@@ -121,8 +127,14 @@ mod tests {
 
     use super::*;
 
-    const ADAM: Rule =
-        Rule { beta1: 0.9, beta2: 0.99, weight_decay: 0.1, clip: Some(1.0), rotated_up_to: 0 };
+    const ADAM: Rule = Rule {
+        beta1: 0.9,
+        beta2: 0.99,
+        weight_decay: 0.1,
+        clip: Some(1.0),
+        rotated_up_to: 0,
+        sgd: false,
+    };
 
     #[test]
     fn adam_takes_the_steps_of_libtorchs_own() {
@@ -139,6 +151,16 @@ mod tests {
         }
         assert!(!optimizer.descend(&(loss(&ours) * f64::NAN), 0.05, 9));
         assert!(ours.allclose(&theirs, 0.0, 1e-5, false));
+    }
+
+    #[test]
+    fn sgd_steps_down_the_clipped_gradient() {
+        let mut weights = Weights::new(4, Device::Cpu);
+        let point =
+            weights.scope("test").learned("point", &Tensor::from_slice(&[3_f32, 4.0])).tensor;
+        let mut optimizer = Optimizer::new(&weights, Rule { sgd: true, ..ADAM });
+        optimizer.descend(&point.square().sum(None), 0.5, 1);
+        assert!(point.allclose(&Tensor::from_slice(&[2.7_f32, 3.6]), 0.0, 1e-6, false));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! A graph under construction.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Add, Div, Mul, Range, Sub};
 
 use evaps::internals::error::{Code, Error, OrFail, Result};
@@ -168,6 +168,12 @@ impl<'a> Value<'a> {
         self.with("Gather", &[indices], &[])
     }
 
+    /// One index of an axis, which is dropped.
+    pub fn pick(self, axis: i64, index: i64) -> Self {
+        let index = self.graph.constant(&Tensor::from(index));
+        self.with("Gather", &[index], &[Attribute::int("axis", axis)])
+    }
+
     pub fn slice(self, axis: i64, range: Range<i64>) -> Self {
         self.with("Slice", &[range.start, range.end, axis].map(|n| self.graph.ints(&[n])), &[])
     }
@@ -219,4 +225,12 @@ pub fn read_weights(onnx: &[u8]) -> Result<BTreeMap<String, Tensor>> {
     let tensors = model.graph.unwrap_or_default().initializer.into_iter().map(read);
     let foreign = || Error::bad_input("it holds a tensor that evaps-train did not write");
     tensors.collect::<Option<_>>().ok_or_else(foreign)
+}
+
+/// The opset of an ONNX file, and the operators that it uses.
+pub fn read_operators(onnx: &[u8]) -> Result<(Vec<i64>, BTreeSet<String>)> {
+    let model = proto::Model::decode(onnx).or_fail(Code::BadInput, "not an ONNX file")?;
+    let nodes = model.graph.unwrap_or_default().node.into_iter();
+    let opsets = model.opset_import.iter().map(|opset| opset.version);
+    Ok((opsets.collect(), nodes.map(|node| node.op_type).collect()))
 }

@@ -10,6 +10,6 @@ mod proto;
 mod repair;
 mod synthesizer;
 
-pub use builder::read_weights;
-pub use repair::{frames_graph, repair_graph};
+pub use builder::{read_operators, read_weights};
+pub use repair::{appraisal_graph, frames_graph, repair_graph};
 pub use synthesizer::{decoder_graph, encoder_graph};

@@ -6,7 +6,7 @@ use tch::kind::FLOAT_CPU;
 
 use super::builder::{Builder, shape};
 use super::proto::{FLOAT, INT64};
-use crate::networks::{Evaps, Synthesizer};
+use crate::networks::Evaps;
 
 fn embedding_width(network: &Evaps) -> i64 {
     network.embedding.table.tensor.size()[1]
@@ -42,13 +42,14 @@ pub fn encoder_graph(network: &Evaps, layout: &Layout) -> Vec<u8> {
     graph.finish("encoder")
 }
 
-/// A token that the network does not read leaves the state as it is.
+/// Each row continues the row of `state` that `parents` names, so the state can stay on a device.
 pub fn decoder_graph(network: &Evaps, layout: &Layout) -> Vec<u8> {
     let (graph, vocabulary) = (Builder::default(), layout.vocabulary());
     let (decoder, syntax) = (&network.decoder, &network.syntax.lstm);
     let token = graph.input("token", INT64, shape!["rows"]);
     let context = graph.input("context", FLOAT, shape![1, 4 * decoder.width]);
-    let state = graph.input("state", FLOAT, shape!["rows", state_width(network)]);
+    let parents = graph.input("parents", INT64, shape!["rows"]);
+    let state = graph.input("state", FLOAT, shape!["before", state_width(network)]).rows(parents);
 
     let widths = [decoder, syntax].map(|lstm| vec![lstm.width; 2 * lstm.layers.len()]);
     let parts = state.split(1, &widths.concat());
@@ -63,16 +64,10 @@ pub fn decoder_graph(network: &Evaps, layout: &Layout) -> Vec<u8> {
         (token_gates.rows(token) + context).lstm_step(decoder, decoder_state),
         syntax_gates.rows(token).lstm_step(syntax, syntax_state),
     ];
-    let mut next = graph.concat(&stepped.concat(), 1);
-    if network.skips_forced {
-        let forced: Vec<f32> =
-            vocabulary.tokens().iter().map(|token| f32::from(!network.reads(*token))).collect();
-        let is_skipped = graph.constant(&Tensor::from_slice(&forced).view([-1, 1])).rows(token);
-        next = next + (state - next) * is_skipped;
-    }
-    let top = |end: i64, width: i64| next.slice(1, end - 2 * width..end - width);
-    let logits = top(decoder.state_width(), decoder.width).linear(&network.output);
-    let term = top(state_width(network), syntax.width).linear(&network.syntax.output).apply("Exp");
+    let [decoded, prefix] = stepped.each_ref().map(|state| state[state.len() - 2]);
+    let logits = decoded.linear(&network.output);
+    let term = prefix.linear(&network.syntax.output).apply("Exp");
+    let next = graph.concat(&stepped.concat(), 1);
     graph.output("logits", logits - term, shape!["rows", vocabulary.size() as i64]);
     graph.output("next_state", next, shape!["rows", state_width(network)]);
     graph.finish("decoder")

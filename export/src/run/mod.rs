@@ -11,11 +11,13 @@ use evaps::internals::domain::Domain;
 use evaps::internals::error::{Code, Error, OrFail, Result};
 use evaps::internals::model::{GraphFile, Manifest, Part};
 use evaps::internals::text;
-pub use preset::{Preset, Schedule, Variety};
+pub use preset::{Baselines, Preset, Schedule, Variety};
 use serde::{Deserialize, Serialize};
 use tch::Device;
 
-use crate::networks::{Evaps, Repair};
+use crate::baselines::sed::Debugger;
+use crate::baselines::{InferredTrace, LatentExecution, Lgrl, Method, Transformer};
+use crate::networks::{Evaps, Repair, Synthesizer};
 use crate::nn::Weights;
 use crate::onnx;
 
@@ -41,6 +43,8 @@ pub struct Record {
     /// The domain file's text.
     domain: String,
     pub layout: Layout,
+    #[serde(default)]
+    pub method: Method,
     pub preset: Preset,
     pub seed: u64,
     pub commands: Vec<String>,
@@ -64,12 +68,20 @@ impl Run {
     }
 
     /// A run that has learned nothing, and is not saved yet.
-    pub fn new(folder: &Path, domain: &Domain, layout: Layout, preset: Preset, seed: u64) -> Self {
+    pub fn new(
+        folder: &Path,
+        domain: &Domain,
+        layout: Layout,
+        method: Method,
+        preset: Preset,
+        seed: u64,
+    ) -> Self {
         let record = Record {
             format: FORMAT,
             domain: domain.source.clone(),
             layout,
-            preset,
+            method,
+            preset: preset.narrowed_to(method),
             seed,
             commands: Vec::new(),
         };
@@ -100,8 +112,8 @@ impl Run {
         let run =
             record.and_then(|record| Self::with_record(folder, record)).map_err(at_manifest)?;
         let stages = [
-            (Stage::Synthesizer, [Part::Encoder, Part::Decoder]),
-            (Stage::Repair, [Part::Frames, Part::Repair]),
+            (Stage::Synthesizer, &[Part::Encoder, Part::Decoder][..]),
+            (Stage::Repair, &[Part::Frames, Part::Repair, Part::Appraisal]),
         ];
         for (stage, parts) in stages {
             let mut checkpoint = Checkpoint::default();
@@ -149,7 +161,43 @@ impl Run {
         path.exists().then(|| Checkpoint::read(&path)).transpose()
     }
 
-    /// With its first, random weights.
+    /// The synthesizer of the run's method, with its first, random weights.
+    pub fn proposer(&self, device: Device) -> Result<Model<Box<dyn Synthesizer>>> {
+        fn boxed(network: impl Synthesizer + 'static) -> Box<dyn Synthesizer> {
+            Box::new(network)
+        }
+        let Record { layout, method, preset, seed, .. } = &self.record;
+        let (mut weights, all) = (Weights::new(*seed, device), preset.baselines);
+        let scope = weights.scope("synthesizer");
+        let network = match method {
+            Method::Evaps => Some(boxed(Evaps::new(scope, layout, preset.synthesizer))),
+            Method::Lgrl => all.lgrl.map(|one| boxed(Lgrl::new(scope, layout, one.shape))),
+            Method::Sed => all.sed.map(|one| boxed(Lgrl::new(scope, layout, one.shape))),
+            Method::InferredTrace => (all.inferred_trace).map(|one| {
+                boxed(InferredTrace::new(scope, layout, self.domain.max_actions, one.shape))
+            }),
+            Method::LatentExecution => all
+                .latent_execution
+                .map(|one| boxed(LatentExecution::new(scope, layout, one.shape))),
+            Method::Transformer => {
+                all.transformer.map(|one| boxed(Transformer::new(scope, layout, one.shape)))
+            }
+        };
+        Ok(Model { network: network.ok_or_else(|| preset::lacks(*method))?, weights })
+    }
+
+    /// SED's, with its first, random weights.
+    pub fn debugger(&self, device: Device) -> Result<Model<Debugger>> {
+        let Record { layout, preset, seed, .. } = &self.record;
+        let taught = preset.baselines.sed_debugger.ok_or_else(|| preset::lacks(Method::Sed))?;
+        let mut weights = Weights::new(!*seed, device);
+        Ok(Model {
+            network: Debugger::new(weights.scope("debugger"), layout, taught.shape),
+            weights,
+        })
+    }
+
+    /// That of EVAPS, with its first, random weights.
     pub fn synthesizer(&self, device: Device) -> Model<Evaps> {
         let Record { layout, preset, seed, .. } = &self.record;
         let mut weights = Weights::new(*seed, device);

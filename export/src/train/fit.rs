@@ -12,8 +12,7 @@ use tch::Tensor;
 use crate::nn::{Optimizer, Weights};
 use crate::run::{Checkpoint, Progress, Schedule, Validation};
 
-/// A checkpoint is written at each validation: this often, and at least every few minutes.
-const VALIDATIONS: f64 = 10.0;
+/// A checkpoint is written at each validation, and at least this often.
 const MOST_SECONDS_UNSAVED: f64 = 300.0;
 /// This many steps in a row without a finite gradient end the run.
 const MOST_BAD_STEPS: u32 = 20;
@@ -22,11 +21,12 @@ const BAR_LENGTH: u64 = 1000;
 /// What a network is taught.
 pub trait Course {
     /// The loss of step number `step`, from 1, whose batch depends on nothing but that number and
-    /// the seed. So a resumed run goes on as if it had never stopped.
-    fn loss(&mut self, step: u64) -> Result<Tensor>;
+    /// the seed. So a resumed run goes on as if it had never stopped. `spent` is the share of the
+    /// budget that is used.
+    fn loss(&mut self, step: u64, spent: f64) -> Result<Tensor>;
 
-    /// `samples` is left for the caller to fill.
-    fn validate(&mut self) -> Result<Validation>;
+    /// `samples` is left for the caller to fill. Costly figures wait for the last validation.
+    fn validate(&mut self, is_last: bool) -> Result<Validation>;
 }
 
 /// The random numbers of one step.
@@ -64,6 +64,8 @@ pub struct Fit<'a> {
     pub weights: &'a Weights,
     pub schedule: Schedule,
     pub budget: Budget,
+    /// How many, spread evenly over the budget.
+    pub validations: u32,
     pub checkpoint: Checkpoint,
     pub path: PathBuf,
 }
@@ -108,12 +110,13 @@ impl Fit<'_> {
         optimizer: &mut Optimizer,
         bar: &ProgressBar,
     ) -> Result<f64> {
-        let goal = ((self.spent() * VALIDATIONS + 1e-9).floor() + 1.0) / VALIDATIONS;
+        let validations = f64::from(self.validations);
+        let goal = ((self.spent() * validations + 1e-9).floor() + 1.0) / validations;
         let (began, seconds_before) = (Instant::now(), self.checkpoint.progress.seconds);
         let (mut total, mut steps, mut bad_steps) = (0.0, 0.0, 0);
         while self.spent() < goal.min(1.0) && began.elapsed().as_secs_f64() < MOST_SECONDS_UNSAVED {
             let step = self.checkpoint.progress.steps + 1;
-            let loss = course.loss(step)?;
+            let loss = course.loss(step, self.spent())?;
             if optimizer.descend(&loss, self.schedule.rate_at(step, self.spent()), step) {
                 (total, steps, bad_steps) = (total + loss.double_value(&[]), steps + 1.0, 0);
             } else if bad_steps == MOST_BAD_STEPS {
@@ -141,9 +144,10 @@ impl Fit<'_> {
         loss: Option<f64>,
         bar: &ProgressBar,
     ) -> Result<()> {
+        let is_last = self.spent() >= 1.0;
         let Checkpoint { progress, best, latest, optimizer: state } = &mut self.checkpoint;
         let mut validation =
-            Validation { samples: progress.samples, ..tch::no_grad(|| course.validate())? };
+            Validation { samples: progress.samples, ..tch::no_grad(|| course.validate(is_last))? };
         validation.others.extend(loss.map(|loss| ("training".to_owned(), loss)));
         let others: String =
             validation.others.iter().map(|(name, value)| format!(", {name} {value:.3}")).collect();

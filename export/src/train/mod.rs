@@ -1,35 +1,31 @@
 //! `train`: the synthesizer, and then the repair network on its failures.
 
 mod atlas;
+mod debugger;
 mod disguise;
 mod fit;
 mod lessons;
+mod losses;
 mod mutate;
 mod render;
 mod repair;
 mod synthesizer;
 mod tasks;
+mod trainer;
 
 use std::path::PathBuf;
 
-use disguise::Disguise;
 use evaps::internals::error::{Error, Result};
 use evaps::internals::model::Manifest;
-use evaps::internals::runtime;
-use fit::{Budget, Fit};
-use lessons::Teacher;
-use repair::RepairCourse;
-use synthesizer::SynthesizerCourse;
-use tasks::Tasks;
-use tch::Device;
+pub use fit::Budget;
+pub use trainer::{Setup, Trainer};
 
-use crate::dataset::{DataArgs, Dataset, Split};
-use crate::export::{Export, cpu_runtime};
-use crate::nn::Pass;
-use crate::run::{self, Checkpoint, Preset, Progress, Run, Stage};
+use crate::baselines::Method;
+use crate::dataset::{DataArgs, Dataset};
+use crate::networks::RepairShape;
+use crate::run::{self, Preset, Run, Stage};
 
-/// Validation gets this many times fewer pictures than training.
-const VALIDATION_DIVISOR: usize = 6;
+const VALIDATIONS: u32 = 10;
 
 /// Train the synthesizer, then the repair network. Run it again to resume.
 #[derive(clap::Args)]
@@ -39,6 +35,9 @@ pub struct Args {
     /// The folder for the run's checkpoints.
     #[arg(long, default_value = "runs/default")]
     run: PathBuf,
+    /// EVAPS, or one of the paper's baselines. [default: the run's, else evaps]
+    #[arg(long, value_enum, ignore_case = true)]
+    method: Option<Method>,
     /// `cpu`, `paper` or a TOML file. [default: the run's or the bundle's, else cpu]
     #[arg(long)]
     preset: Option<String>,
@@ -57,20 +56,8 @@ pub struct Args {
     /// The time that each network trains in all, in place of --samples.
     #[arg(long, num_args = 2, value_names = ["SYNTHESIZER", "REPAIR"], conflicts_with = "samples")]
     minutes: Option<Vec<f64>>,
-    /// Words of the percepts' names that stand for things which behave alike, and may be exchanged.
-    #[arg(long, value_delimiter = ',', value_name = "WORD,WORD")]
-    alike: Vec<String>,
-    /// The world behaves the same in a mirror, with "left" and "right" exchanged in all names.
-    #[arg(long)]
-    mirrored: bool,
-    /// How many steps to render with pictures for repair, the most visited first.
-    #[arg(long, default_value_t = 20_000, value_name = "STEPS")]
-    pictures: usize,
-    #[arg(long, default_value = "auto")]
-    device: runtime::Device,
-    /// The threads that libtorch may use.
-    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(i32).range(1..=256))]
-    threads: i32,
+    #[command(flatten)]
+    setup: Setup,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -79,42 +66,31 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// As [`run`], on a data set that is open already.
 pub fn train(args: &Args, dataset: &mut Dataset) -> Result<()> {
-    tch::set_num_threads(args.threads);
     if args.minutes.iter().flatten().any(|minutes| !(0.0..f64::INFINITY).contains(minutes)) {
         return Err(Error::bad_input("--minutes: give numbers of 0 or more"));
     }
-    let disguises = Disguise::all(dataset.domain(), &args.alike, args.mirrored)?;
-    let pass = Pass { device: device(args.device)?, train: true };
-    let run = open_run(args, dataset)?;
-    let mut trainer = Trainer { args, dataset, run, disguises, pass };
-    for stage in [Stage::Synthesizer, Stage::Repair] {
-        if args.only.is_none_or(|only| only == stage) {
-            let progress = match stage {
-                Stage::Synthesizer => trainer.synthesizer()?,
-                Stage::Repair => trainer.repair()?,
-            };
-            if let Some(best) = progress.best() {
-                println!(
-                    "{}: best validation loss {:.3}, after {} of {} samples",
-                    stage.name(),
-                    best.loss,
-                    best.samples,
-                    progress.samples
-                );
-            }
+    let mut trainer = Trainer::new(&args.setup, dataset.domain())?;
+    let mut run = open_run(args, dataset)?;
+    let method = run.record.method;
+    let all = [Stage::Synthesizer].into_iter().chain(method.repairs().then_some(Stage::Repair));
+    for stage in args.only.map_or_else(|| all.collect(), |only| vec![only]) {
+        let budget = match (&args.minutes, &args.samples) {
+            (Some(minutes), _) => Budget::Minutes(minutes[stage as usize]),
+            (_, Some(samples)) => Budget::Samples(samples[stage as usize]),
+            _ => Budget::Samples(run.record.preset.schedule_mut(method, stage)?.samples),
+        };
+        let progress = trainer.train(dataset, &run, stage, budget, VALIDATIONS)?;
+        if let Some(best) = progress.best() {
+            println!(
+                "{}: best validation loss {:.3}, after {} of {} samples",
+                stage.name(),
+                best.loss,
+                best.samples,
+                progress.samples
+            );
         }
     }
     Ok(())
-}
-
-fn device(wanted: runtime::Device) -> Result<Device> {
-    match (wanted, Device::cuda_if_available()) {
-        (runtime::Device::Cpu, _) => Ok(Device::Cpu),
-        (runtime::Device::Cuda, Device::Cpu) => Err(Error::not_found(
-            "--device cuda: this libtorch finds no GPU; build with LIBTORCH naming a CUDA build, or use `cpu`",
-        )),
-        (_, device) => Ok(device),
-    }
 }
 
 fn open_run(args: &Args, dataset: &Dataset) -> Result<Run> {
@@ -127,23 +103,35 @@ fn open_run(args: &Args, dataset: &Dataset) -> Result<Run> {
             folder,
             dataset.domain(),
             dataset.layout(),
+            args.method.unwrap_or_default(),
             preset.map_or_else(|| Preset::load("cpu"), Ok)?,
             1,
         ),
     };
     let record = &mut run.record;
-    let (preset, seed) = (preset.unwrap_or(record.preset), args.seed.unwrap_or(record.seed));
+    if args.method.is_some_and(|method| method != record.method) {
+        return Err(Error::bad_input(format!(
+            "--method: the weights to go on from are those of {}; leave it out, or start another --run without --from",
+            record.method
+        )));
+    }
+    let mut preset = preset.map_or(record.preset, |preset| preset.narrowed_to(record.method));
+    let seed = args.seed.unwrap_or(record.seed);
     if resumes && (preset != record.preset || seed != record.seed) {
         return Err(Error::bad_input(format!(
             "{} holds a run with another preset or seed; leave them out to resume it, or choose another --run",
             folder.display()
         )));
     }
-    if (preset.synthesizer, preset.repair) != (record.preset.synthesizer, record.preset.repair) {
+    // A bundle that does not appraise may gain that head.
+    let had = record.preset.repair;
+    let repair = RepairShape { appraisal: had.appraisal.or(preset.repair.appraisal), ..had };
+    if (preset.synthesizer, preset.repair) != (record.preset.synthesizer, repair) {
         return Err(Error::bad_input(
             "--preset: its networks have other shapes than the bundle's; leave it out, or make them agree",
         ));
     }
+    preset.schedule_mut(record.method, Stage::Synthesizer)?;
     (record.preset, record.seed) = (preset, seed);
     Manifest::new(&run.domain, record.layout.clone()).check_fits(dataset.domain())?;
     let command = run::this_command();
@@ -151,104 +139,4 @@ fn open_run(args: &Args, dataset: &Dataset) -> Result<Run> {
         record.commands.push(command);
     }
     run.save().map(|()| run)
-}
-
-struct Trainer<'a> {
-    args: &'a Args,
-    dataset: &'a mut Dataset,
-    run: Run,
-    disguises: Vec<Disguise>,
-    pass: Pass,
-}
-
-impl Trainer<'_> {
-    fn budget(&self, stage: Stage, preset_samples: u64) -> Budget {
-        match (&self.args.minutes, &self.args.samples) {
-            (Some(minutes), _) => Budget::Minutes(minutes[stage as usize]),
-            (_, Some(samples)) => Budget::Samples(samples[stage as usize]),
-            _ => Budget::Samples(preset_samples),
-        }
-    }
-
-    /// The tasks for training and for validation.
-    fn tasks(&mut self, pictured: usize) -> Result<[Tasks; 2]> {
-        let layout = &self.run.record.layout;
-        let training = Tasks::new(self.dataset, Split::Train, layout, &self.disguises, pictured)?;
-        let validation = Tasks::new(
-            self.dataset,
-            Split::Validation,
-            layout,
-            &self.disguises,
-            pictured.div_ceil(VALIDATION_DIVISOR),
-        )?;
-        eprintln!(
-            "training on {:?}, from {} tasks and {} cached steps",
-            self.pass.device,
-            training.listed.len(),
-            training.atlas.steps()
-        );
-        Ok([training, validation])
-    }
-
-    fn synthesizer(&mut self) -> Result<Progress> {
-        let (stage, preset, seed) =
-            (Stage::Synthesizer, self.run.record.preset, self.run.record.seed);
-        let (schedule, model) =
-            (preset.schedule.synthesizer, self.run.synthesizer(self.pass.device));
-        let (budget, checkpoint) =
-            (self.budget(stage, schedule.samples), self.run.checkpoint(stage)?.unwrap_or_default());
-        if budget.is_used_up(&checkpoint.progress) {
-            return Ok(checkpoint.progress);
-        }
-        let [training, validation] = &self.tasks(0)?;
-        let (network, variety, batch) = (&model.network, preset.variety, schedule.batch);
-        let mut course = SynthesizerCourse {
-            network,
-            training,
-            validation,
-            variety,
-            batch,
-            seed,
-            pass: self.pass,
-        };
-        Fit {
-            name: stage.name(),
-            weights: &model.weights,
-            schedule,
-            budget,
-            checkpoint,
-            path: self.run.path(stage),
-        }
-        .run(&mut course)
-    }
-
-    fn repair(&mut self) -> Result<Progress> {
-        let (stage, preset, seed) = (Stage::Repair, self.run.record.preset, self.run.record.seed);
-        let (schedule, model) = (preset.schedule.repair, self.run.repair(self.pass.device));
-        let (budget, mut checkpoint) =
-            (self.budget(stage, schedule.samples), self.run.checkpoint(stage)?.unwrap_or_default());
-        let (export, samples) = Export::of_synthesizer(&self.run)?;
-        // Another synthesizer sums examples up differently, so only the weights carry over.
-        if checkpoint.progress.teacher != Some(samples) {
-            let progress = Progress { teacher: Some(samples), ..Progress::default() };
-            checkpoint = Checkpoint { progress, best: checkpoint.best, ..Checkpoint::default() };
-        }
-        if budget.is_used_up(&checkpoint.progress) {
-            return Ok(checkpoint.progress);
-        }
-        let teacher =
-            Teacher { bundle: export.load(&cpu_runtime()?)?, network: export.synthesizer.network };
-        let tasks = self.tasks(self.args.pictures)?;
-        let mut course =
-            RepairCourse::new(&model.network, teacher, tasks.each_ref(), &preset, seed, self.pass)?;
-        Fit {
-            name: stage.name(),
-            weights: &model.weights,
-            schedule,
-            budget,
-            checkpoint,
-            path: self.run.path(stage),
-        }
-        .run(&mut course)
-    }
 }

@@ -4,10 +4,15 @@ use evaps::internals::domain::{Action, Domain, Percept};
 use evaps::internals::dsl::{Condition, Program, Statement};
 use rand::{Rng, RngExt};
 
-/// The program after one or two random changes, which may undo each other.
-pub fn mutate(program: &Program, domain: &Domain, rng: &mut impl Rng) -> Option<Program> {
+/// The program after so many random changes, which may undo each other.
+pub fn mutate(
+    program: &Program,
+    changes: usize,
+    domain: &Domain,
+    rng: &mut impl Rng,
+) -> Option<Program> {
     let mut statements = program.statements().to_vec();
-    for _ in 0..rng.random_range(1..=2) {
+    for _ in 0..changes {
         change_body(&mut statements, domain, rng);
     }
     Program::new(statements).ok()
@@ -26,6 +31,10 @@ fn change_body(body: &mut Vec<Statement>, domain: &Domain, rng: &mut impl Rng) {
         ) => change_body(inner, domain, rng),
         (4, _) => body.insert(rng.random_range(0..=count), any_action(domain, rng)),
         (5, _) if count > 1 => drop(body.remove(place)),
+        (6, Statement::If(_, inner) | Statement::While(_, inner) | Statement::Repeat(_, inner)) => {
+            let inner = std::mem::take(inner);
+            body.splice(place..=place, inner);
+        }
         (_, statement) => *statement = changed(statement.clone(), domain, rng),
     }
 }

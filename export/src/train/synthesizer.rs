@@ -1,6 +1,6 @@
 //! Teaching a synthesizer to write each task's program.
 
-use evaps::internals::context::Vocabulary;
+use evaps::internals::context::{EXAMPLES, Vocabulary};
 use evaps::internals::dsl::Program;
 use evaps::internals::error::Result;
 use evaps::internals::world::Pictures;
@@ -9,14 +9,12 @@ use tch::{Reduction, Tensor};
 
 use super::fit::{Course, rng_for};
 use super::tasks::{Task, Tasks};
-use crate::networks::{Reading, Syntax, Synthesizer};
+use crate::networks::{IGNORED, Reading, Syntax, Synthesizer};
 use crate::nn::Pass;
 use crate::run::{Validation, Variety};
 
 /// Programs of like length are decoded together, this many at a time, to waste little on padding.
 const ROWS: usize = 64;
-/// The target of a padded position.
-const IGNORED: i64 = -1;
 
 pub struct SynthesizerCourse<'a> {
     pub network: &'a dyn Synthesizer,
@@ -43,27 +41,40 @@ impl SynthesizerCourse<'_> {
         });
         let examples = tasks.iter().map(|task| source.examples(task, Pictures::None, variety, rng));
         let examples = examples.collect::<Result<Vec<_>>>()?;
-        let examples = source.encode(examples.iter().map(Vec::as_slice), pass);
+        let encoded = source.encode(examples.iter().map(Vec::as_slice), pass);
         let programs: Vec<&Program> = tasks.iter().map(|task| &task.program).collect();
-        Ok(Score::of(
-            self.network,
-            &source.vocabulary,
-            &self.network.read(&examples, pass.train),
-            &programs,
-            pass,
-        ))
+        let reading = self.network.read(&encoded, pass.train);
+        let mut score = Score::of(self.network, &source.vocabulary, &reading, &programs, pass);
+        let traces = tasks.iter().zip(&examples).flat_map(|(task, examples)| {
+            let (code, scenes) = (task.program.compile(), &task.scenes[..examples.len()]);
+            scenes.iter().cycle().take(EXAMPLES).flat_map(move |scene| {
+                let actions = source.atlas.run(&code, *scene).actions.into_iter();
+                let ids = actions.map(|action| action.index() as i64);
+                ids.chain(std::iter::repeat(IGNORED)).take(source.domain.max_actions + 1)
+            })
+        });
+        let shape = [tasks.len() as i64, EXAMPLES as i64, -1];
+        let traces = pass.integers(&traces.collect::<Vec<_>>(), &shape);
+        if let Some(loss) = self.network.trace_loss(&reading, &traces) {
+            score.side += loss.sum(None);
+        }
+        Ok(score)
     }
 }
 
 impl Course for SynthesizerCourse<'_> {
-    fn loss(&mut self, step: u64) -> Result<Tensor> {
+    fn loss(&mut self, step: u64, _: f64) -> Result<Tensor> {
         let rng = &mut rng_for(self.seed, step);
+        // Dropout alone draws from libtorch's generator.
+        tch::manual_seed(self.seed.rotate_left(32).wrapping_add(step) as i64);
         let tasks = self.training.draw(self.batch, self.variety.fresh, true, rng);
         let score = self.score(self.training, &tasks, &self.variety, self.pass, rng)?;
-        Ok(score.surprise.mean(None) + score.syntax * Syntax::PENALTY)
+        Ok(score.surprise.mean(None)
+            + score.side / self.batch as f64
+            + score.syntax * Syntax::PENALTY)
     }
 
-    fn validate(&mut self) -> Result<Validation> {
+    fn validate(&mut self, _: bool) -> Result<Validation> {
         let (rng, pass) = (&mut rng_for(self.seed, 0), self.pass.evaluating());
         let (mut surprise, mut exact) = (0.0, 0.0);
         for tasks in self.validation.listed.chunks(2 * ROWS) {
@@ -94,6 +105,8 @@ pub struct Score {
     pub is_greedy: Tensor,
     /// The sum of the syntax term over the true tokens.
     pub syntax: Tensor,
+    /// The sum of the losses that the method adds to the surprise.
+    pub side: Tensor,
 }
 
 impl Score {
@@ -106,11 +119,13 @@ impl Score {
     ) -> Self {
         let (mut surprise, mut is_greedy, mut syntax) =
             (Vec::new(), Vec::new(), pass.floats(&[0.0], &[]));
+        let mut side = pass.floats(&[0.0], &[]);
         for (programs, first) in programs.chunks(ROWS).zip((0..).step_by(ROWS)) {
             let scripts: Vec<_> =
                 programs.iter().map(|program| script(network, vocabulary, program)).collect();
             let (rows, length) =
                 (scripts.len() as i64, scripts.iter().map(Vec::len).max().unwrap_or(0));
+            let ends: Vec<i64> = scripts.iter().map(|ids| ids.len() as i64 - 2).collect();
             let padded = scripts
                 .into_iter()
                 .flat_map(|ids| ids.into_iter().chain(std::iter::repeat(IGNORED)).take(length));
@@ -124,11 +139,15 @@ impl Score {
             surprise.push(each.view([rows, steps]).sum_dim_intlist(1, false, None));
             let is_right = advanced.logits.argmax(2, false).eq_tensor(&targets);
             is_greedy.push(is_right.logical_or(&targets.eq(IGNORED)).all_dim(1, false));
+            if let Some(losses) = advanced.ending_loss {
+                side += losses.gather(1, &pass.integers(&ends, &[rows, 1]), false).sum(None);
+            }
             if let Some(term) = advanced.syntax {
                 syntax -=
                     term.flatten(0, 1).g_nll_loss::<Tensor>(&flat, None, Reduction::Sum, IGNORED);
             }
         }
-        Self { surprise: Tensor::cat(&surprise, 0), is_greedy: Tensor::cat(&is_greedy, 0), syntax }
+        let [surprise, is_greedy] = [surprise, is_greedy].map(|parts| Tensor::cat(&parts, 0));
+        Self { surprise, is_greedy, syntax, side }
     }
 }

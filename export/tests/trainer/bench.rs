@@ -85,6 +85,18 @@ impl Bench {
         self.folder.path().join(name)
     }
 
+    /// A copy of the tiny preset, with some of its text replaced.
+    pub fn preset(&self, name: &str, changes: &[(&str, &str)]) -> PathBuf {
+        let change = |text: String, (old, new): &(&str, &str)| {
+            assert!(text.contains(old), "{old}");
+            text.replace(old, new)
+        };
+        let path = self.path(&format!("{name}.toml"));
+        let source = changes.iter().fold(std::fs::read_to_string(TINY).unwrap(), change);
+        std::fs::write(&path, source).unwrap();
+        path
+    }
+
     /// Trains the run called `name`.
     pub fn train(&mut self, name: &str, flags: &[&str]) -> Result<Run> {
         let folder = self.path(name);

@@ -4,13 +4,23 @@ use std::path::Path;
 
 use evaps::internals::context::Layout;
 use evaps::internals::runtime::{Runtime, RuntimeOptions};
+use evaps_train::baselines::Method;
 use evaps_train::export::{Export, TOLERANCE, cpu_runtime};
 use evaps_train::nn::Weights;
+use evaps_train::onnx::read_operators;
 use evaps_train::run::{Checkpoint, Preset, Progress, Run, Stage};
 use tch::{Device, Tensor};
 
 use crate::bench::TINY;
 use crate::grid;
+
+const SHIPPED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../models");
+const GRAPHS: [&str; 5] =
+    ["encoder.onnx", "decoder.onnx", "frames.onnx", "repair.onnx", "appraisal.onnx"];
+/// Of the CUDA provider's kernels for opset 17 in ONNX Runtime's `docs/OperatorKernels.md`, those
+/// that have been looked up. Look a new one up before adding it.
+const ON_CUDA: &str = "Abs Add Cast Concat Conv Div Exp Gather Identity LSTM LeakyRelu MatMul Min Mul \
+    ReduceMax ReduceSum Relu Reshape Sigmoid Slice Softmax Split Sqrt Sub Tanh Transpose Unsqueeze";
 
 fn builtin() -> Runtime {
     Runtime::open(&RuntimeOptions { builtin: true, ..RuntimeOptions::default() }).unwrap()
@@ -19,7 +29,8 @@ fn builtin() -> Runtime {
 /// A run in which no bias is zero and no normalization is the identity.
 fn random_run(folder: &Path, preset: Preset) -> Run {
     let domain = grid::domain();
-    let run = Run::new(folder, &domain, Layout::new(&domain, vec![1.0; 4], 20), preset, 5);
+    let run =
+        Run::new(folder, &domain, Layout::new(&domain, vec![1.0; 4], 20), Method::Evaps, preset, 5);
     let mut noise = Weights::new(6, Device::Cpu);
     let stages = [
         (Stage::Synthesizer, run.synthesizer(Device::Cpu).weights),
@@ -54,9 +65,12 @@ fn both_engines_match_libtorch_at_several_batch_sizes_and_lengths() {
 fn a_graph_that_differs_from_its_network_is_not_written() {
     let folder = tempfile::tempdir().unwrap();
     let run = random_run(folder.path(), Preset::load(TINY).unwrap());
-    let biases: [fn(&Export) -> &Tensor; 2] = [
+    let biases: [fn(&Export) -> &Tensor; 3] = [
         |export| &export.synthesizer.network.output.bias.tensor,
         |export| &export.repair.as_ref().unwrap().network.output.bias.tensor,
+        |export| {
+            &export.repair.as_ref().unwrap().network.appraiser.as_ref().unwrap().score.bias.tensor
+        },
     ];
     for bias in biases {
         let export = Export::of(&run).unwrap();
@@ -71,13 +85,35 @@ fn a_graph_that_differs_from_its_network_is_not_written() {
 
 #[test]
 fn the_shipped_bundle_is_a_checkpoint_that_exports_to_the_same_graphs() {
-    let (folder, shipped) =
-        (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../models"));
-    let run = Run::from_bundle(folder.path(), &shipped).unwrap();
+    let (folder, shipped) = (tempfile::tempdir().unwrap(), Path::new(SHIPPED));
+    let run = Run::from_bundle(folder.path(), shipped).unwrap();
     Export::of(&run).unwrap().write(&run, folder.path(), &cpu_runtime().unwrap()).unwrap();
-    for file in ["encoder.onnx", "decoder.onnx", "frames.onnx", "repair.onnx"] {
+    for file in GRAPHS {
         let [again, shipped] =
-            [folder.path(), &shipped].map(|folder| std::fs::read(folder.join(file)).unwrap());
+            [folder.path(), shipped].map(|folder| std::fs::read(folder.join(file)).unwrap());
         assert!(again == shipped, "{file}");
     }
+}
+
+#[test]
+fn every_operator_has_a_cuda_kernel() {
+    for file in GRAPHS {
+        let (opsets, operators) =
+            read_operators(&std::fs::read(Path::new(SHIPPED).join(file)).unwrap()).unwrap();
+        assert!(opsets == [17] && operators.contains("MatMul"), "{file}");
+        for operator in operators {
+            assert!(ON_CUDA.split(' ').any(|known| known == operator), "{operator} in {file}");
+        }
+    }
+}
+
+#[test]
+fn training_goes_on_from_a_bundle_of_format_1() {
+    let (folder, old) =
+        (tempfile::tempdir().unwrap(), Path::new(SHIPPED).join("../tests/released/bundle-1"));
+    let run = Run::from_bundle(folder.path(), &old).unwrap();
+    Export::of(&run).unwrap().write(&run, folder.path(), &cpu_runtime().unwrap()).unwrap();
+    let [again, old] =
+        [folder.path(), &old].map(|folder| std::fs::read(folder.join("encoder.onnx")).unwrap());
+    assert!(again == old);
 }

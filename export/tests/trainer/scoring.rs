@@ -11,7 +11,13 @@ use crate::bench::{Bench, text};
 
 fn plan(budgets: &[u64]) -> Plan {
     let variant = Variant { engine: Engine::Prior, ..Variant::default() };
-    Plan { split: Split::Test, per_bucket: Some(2), budget: budgets.to_vec(), variant }
+    Plan {
+        split: Split::Test,
+        per_bucket: Some(2),
+        budget: budgets.to_vec(),
+        variant,
+        skips_strict: false,
+    }
 }
 
 fn rows(bench: &mut Bench, budgets: &[u64]) -> Vec<Row> {

@@ -57,8 +57,10 @@ fn a_trained_bundle_solves_tasks_that_an_untrained_one_cannot() {
             "{progress:?}"
         );
     }
-    let repair = checkpoint(&run, Stage::Repair).progress;
-    assert_ne!(repair.best().unwrap().others["no pictures"], repair.best().unwrap().loss);
+    let repair = checkpoint(&run, Stage::Repair).progress.validations.pop().unwrap().others;
+    for head in ["edits", "choice"] {
+        assert_ne!(repair[&format!("{head}, no pictures")], repair[head]);
+    }
 
     let [before, after] = ["untrained", "trained"].map(|name| {
         let bundle = export(&bench, name);
@@ -89,9 +91,20 @@ fn a_resumed_run_ends_with_the_weights_of_an_unbroken_one() {
 #[test]
 fn a_run_goes_on_from_a_bundle_and_repair_must_follow_its_synthesizer() {
     let mut bench = Bench::new(36);
-    let first = bench.train("first", &["--preset", TINY, "--samples", "96", "12"]).unwrap();
+    let plain = bench.preset("plain", &[("appraisal = 16\n", "")]);
+    let first = bench.train("first", &["--preset", text(&plain), "--samples", "96", "12"]).unwrap();
     let bundle = bench.path(&export(&bench, "first"));
-    let flags = ["--from", text(&bundle), "--only", "synthesizer", "--samples", "320", "0"];
+    let flags = [
+        "--from",
+        text(&bundle),
+        "--preset",
+        TINY,
+        "--only",
+        "synthesizer",
+        "--samples",
+        "320",
+        "0",
+    ];
     let second = bench.train("second", &flags).unwrap();
     let [first, second] = [&first, &second].map(|run| checkpoint(run, Stage::Synthesizer).progress);
     assert!((second.validations[0].loss - first.best().unwrap().loss).abs() < 0.02);
@@ -101,7 +114,8 @@ fn a_run_goes_on_from_a_bundle_and_repair_must_follow_its_synthesizer() {
     assert_eq!(refused.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&refused.stderr).contains("train --only repair"));
     bench.train("second", &["--only", "repair", "--samples", "0", "12"]).unwrap();
-    export(&bench, "second");
+    let has_head = |bundle: &std::path::Path| bundle.join("appraisal.onnx").exists();
+    assert!(!has_head(&bundle) && has_head(&bench.path(&export(&bench, "second"))));
 }
 
 #[test]
@@ -112,10 +126,24 @@ fn wrong_settings_and_damaged_files_are_named() {
         .unwrap();
     assert!(checkpoint(&run, Stage::Synthesizer).progress.seconds >= 0.06);
     std::fs::write(run.path(Stage::Synthesizer), b"cut off").unwrap();
-    let odd = bench.path("odd.toml");
-    std::fs::write(&odd, std::fs::read_to_string(TINY).unwrap().replace("batch = 32", "batch = 0"))
-        .unwrap();
-    let cases: [(&str, &[&str], &str); 7] = [
+    let odd = bench.preset("odd", &[("batch = 32", "batch = 0")]);
+    let narrow = bench.preset("narrow", &[("trace_width = 8", "trace_width = 0")]);
+    let short = bench.path("short.toml");
+    let whole = std::fs::read_to_string(TINY).unwrap();
+    std::fs::write(&short, whole.split("[baselines").next().unwrap()).unwrap();
+    let cases: [(&str, &[&str], &str); 11] = [
+        ("run", &["--method", "lgrl"], "those of evaps"),
+        (
+            "new",
+            &["--preset", text(&narrow)],
+            "baselines.inferred_trace.shape.trace_width: give a size",
+        ),
+        ("new", &["--preset", text(&short), "--method", "SED"], "`baselines` that sed needs"),
+        (
+            "lgrl",
+            &["--preset", TINY, "--method", "lgrl", "--only", "repair"],
+            "has no repair stage",
+        ),
         ("run", &[], "synthesizer.safetensors is damaged"),
         ("run", &["--seed", "7"], "another preset or seed"),
         ("new", &["--preset", "gpu"], "there is no preset"),

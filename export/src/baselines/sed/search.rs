@@ -1,0 +1,53 @@
+//! Best-first search: debug the candidate that passes most examples, until one passes all.
+
+use evaps::internals::error::Result;
+use evaps::internals::model::Networks;
+use evaps::internals::synthesis::{Pool, Proposer, Settings, Source, Stop};
+use evaps::internals::world::Verdict;
+
+use super::{Debugger, Execution};
+use crate::networks::Live;
+use crate::nn::Pass;
+
+const ROUNDS: usize = 25;
+
+pub struct Search {
+    pub synthesizer: Live,
+    pub debugger: Debugger,
+    pub pass: Pass,
+}
+
+impl Search {
+    /// Candidates are verified as those of every other method are, under the same budget.
+    pub fn run(&mut self, pool: &mut Pool<'_>, settings: &Settings) -> Result<Stop> {
+        let (layout, examples) = (self.synthesizer.layout().clone(), pool.trials.examples());
+        let mut proposer = Proposer::new(&mut self.synthesizer, examples, settings.networks);
+        let stop = proposer.run(pool, settings.top)?;
+        if stop != Stop::Exhausted {
+            return Ok(stop);
+        }
+        let (mut order, mut debugged) = (Vec::from_iter(0..examples.len()), Vec::new());
+        for _ in 0..ROUNDS {
+            let waiting =
+                (0..pool.candidates.len()).rev().filter(|place| !debugged.contains(place));
+            let Some(parent) = waiting.max_by_key(|place| pool.fits(*place)) else { break };
+            debugged.push(parent);
+            for example in 0..examples.len() {
+                if let Err(limit) = pool.attempt(parent, example, |_| true)? {
+                    return Ok(limit.into());
+                }
+            }
+            let execution = Execution::new(&layout, &pool.trials, &pool.candidates[parent].program);
+            for program in execution.iter().flat_map(|seen| self.debugger.correct(seen, self.pass))
+            {
+                let place = pool.add(program, Source::Repaired);
+                match pool.settle(place, &mut order)? {
+                    Err(limit) => return Ok(limit.into()),
+                    Ok(Verdict::Fits) => return Ok(Stop::Solved),
+                    Ok(_) => {}
+                }
+            }
+        }
+        Ok(Stop::Exhausted)
+    }
+}

@@ -1,0 +1,164 @@
+//! `compare`: trains and scores EVAPS, its ablations and the baselines over several seeds.
+
+mod entrant;
+mod record;
+mod report;
+mod spread;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::ValueEnum;
+pub use entrant::Entrant;
+use evaps::internals::error::{Error, Result};
+use evaps::internals::example::Engine;
+pub use record::{RateSearch, Terms, Trial};
+
+use crate::baselines::Method;
+use crate::dataset::{DataArgs, Dataset, Split};
+use crate::eval::{Plan, TOP, Variant, score, solver_of};
+use crate::run::{Preset, Progress, Run, Stage};
+use crate::train::{Budget, Setup, Trainer};
+
+/// The learning rates that every method tries, as multiples of its preset's.
+const RATE_FACTORS: [f64; 3] = [1.0 / 3.0, 1.0, 3.0];
+/// Each gets one in so many of the samples, and a seed that no scored run has.
+const SEARCH_DIVISOR: u64 = 10;
+const SEARCH_SEED: u64 = 0;
+/// A second network gets one in so many of its method's samples.
+const REPAIR_DIVISOR: u64 = 4;
+/// By stage.
+const VALIDATIONS: [u32; 2] = [6, 1];
+
+/// Train and score the five baselines, EVAPS and its ablations over several seeds, and write the
+/// tables and plots. Run it again to resume.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    data: DataArgs,
+    /// The folder of results. What is there already is not run again.
+    #[arg(long, default_value = "benchmark/comparison")]
+    out: PathBuf,
+    /// The folder for checkpoints.
+    #[arg(long, default_value = "runs/comparison")]
+    runs: PathBuf,
+    #[arg(long, default_value_t = 5)]
+    seeds: u64,
+    /// Work on these alone, so that several programs can share the work. [default: all]
+    #[arg(long, value_enum, value_delimiter = ',', ignore_case = true)]
+    method: Vec<Method>,
+    #[command(flatten)]
+    terms: Terms,
+    #[command(flatten)]
+    setup: Setup,
+    /// Run nothing; write the tables and plots of the results that are there.
+    #[arg(long)]
+    tables_only: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    if args.tables_only {
+        report::write(&args.out)
+    } else {
+        compare(args, &mut Dataset::open(&args.data)?)
+    }
+}
+
+/// As [`run`], on a data set that is open already.
+pub fn compare(args: &Args, dataset: &mut Dataset) -> Result<()> {
+    let preset = Preset::load(&args.terms.preset)?;
+    let trainer = Trainer::new(&args.setup, dataset.domain())?;
+    let mut contest = Contest { args, preset, dataset, trainer };
+    let methods = if args.method.is_empty() { Method::value_variants() } else { &args.method };
+    for seed in 1..=args.seeds {
+        for method in methods {
+            contest.enter(*method, seed)?;
+        }
+    }
+    report::write(&args.out)
+}
+
+struct Contest<'a> {
+    args: &'a Args,
+    preset: Preset,
+    dataset: &'a mut Dataset,
+    trainer: Trainer,
+}
+
+impl Contest<'_> {
+    fn enter(&mut self, method: Method, seed: u64) -> Result<()> {
+        let (out, terms, mut waiting) = (&self.args.out, &self.args.terms, Vec::new());
+        for entrant in Entrant::of(method) {
+            if Trial::load(out, entrant, seed, terms)?.is_none() {
+                waiting.push(entrant);
+            }
+        }
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        let rate = self.search_rate(method)?.best();
+        eprintln!("{method}, seed {seed}, at a rate of {rate:.1e}");
+        let run = self.open(format!("{method}-{seed}"), method, seed, rate)?;
+        let second = if method.repairs() { terms.samples / REPAIR_DIVISOR } else { 0 };
+        let mut stages = Vec::<Progress>::new();
+        for (stage, samples) in
+            [(Stage::Synthesizer, terms.samples - second), (Stage::Repair, second)]
+        {
+            if samples > 0 {
+                let (budget, validations) = (Budget::Samples(samples), VALIDATIONS[stage as usize]);
+                stages.push(self.trainer.train(self.dataset, &run, stage, budget, validations)?);
+            }
+        }
+        let mut solver = solver_of(&run)?;
+        for entrant in waiting {
+            let (without, beam) = (entrant.without(), Some(TOP as u16));
+            let plan = Plan {
+                split: Split::Test,
+                per_bucket: terms.per_bucket,
+                budget: vec![terms.budget],
+                variant: Variant { engine: Engine::Evaps, without, beam, ..Variant::default() },
+                skips_strict: true,
+            };
+            let (began, rows) = (Instant::now(), score(&mut *solver, self.dataset, &plan));
+            self.dataset.save()?;
+            eprintln!("{entrant}, seed {seed}: scored in {:.0?}", began.elapsed());
+            Trial::new(entrant, seed, terms, &stages, &rows?).save(out)?;
+        }
+        Ok(())
+    }
+
+    /// The synthesizer's rate, chosen on the validation split.
+    fn search_rate(&mut self, method: Method) -> Result<RateSearch> {
+        let (out, terms) = (&self.args.out, &self.args.terms);
+        if let Some(search) = RateSearch::load(out, method, terms)? {
+            return Ok(search);
+        }
+        let (usual, mut losses) =
+            (self.preset.schedule_mut(method, Stage::Synthesizer)?.rate, Vec::new());
+        for (rate, number) in RATE_FACTORS.map(|factor| factor * usual).into_iter().zip(1..) {
+            let run =
+                self.open(format!("{method}-rate-{number}"), method, SEARCH_SEED, rate.min(1.0))?;
+            let budget = Budget::Samples(terms.samples / SEARCH_DIVISOR);
+            let progress = self.trainer.train(self.dataset, &run, Stage::Synthesizer, budget, 1)?;
+            losses.extend(progress.best().map(|best| (rate, best.loss)));
+        }
+        let search = RateSearch::new(method, terms, losses);
+        search.save(out).map(|()| search)
+    }
+
+    fn open(&self, name: String, method: Method, seed: u64, rate: f64) -> Result<Run> {
+        let (folder, mut preset) = (self.args.runs.join(name), self.preset);
+        let schedule = preset.schedule_mut(method, Stage::Synthesizer)?;
+        (schedule.rate, schedule.batch) =
+            (rate, self.args.terms.batch.map_or(schedule.batch, usize::from));
+        let run =
+            Run::new(&folder, self.dataset.domain(), self.dataset.layout(), method, preset, seed);
+        if Run::exists(&folder) && Run::open(&folder)?.record.preset != run.record.preset {
+            return Err(Error::bad_input(format!(
+                "{} holds a run with other settings; delete it, or choose another --runs",
+                folder.display()
+            )));
+        }
+        run.save().map(|()| run)
+    }
+}

@@ -1,0 +1,107 @@
+//! What synthesis does with a bundle.
+
+use evaps::internals::context::{Frames, Layout, RepairContext, Scored};
+use evaps::internals::domain::Domain;
+use evaps::internals::dsl::{Program, Token};
+use evaps::internals::error::Result;
+use evaps::internals::example::{Engine, Example, Outcome};
+use evaps::internals::model::{Bundle, Networks, beam_search, score_programs};
+use evaps::internals::runtime::{Runtime, RuntimeOptions};
+use evaps::internals::synthesis::{Pipeline, Settings};
+use evaps::internals::world::{Episode, Pictures};
+use serde_json::{Value, json};
+
+use crate::common::grid::{self, Grid};
+use crate::common::{checkout, evaps};
+
+#[test]
+fn a_bundle_of_format_1_gives_the_programs_that_it_gave_when_released() {
+    let folder = checkout().join("tests/released");
+    let flags = ["synth", "task-1.json", "--models", "bundle-1", "--engine", "evaps", "--json"];
+    let output = evaps().args(flags).current_dir(&folder).output().unwrap();
+    let [found, released] = [output.stdout, std::fs::read(folder.join("result-1.json")).unwrap()]
+        .map(|result| serde_json::from_slice::<Value>(&result).unwrap());
+    assert_eq!(found["programs"], released["programs"]);
+}
+
+#[test]
+fn a_program_scores_alone_what_it_scores_in_a_beam_whether_padded_or_not() {
+    let runtime = Runtime::open(&RuntimeOptions::default()).unwrap();
+    let mut bundle = Bundle::load(&checkout().join("models"), &runtime).unwrap();
+    let beam = beam_search(&mut bundle, 7).unwrap();
+    assert!(bundle.skips_forced() && beam.len() == 7);
+    bundle.buckets_shapes = true;
+    let programs = Vec::from_iter(beam.iter().map(|scored| &scored.program));
+    for (scored, alone) in beam.iter().zip(score_programs(&mut bundle, &programs).unwrap()) {
+        assert!((scored.log_probability - alone).abs() < 1e-3, "{scored:?}: {alone}");
+    }
+}
+
+/// Finds all tokens equally likely, and appraises programs with `liked` highly.
+struct Biased {
+    layout: Layout,
+    liked: i64,
+}
+
+impl Networks for Biased {
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    fn read_examples(&mut self, _: &[f32]) -> Result<()> {
+        Ok(())
+    }
+
+    fn decode(&mut self, _: &[usize], tokens: &[i64]) -> Result<Vec<f32>> {
+        Ok(vec![0.0; tokens.len() * self.layout.vocabulary().size()])
+    }
+
+    fn skips_forced(&self) -> bool {
+        true
+    }
+
+    fn can_repair(&self) -> bool {
+        false
+    }
+
+    fn repair(&mut self, _: &Frames, _: &[RepairContext], _: usize) -> Result<Vec<Vec<Scored>>> {
+        unreachable!()
+    }
+
+    fn can_appraise(&self) -> bool {
+        true
+    }
+
+    fn appraise(&mut self, _: &Frames, contexts: &[RepairContext]) -> Result<Vec<f32>> {
+        let appraisal =
+            |context: &RepairContext| if context.tokens.contains(&self.liked) { 1.0 } else { 0.0 };
+        Ok(contexts.iter().map(appraisal).collect())
+    }
+}
+
+/// The world actions that it takes to find a program of the one action `wanted`.
+fn actions_to_find(domain: &Domain, wanted: &str, liked: &str, appraisals: usize) -> u64 {
+    let (scene, code) = (json!({"seed": 1}), Program::parse(wanted, domain).unwrap().compile());
+    let run = Episode::play(&mut Grid::default(), &scene, &code, 9, Pictures::None).unwrap();
+    let (start, goal) = (run.observations[0].clone(), run.end().clone());
+    let example = Example::Outcome(Outcome { scene, start, goal, goal_has_percepts: true });
+    let layout = Layout::new(domain, vec![1.0; 4], 3);
+    let liked = layout.vocabulary().id(Token::Action(domain.action(liked).unwrap())).unwrap();
+    let mut pipeline =
+        Pipeline::new(domain.clone().into(), Some(Box::new(Biased { layout, liked })));
+    let mut settings = Settings { engine: Engine::Evaps, ..Settings::default() };
+    settings.networks.appraisals = appraisals;
+    let found =
+        pipeline.synthesize(&[example], &settings, Some(&mut Grid::default()), &|| false).unwrap();
+    assert!(found.programs[0].verified);
+    found.world_actions
+}
+
+#[test]
+fn an_appraisal_decides_what_is_tried_first_but_never_what_is_verified() {
+    let domain = grid::domain();
+    let unaided = actions_to_find(&domain, "turnRight", "turnRight", 0);
+    assert!(unaided > 1);
+    assert_eq!(actions_to_find(&domain, "turnRight", "turnRight", 9), 1);
+    assert_eq!(actions_to_find(&domain, "turnRight", "move", 9), unaided + 1);
+}
