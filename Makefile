@@ -1,6 +1,6 @@
 # `make demo` runs the main job and `make test` the tests. All that they install stays in
 # .venv, .deps and target. docs/install.md describes the variables:
-# CUDA, FACE_MODELS, LIBTORCH, PYTHON, CARGO and DEMO.
+# CUDA, FACE_MODELS, LIBTORCH, PYTHON, CARGO, DEMO and BENCH.
 
 CARGO ?= cargo
 PYTHON ?= python3
@@ -8,7 +8,7 @@ CARGO_FLAGS ?= --release --locked
 
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: build trainer demo test lint deb deb-test
+.PHONY: build trainer demo test lint bench gpu-check deb deb-test
 .PHONY: prerequisites venv test-tools face-weights libtorch
 .NOTPARALLEL:
 
@@ -33,6 +33,21 @@ lint: test-tools libtorch
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+
+# Builds the benchmark `synthesis`, and hands it to the driver.
+SPEED = PYTHONPATH=benches:sim .venv/bin/python -m speed \
+	"$$($(CARGO) build $(CARGO_FLAGS) --bench synthesis --message-format json-render-diagnostics \
+	| sed -n 's|.*"executable":"\([^"]*/synthesis-[^"]*\)".*|\1|p')"
+
+bench: build test-tools
+	@PYTHON="$(PYTHON)" scripts/pytorch.sh
+	@$(SPEED) --torch .deps/pytorch/bin/python --growth $(BENCH)
+	@$(CARGO) bench --locked --bench gate
+	@.venv/bin/python benches/service/idle.py target/release/evaps
+
+# After `make build CUDA=1`, or with ORT_DYLIB_PATH naming a CUDA build.
+gpu-check: venv
+	@$(SPEED) --against cuda $(BENCH)
 
 deb: build
 	@packaging/build-deb.sh target/release/evaps target/debian

@@ -1,0 +1,1 @@
+"""evaps beside the same method in Python. docs/speed.md has the method."""

@@ -1,0 +1,133 @@
+"""The same networks in eager PyTorch, with its fused LSTM and no gradients."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .context import Batch
+from .language import Floats, Integers
+
+_HEADS, _SLOTS, _ROLES = 2, 9, 3
+
+
+class TorchNetworks:
+    def __init__(self, weights: Path) -> None:
+        torch.set_num_threads(1)
+        torch.set_grad_enabled(False)
+        self._weights: dict[str, Tensor] = torch.load(weights)
+        self._decoder = self._lstm("synthesizer.decoder.{layer}", 2)
+        self._syntax = self._lstm("synthesizer.syntax.lstm.{layer}", 1)
+        self._editor = self._lstm("repair.lstm.{layer}.{way}.0", 2, is_bidirectional=True)
+        self._states: list[Any] = []
+        self._encoded: list[Tensor] = []
+
+    def _lstm(self, pattern: str, depth: int, is_bidirectional: bool = False) -> Any:
+        tensors = {}
+        for layer in range(depth):
+            for way, suffix in [("forward", ""), ("backward", "_reverse")][: 1 + is_bidirectional]:
+                name, own = pattern.format(layer=layer, way=way), f"l{layer}{suffix}"
+                tensors[f"weight_ih_{own}"] = self._weights.pop(f"{name}.input")
+                tensors[f"weight_hh_{own}"] = self._weights.pop(f"{name}.recurrent")
+                tensors[f"bias_ih_{own}"] = bias = self._weights.pop(f"{name}.bias")
+                tensors[f"bias_hh_{own}"] = torch.zeros_like(bias)
+        inputs, width = (tensors[f"weight_{side}_l0"].shape[1] for side in ("ih", "hh"))
+        lstm = torch.nn.LSTM(inputs, width, depth, batch_first=True, bidirectional=is_bidirectional)
+        lstm.load_state_dict(tensors)
+        return lstm.eval()
+
+    def _linear(self, name: str, x: Tensor) -> Tensor:
+        return functional.linear(x, self._weights[f"{name}.weight"], self._weights[f"{name}.bias"])
+
+    def _norm(self, name: str, x: Tensor) -> Tensor:
+        parts = (self._weights[f"{name}.{part}"] for part in ("mean", "variance", "gain", "bias"))
+        return functional.batch_norm(x, *parts)
+
+    def _convs(self, name: str, numbers: range, x: Tensor, stride: int = 1) -> Tensor:
+        for number in numbers:
+            x = functional.conv2d(x, self._weights[f"{name}.{number}.kernel"], None, stride, 1)
+            x = functional.leaky_relu(self._norm(f"{name}.{number}", x))
+        return x
+
+    @torch.inference_mode()
+    def read(self, examples: Floats) -> None:
+        name = "synthesizer.encoder"
+        x = self._convs(name, range(3), torch.from_numpy(examples[0]))
+        x = x + self._convs(name, range(3, 5), x)
+        x = x + self._convs(name, range(5, 8), x)
+        pooled = self._linear(f"{name}.output", x.permute(0, 2, 3, 1).flatten(1)).amax(0, True)
+        self._summary = self._norm("synthesizer.norm", pooled)
+        self._context = functional.leaky_relu(self._linear("synthesizer.bridge", self._summary))
+        self._encoded = []
+
+    @torch.inference_mode()
+    def decode(self, parents: Integers | None, tokens: Integers) -> Floats:
+        if parents is None:
+            states: list[Any] = [None, None]
+        else:
+            rows = torch.from_numpy(parents)
+            states = [tuple(part.index_select(1, rows) for part in pair) for pair in self._states]
+        embedded = self._weights["synthesizer.embedding.table"][torch.from_numpy(tokens)]
+        joined = torch.cat([embedded, self._context.expand(len(tokens), -1)], 1)
+        decoded, state = self._decoder(joined[:, None], states[0])
+        prefix, syntax_state = self._syntax(embedded[:, None], states[1])
+        self._states = [state, syntax_state]
+        term = self._linear("synthesizer.syntax.output", prefix[:, 0]).exp()
+        return np.asarray(self._linear("synthesizer.output", decoded[:, 0]) - term)
+
+    @torch.inference_mode()
+    def add_frames(self, depth: Floats, colours: Floats) -> None:
+        codes = []
+        for name, pictures in (("repair.frames.depth", depth), ("repair.frames.map", colours)):
+            x = self._convs(name, range(2), torch.from_numpy(pictures), stride=2)
+            codes.append(self._linear(f"{name}.output", x.permute(0, 2, 3, 1).flatten(1)))
+        encoded = self._linear("repair.frames.roles", torch.cat(codes, 1).tanh())
+        self._encoded = [torch.cat([*self._encoded, encoded])]
+
+    def _gat(self, name: str, x: Tensor, adjacency: Tensor) -> Tensor:
+        source, target = (
+            self._linear(f"{name}.{side}", x).unflatten(2, (_HEADS, -1)).transpose(1, 2)
+            for side in ("source", "target")
+        )
+        pairs = functional.leaky_relu(source[:, :, :, None] + target[:, :, None], 0.2)
+        scores = torch.einsum("bhijw,hw->bhij", pairs, self._weights[f"{name}.score"])
+        attention = scores.masked_fill(adjacency[:, None] == 0, -1e9).softmax(3)
+        return (attention @ target).transpose(1, 2).flatten(2) + self._weights[f"{name}.bias"]
+
+    def _seen(self, name: str, batch: Batch, encoded: Tensor) -> tuple[Tensor, Tensor]:
+        """The tokens' features, and the first layer of what each example says of each."""
+        tokens, adjacency, readings, frames = map(torch.from_numpy, batch[:4])
+        embedded = self._weights[f"{name}.embedding.table"][tokens]
+        aligned = functional.leaky_relu(self._gat(f"{name}.graph.0", embedded, adjacency))
+        features = torch.cat([embedded, self._gat(f"{name}.graph.1", aligned, adjacency)], 2)
+        rows = (frames * _ROLES + torch.arange(_ROLES)).view(-1, _ROLES)
+        table = encoded.view(len(encoded) * _ROLES, -1)
+        seen = self._linear(f"{name}.readings", readings)
+        seen += functional.embedding_bag(rows, table, mode="sum").view_as(seen)
+        return features, seen + self._linear(f"{name}.token", features)[:, :, None]
+
+    @torch.inference_mode()
+    def edits(self, batch: Batch) -> Floats:
+        features, seen = self._seen("repair", batch, self._encoded[0])
+        evidence = self._linear("repair.evidence", functional.leaky_relu(seen)).amax(2)
+        joined = self._linear("repair.join", torch.cat([features, evidence], 2))
+        joined = functional.leaky_relu(joined + self._linear("repair.summary", self._summary))
+        logits = self._linear("repair.output", self._editor(joined)[0])
+        return np.asarray(logits.unflatten(2, (_SLOTS, -1)))
+
+    @torch.inference_mode()
+    def appraise(self, batch: Batch) -> Floats:
+        name, encoded = "repair.appraiser", self._encoded[0]
+        seen = self._seen(name, batch, self._linear(f"{name}.roles", encoded))[1]
+        seen += self._linear(f"{name}.progress", torch.from_numpy(batch.progress))
+        evidence = self._linear(f"{name}.evidence", seen.relu()).relu()
+        evidence *= torch.from_numpy(batch.mask)[:, :, None, None]
+        codes = self._linear(f"{name}.likeness", encoded)[torch.from_numpy(batch.frames[:, -1])]
+        gap = 2 * (4 * (codes[:, :, 1] - codes[:, :, 2]).abs()).tanh() - 1
+        x = torch.cat([evidence.amax(1), 0.2 * evidence.sum(1), gap], 2)
+        for layer in ("first", "second"):
+            x = functional.leaky_relu(self._linear(f"{name}.{layer}", x))
+        return np.asarray(self._linear(f"{name}.score", x).sum(1))
