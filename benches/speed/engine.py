@@ -54,7 +54,7 @@ class Engine:
         return (next(still_open, None) or max(ranked, key=self._fits)).program
 
     def _search(self) -> None:
-        settings, failed = self._settings, []
+        settings, failed, has_last_beam = self._settings, [], True
         unseen: float | None = self._propose(settings["beam"])
         taken, appraisals, rounds = 0, settings["appraisals"], settings["repair_rounds"]
         while taken < settings["max_candidates"]:
@@ -62,6 +62,10 @@ class Engine:
             if unseen is not None and (best is None or best.support() < unseen):
                 unseen = None
                 self._propose(settings["wide_beam"])
+                continue
+            if best is None and has_last_beam:
+                has_last_beam = False
+                self._propose(settings["max_candidates"])
                 continue
             if best is None:
                 return

@@ -158,6 +158,7 @@ impl<'a> Proposer<'a> {
         let settings = self.settings;
         let first = self.propose(pool, settings.beam.max(top))?;
         let mut unseen = queue.add_beam(pool, &first).filter(|_| settings.wide_beam > first.len());
+        let mut has_last_beam = unseen.is_some();
         let (mut failed, mut taken) = (Vec::new(), 0);
         let mut appraisals = if self.networks.can_appraise() { settings.appraisals } else { 0 };
         while taken < settings.max_candidates {
@@ -171,6 +172,10 @@ impl<'a> Proposer<'a> {
             {
                 let wide = self.propose(pool, settings.wide_beam)?;
                 queue.add_beam(pool, &wide);
+            }
+            if queue.best().is_none() && std::mem::take(&mut has_last_beam) {
+                let last = self.propose(pool, settings.max_candidates)?;
+                queue.add_beam(pool, &last);
             }
             let Some((place, _)) = queue.best() else { break };
             let is_stale = queue.entry(place).appraised_at != Some(pool.trials.spent());

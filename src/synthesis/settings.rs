@@ -26,7 +26,8 @@ pub struct Settings {
 pub struct NetworkSettings {
     /// The width of the first beam.
     pub beam: usize,
-    /// The width of the beam that is decoded once the first is used up.
+    /// The width of the beam that is decoded once the first is used up. If there is one, a last of
+    /// `max_candidates` follows when nothing else is left to try.
     pub wide_beam: usize,
     /// How many failed candidates go to repair together.
     pub repair_batch: usize,

@@ -198,6 +198,10 @@ impl<F: FnMut(&[Input<'_>], &[&str]) -> Result<Vec<Tensor>> + Send> Graph for Sc
     fn run(&mut self, inputs: &[Input<'_>], outputs: &[&str]) -> Result<Vec<Tensor>> {
         self.0(inputs, outputs)
     }
+
+    fn step(&mut self, _: &[Input<'_>], _: &str) -> Result<Tensor> {
+        unreachable!("a detector has no state")
+    }
 }
 
 /// YuNet's outputs for one face of 16 px centred at a place, or for none.

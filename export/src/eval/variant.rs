@@ -76,11 +76,9 @@ impl Variant {
     pub fn settings(&self, top: usize, budget: u64) -> Settings {
         let (usual, keeps) = (NetworkSettings::default(), |part| self.without != Some(part));
         let repairs = keeps(Without::Repair);
-        // Without repair, the beam alone has to supply as many candidates as may be tried.
-        let wide_beam = if repairs { usual.wide_beam } else { usual.max_candidates };
         let networks = NetworkSettings {
             beam: self.beam.map_or(usual.beam, usize::from),
-            wide_beam: self.beam.map_or(wide_beam, usize::from),
+            wide_beam: self.beam.map_or(usual.wide_beam, usize::from),
             appraisals: if repairs && keeps(Without::Appraisal) { usual.appraisals } else { 0 },
             repair_rounds: if repairs { usual.repair_rounds } else { 0 },
             ablation: Ablation {

@@ -16,7 +16,7 @@ use tch::Device;
 use crate::baselines::Method;
 use crate::networks::{Evaps, Repair};
 use crate::onnx;
-use crate::run::{self, Model, Run, Stage};
+use crate::run::{self, Checkpoint, Model, Run, Stage};
 
 /// Write a run's best weights as a bundle of ONNX graphs, if they compute what libtorch does.
 #[derive(clap::Args)]
@@ -62,16 +62,16 @@ impl Export {
     /// The run's best synthesizer and, if it has one, its best repair network.
     pub fn of(run: &Run) -> Result<Self> {
         let (mut export, teacher) = Self::of_synthesizer(run)?;
-        if !run.path(Stage::Repair).exists() {
+        let Some(Checkpoint { progress, .. }) = run.checkpoint(Stage::Repair)? else {
             return Ok(export);
-        }
-        let repair = run.repair(Device::Cpu);
-        let progress = run.load_best(Stage::Repair, &repair.weights)?;
+        };
         if progress.teacher != Some(teacher) {
             return Err(Error::bad_input(
                 "the synthesizer has changed since repair was trained on it; run `train --only repair`",
             ));
         }
+        let repair = run.repair(Device::Cpu);
+        run.load_best(Stage::Repair, &repair.weights)?;
         export.manifest.training["repair"] = json!(progress.best());
         export.add(Part::Frames, "frames.onnx", onnx::frames_graph(&repair.network));
         export.add(

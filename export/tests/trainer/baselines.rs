@@ -12,7 +12,8 @@ use tch::Device;
 use crate::bench::{Bench, checkpoint, text};
 
 const TASKS: usize = 32;
-const PLAIN_TASKS: [(&str, &str); 5] = [
+const PLAIN_TASKS: [(&str, &str); 6] = [
+    ("\ndecay = 0.0", "\ndecay = 0.5"),
     ("fresh = 0.3", "fresh = 0.0"),
     ("fewer_examples = 0.1", "fewer_examples = 0.0"),
     ("bare_goals = 0.1", "bare_goals = 0.0"),
@@ -58,17 +59,17 @@ fn inferred_trace_overfits() {
 
 #[test]
 fn latent_execution_overfits() {
-    overfit("latent-execution", ["9600", "0"]);
+    overfit("latent-execution", ["4800", "0"]);
 }
 
 #[test]
 fn the_transformer_overfits() {
-    overfit("transformer", ["4800", "0"]);
+    overfit("transformer", ["9600", "0"]);
 }
 
 #[test]
 fn evaps_overfits() {
-    overfit("evaps", ["4800", "0"]);
+    overfit("evaps", ["9600", "0"]);
 }
 
 #[test]

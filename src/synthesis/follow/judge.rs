@@ -1,7 +1,8 @@
 //! The one score of a program on demonstrations, and what must be set aside for it to fit.
 
+use super::coverage::Coverage;
 use crate::domain::{Domain, Percept};
-use crate::dsl::{Code, Ending, Need, Program, Statement, Token, Visit};
+use crate::dsl::{Code, Ending, Need, Program, Token, Visit};
 use crate::example::Demonstration;
 
 /// What a whole example costs to set aside, beyond one reading, and each step that stays
@@ -33,7 +34,7 @@ pub struct Judged {
     /// Its log-probability, up to a constant.
     pub score: f64,
     pub set_aside: Vec<SetAside>,
-    /// Whether it has a statement that no demonstration runs.
+    /// Whether it has a statement that no demonstration runs, or runs only by a doubted reading.
     pub has_dead_code: bool,
 }
 
@@ -59,13 +60,12 @@ impl<'a> Judge<'a> {
         let code = program.compile();
         let (mut failed, mut visits) = (Vec::new(), Vec::new());
         let tokens = program.tokens();
-        let (mut ran, mut looped) = (vec![false; tokens.len()], vec![false; tokens.len()]);
+        let mut coverage = Coverage::new(&tokens);
         for (example, shown) in self.shown.iter().enumerate() {
             let fits = replay(&code, shown, None, &mut visits) > shown.steps.len();
             *work += 8 * visits.len() as u64;
             if fits {
-                visits.iter().for_each(|visit| ran[visit.token] = true);
-                mark_loops(&visits, &tokens, &mut looped);
+                coverage.add(&visits, None);
             } else {
                 failed.push(example);
                 if failed.len() > self.tolerate {
@@ -84,39 +84,20 @@ impl<'a> Judge<'a> {
                 penalties += EXAMPLE_PENALTY + STEP_PENALTY * unexplained as f64;
             } else {
                 replay(&code, shown, reading, &mut visits);
-                visits.iter().for_each(|visit| ran[visit.token] = true);
-                mark_loops(&visits, &tokens, &mut looped);
+                coverage.add(&visits, reading);
             }
             set_aside.push(SetAside { example, reading });
         }
         let loops = tokens.iter().filter(|token| **token == Token::While).count();
-        let shown_loops = looped.iter().filter(|looped| **looped).count();
+        let shown_loops = coverage.shown_loops();
         let bonus = if shown_loops > 0 { LOOP_BONUS } else { 0.0 }
             - UNSHOWN_LOOP_PENALTY * (loops - shown_loops) as f64;
         Ok(Judged {
             score: program.log_prior(self.domain) + bonus - penalties,
-            has_dead_code: ran.iter().filter(|ran| **ran).count() < count(program.statements()),
+            has_dead_code: coverage.has_dead_code(&program),
             program,
             set_aside,
         })
-    }
-}
-
-/// The statements that a run can visit: all but `REPEAT`.
-fn count(body: &[Statement]) -> usize {
-    let own = body.iter().filter(|statement| !matches!(statement, Statement::Repeat(..))).count();
-    own + body.iter().flat_map(Statement::bodies).map(count).sum::<usize>()
-}
-
-/// Marks, by token, each `WHILE` that turned twice running.
-fn mark_loops(visits: &[Visit], tokens: &[Token], looped: &mut [bool]) {
-    let mut turning = Vec::new();
-    for visit in visits.iter().filter(|visit| tokens[visit.token] == Token::While) {
-        let was_turning = turning.pop_if(|token| *token == visit.token).is_some();
-        if visit.held == Some(true) {
-            turning.push(visit.token);
-            looped[visit.token] |= was_turning;
-        }
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod beam;
 mod costs;
+mod coverage;
 mod judge;
 mod mend;
 mod record;
