@@ -77,13 +77,18 @@ fn decode(
     Ok(logits)
 }
 
-/// The `width` most probable programs for the examples last read, best first.
-pub fn beam_search(networks: &mut dyn Networks, width: usize) -> Result<Vec<Scored>> {
+/// The `width` most probable programs for the examples last read, best first. Once it has any,
+/// `expired` may end it early.
+pub fn beam_search(
+    networks: &mut dyn Networks,
+    width: usize,
+    expired: &dyn Fn() -> bool,
+) -> Result<Vec<Scored>> {
     let (vocabulary, max_tokens) = (networks.layout().vocabulary(), networks.layout().max_tokens);
     let (skips, mut masks) = (networks.skips_forced(), Masks::default());
     let (mut live, mut parents, mut finished) =
         (vec![Prefix::begin(&vocabulary)], Vec::new(), Vec::<Scored>::new());
-    while !live.is_empty() {
+    while !live.is_empty() && (finished.is_empty() || !expired()) {
         let logits = decode(networks, &vocabulary, &parents, &live)?;
         let floor =
             finished.get(width.saturating_sub(1)).map_or(f32::MIN, |worst| worst.log_probability);

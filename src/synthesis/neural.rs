@@ -58,7 +58,8 @@ impl<'a> Proposer<'a> {
 
     /// Adds a beam to the pool, and returns its places, best first.
     pub fn propose(&mut self, pool: &mut Pool<'_>, width: usize) -> Result<Vec<usize>> {
-        let beam = beam_search(self.networks, width)?.into_iter().map(|scored| {
+        let beam = beam_search(self.networks, width, &|| pool.trials.is_expired())?;
+        let beam = beam.into_iter().map(|scored| {
             let place = pool.add(scored.program, Source::Proposed);
             pool.candidates[place].log_network = Some(scored.log_probability.into());
             place

@@ -28,7 +28,8 @@ fn a_bundle_of_format_1_gives_the_programs_that_it_gave_when_released() {
 fn a_program_scores_alone_what_it_scores_in_a_beam_whether_padded_or_not() {
     let runtime = Runtime::open(&RuntimeOptions::default()).unwrap();
     let mut bundle = Bundle::load(&checkout().join("models"), &runtime).unwrap();
-    let beam = beam_search(&mut bundle, 7).unwrap();
+    let beam = beam_search(&mut bundle, 7, &|| false).unwrap();
+    assert!((1..100).contains(&beam_search(&mut bundle, 100, &|| true).unwrap().len()));
     assert!(bundle.skips_forced() && beam.len() == 7);
     bundle.buckets_shapes = true;
     let programs = Vec::from_iter(beam.iter().map(|scored| &scored.program));

@@ -18,7 +18,7 @@ const BRANCH_CHANNELS: [i64; 2] = [15, 8];
 pub struct InferredTraceShape {
     pub pairs: PairShape,
     pub decoder: DecoderShape,
-    /// Of the LSTM that predicts a trace, and of the one that encodes it.
+    /// Of the LSTM that predicts a trace. One bidirectional layer as wide encodes it.
     pub trace_width: i64,
     pub trace_depth: i64,
 }

@@ -68,7 +68,8 @@ pub fn run(args: &Args) -> Result<()> {
 pub fn compare(args: &Args, dataset: &mut Dataset) -> Result<()> {
     let preset = Preset::load(&args.terms.preset)?;
     let trainer = Trainer::new(&args.setup, dataset.domain())?;
-    let mut contest = Contest { args, preset, dataset, trainer };
+    let terms = &Terms { training: args.setup.flags(), ..args.terms.clone() };
+    let mut contest = Contest { args, terms, preset, dataset, trainer };
     let methods = if args.method.is_empty() { Method::value_variants() } else { &args.method };
     for seed in 1..=args.seeds {
         for method in methods {
@@ -80,6 +81,7 @@ pub fn compare(args: &Args, dataset: &mut Dataset) -> Result<()> {
 
 struct Contest<'a> {
     args: &'a Args,
+    terms: &'a Terms,
     preset: Preset,
     dataset: &'a mut Dataset,
     trainer: Trainer,
@@ -87,7 +89,7 @@ struct Contest<'a> {
 
 impl Contest<'_> {
     fn enter(&mut self, method: Method, seed: u64) -> Result<()> {
-        let (out, terms, mut waiting) = (&self.args.out, &self.args.terms, Vec::new());
+        let (out, terms, mut waiting) = (&self.args.out, self.terms, Vec::new());
         for entrant in Entrant::of(method) {
             if Trial::load(out, entrant, seed, terms)?.is_none() {
                 waiting.push(entrant);
@@ -129,7 +131,7 @@ impl Contest<'_> {
 
     /// The synthesizer's rate, chosen on the validation split.
     fn search_rate(&mut self, method: Method) -> Result<RateSearch> {
-        let (out, terms) = (&self.args.out, &self.args.terms);
+        let (out, terms) = (&self.args.out, self.terms);
         if let Some(search) = RateSearch::load(out, method, terms)? {
             return Ok(search);
         }
@@ -150,10 +152,12 @@ impl Contest<'_> {
         let (folder, mut preset) = (self.args.runs.join(name), self.preset);
         let schedule = preset.schedule_mut(method, Stage::Synthesizer)?;
         (schedule.rate, schedule.batch) =
-            (rate, self.args.terms.batch.map_or(schedule.batch, usize::from));
-        let run =
+            (rate, self.terms.batch.map_or(schedule.batch, usize::from));
+        let mut run =
             Run::new(&folder, self.dataset.domain(), self.dataset.layout(), method, preset, seed);
-        if Run::exists(&folder) && Run::open(&folder)?.record.preset != run.record.preset {
+        let Terms { samples, training, .. } = self.terms;
+        run.record.commands.push(format!("evaps-train compare --samples {samples} {training}"));
+        if Run::exists(&folder) && Run::open(&folder)?.record != run.record {
             return Err(Error::bad_input(format!(
                 "{} holds a run with other settings; delete it, or choose another --runs",
                 folder.display()

@@ -38,6 +38,9 @@ pub struct Terms {
     /// Score only the first so many test tasks of each bucket.
     #[arg(long)]
     pub per_bucket: Option<usize>,
+    /// The flags that `compare` shares with `train`.
+    #[arg(skip)]
+    pub training: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -84,6 +84,11 @@ fn open_solver(args: &Args, dataset: &Dataset) -> Result<(Box<dyn Solver>, Optio
                 "--run: {method} is a baseline; add `--engine evaps`"
             )));
         }
+        if method != Method::Evaps && args.out.is_some() {
+            return Err(Error::bad_input(format!(
+                "--out: the results there are those of EVAPS; leave it out for {method}, or use `compare`"
+            )));
+        }
         return Ok((solver_of(&run)?, Some(format!("{method}, seed {seed}"))));
     }
     let bundle = Bundle::load(&args.models, &Runtime::open(&RuntimeOptions::default())?)?;

@@ -85,7 +85,10 @@ impl Solver for Search {
         let networks = &mut self.synthesizer;
         networks
             .read_examples(&networks.layout().encode_examples(domain, &Vec::from_iter(examples)))?;
-        Ok(beam_search(networks, width)?.into_iter().map(|scored| scored.program).collect())
+        Ok(beam_search(networks, width, &|| false)?
+            .into_iter()
+            .map(|scored| scored.program)
+            .collect())
     }
 
     fn solve(

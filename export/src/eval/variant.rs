@@ -44,7 +44,7 @@ pub struct Variant {
     #[arg(long, default_value_t = 0)]
     pub state_noise: u8,
     /// Decode one beam of this width, and no wider one when it is used up.
-    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=5000))]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(20..=5000))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub beam: Option<u16>,
 }

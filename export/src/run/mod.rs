@@ -37,7 +37,7 @@ impl Stage {
 }
 
 /// What stays the same throughout a run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     format: u32,
     /// The domain file's text.

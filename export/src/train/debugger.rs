@@ -80,7 +80,10 @@ impl DebuggerCourse<'_> {
             self.synthesizer.read_examples(
                 &source.layout.encode_examples(&source.domain, &Vec::from_iter(&examples)),
             )?;
-            beam_search(&mut self.synthesizer, BEAM)?.into_iter().map(|one| one.program).collect()
+            beam_search(&mut self.synthesizer, BEAM, &|| false)?
+                .into_iter()
+                .map(|one| one.program)
+                .collect()
         } else {
             let changes = MUTATIONS.choose(rng).copied().unwrap_or(1);
             mutate(&task.program, changes, &source.domain, rng).into_iter().collect()

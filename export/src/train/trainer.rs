@@ -41,6 +41,15 @@ pub struct Setup {
     threads: i32,
 }
 
+impl Setup {
+    /// Those that change what is learned.
+    pub fn flags(&self) -> String {
+        let alike = (!self.alike.is_empty()).then(|| format!("--alike {} ", self.alike.join(",")));
+        let mirrored = if self.mirrored { "--mirrored " } else { "" };
+        format!("{}{mirrored}--pictures {}", alike.unwrap_or_default(), self.pictures)
+    }
+}
+
 /// Keeps the tasks from one stage to the next, and from one run to the next on the same data set.
 pub struct Trainer {
     disguises: Vec<Disguise>,

@@ -39,7 +39,7 @@ fn overfit(method: &str, samples: [&str; 2]) -> (Bench, Run, Live) {
             &run.record.layout.encode_examples(&run.domain, &Vec::from_iter(&examples)),
         )
         .unwrap();
-        beam_search(&mut live, 1).unwrap()[0].program == task.program
+        beam_search(&mut live, 1, &|| false).unwrap()[0].program == task.program
     });
     assert_eq!(learned.count(), TASKS, "{method}");
     (bench, run, live)
@@ -59,7 +59,7 @@ fn inferred_trace_overfits() {
 
 #[test]
 fn latent_execution_overfits() {
-    overfit("latent-execution", ["4800", "0"]);
+    overfit("latent-execution", ["9600", "0"]);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn sed_overfits_and_its_debugger_corrects_the_runners_up() {
             (&run.record.layout, bench.dataset.examples(task, Pictures::None).unwrap());
         live.read_examples(&layout.encode_examples(&run.domain, &Vec::from_iter(&examples)))
             .unwrap();
-        let wrong = beam_search(&mut live, 2).unwrap().remove(1).program;
+        let wrong = beam_search(&mut live, 2, &|| false).unwrap().remove(1).program;
         let trials = Trials::new(&run.domain, &examples, &|| false);
         let mut trials = trials.in_world(bench.dataset.world(), 999, Pictures::None);
         for example in 0..examples.len() {

@@ -51,6 +51,12 @@ fn a_comparison_goes_on_from_its_result_files_alone() {
     );
     assert!(read("top-k.svg").contains("Verified order") && read("learning.svg").contains("SED"));
 
-    let refused = compare(&mut bench, "--samples 160 --method lgrl").unwrap_err();
-    assert!(refused.message.contains("lgrl-1.json was made with other flags"), "{refused}");
+    for other in ["--samples 160", "--samples 128 --mirrored"] {
+        let refused = compare(&mut bench, &format!("{other} --method lgrl")).unwrap_err();
+        assert!(refused.message.contains("lgrl-1.json was made with other flags"), "{refused}");
+    }
+    compare(&mut bench, "--samples 128 --seeds 1 --method transformer").unwrap();
+    std::fs::remove_dir_all(&out).unwrap();
+    let refused = compare(&mut bench, "--samples 64 --method transformer").unwrap_err();
+    assert!(refused.message.contains("holds a run with other settings"), "{refused}");
 }

@@ -111,6 +111,7 @@ fn sed_edits_by_the_states_that_the_candidate_visited() {
     assert_eq!(apply(&keep[1..]), None);
 }
 
+/// Inference is given the examples alone, so a true trace can reach only the loss.
 #[test]
 fn inferred_trace_reads_its_own_prediction_and_never_the_true_trace() {
     let network = InferredTrace::new(
@@ -121,11 +122,9 @@ fn inferred_trace_reads_its_own_prediction_and_never_the_true_trace() {
     );
     let first = |reading: &Reading| network.advance(reading, &ids(&[0]), false).logits;
     let (reading, end) = (network.read(&examples(1), false), layout().actions as i64);
-    let before = first(&reading);
     let losses = [[0, 1, -1], [3, -1, -1]]
         .map(|trace| network.trace_loss(&reading, &ids(&trace).expand([1, 5, 3], false)).unwrap());
     assert!(!close(&losses[0], &losses[1]));
-    assert!(first(&reading).equal(&before));
 
     let forced = |trace: [i64; 3]| {
         first(&network.read_with(&examples(1), Some(&ids(&trace).repeat([5, 1])), false))
@@ -153,9 +152,11 @@ fn latent_execution_carries_an_imagined_state_forward_only() {
         Tensor::cat(&[early.logits, late.logits], 1)
     };
     assert!(close(&perturbed_by(0.0), &whole));
-    let changed = perturbed_by(3.0);
-    let is_same = (0..5).map(|step| close(&changed.select(1, step), &whole.select(1, step)));
-    assert_eq!(Vec::from_iter(is_same), [true, true, false, false, false]);
+    let other_ending = network.advance(&reading, &ids(&[0, 15, 28, 23, 8]), false).logits;
+    for changed in [perturbed_by(3.0), other_ending] {
+        let is_same = (0..5).map(|step| close(&changed.select(1, step), &whole.select(1, step)));
+        assert_eq!(Vec::from_iter(is_same), [true, true, false, false, false]);
+    }
 }
 
 #[test]

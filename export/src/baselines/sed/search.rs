@@ -1,4 +1,4 @@
-//! Best-first search: debug the candidate that passes most examples, until one passes all.
+//! Best-first search: debug the candidate that is known to pass most examples, until one passes all.
 
 use evaps::internals::error::Result;
 use evaps::internals::model::Networks;
