@@ -25,24 +25,26 @@ const PLAIN_TASKS: [(&str, &str); 6] = [
 fn overfit(method: &str, samples: [&str; 2]) -> (Bench, Run, Live) {
     let mut bench = Bench::new(TASKS);
     let preset = bench.preset("plain", &PLAIN_TASKS);
-    let flags =
-        ["--method", method, "--preset", text(&preset), "--samples", samples[0], samples[1]];
-    let run = bench.train("run", &flags).unwrap();
-    // The latest weights, since those that did best in validation have not overfitted.
-    let model = run.proposer(Device::Cpu).unwrap();
-    model.weights.fill(&checkpoint(&run, Stage::Synthesizer).latest).unwrap();
-    let mut live = Live::new(model.network, &run.record.layout, Pass::EXACT);
-    let tasks = bench.dataset.tasks(Split::Train);
-    let learned = tasks.iter().filter(|task| {
-        let examples = bench.dataset.examples(task, Pictures::None).unwrap();
-        live.read_examples(
-            &run.record.layout.encode_examples(&run.domain, &Vec::from_iter(&examples)),
-        )
-        .unwrap();
-        beam_search(&mut live, 1, &|| false).unwrap()[0].program == task.program
-    });
-    assert_eq!(learned.count(), TASKS, "{method}");
-    (bench, run, live)
+    // Another CPU rounds otherwise, and may need longer for the last task.
+    for times in 1..=4 {
+        let more = (times * samples[0].parse::<u64>().unwrap()).to_string();
+        let flags = ["--method", method, "--preset", text(&preset), "--samples", &more, samples[1]];
+        let run = bench.train("run", &flags).unwrap();
+        // The latest weights, since those that did best in validation have not overfitted.
+        let model = run.proposer(Device::Cpu).unwrap();
+        model.weights.fill(&checkpoint(&run, Stage::Synthesizer).latest).unwrap();
+        let mut live = Live::new(model.network, &run.record.layout, Pass::EXACT);
+        let is_learned = bench.dataset.tasks(Split::Train).iter().all(|task| {
+            let examples = bench.dataset.examples(task, Pictures::None).unwrap();
+            let grids = run.record.layout.encode_examples(&run.domain, &Vec::from_iter(&examples));
+            live.read_examples(&grids).unwrap();
+            beam_search(&mut live, 1, &|| false).unwrap()[0].program == task.program
+        });
+        if is_learned {
+            return (bench, run, live);
+        }
+    }
+    panic!("{method} does not learn its {TASKS} tasks");
 }
 
 #[test]
