@@ -1,0 +1,40 @@
+"""A room seen from above."""
+
+from collections.abc import Sequence
+
+from PIL import Image, ImageDraw
+
+from .physics import RADIUS, Rover
+from .room import Point
+
+_FLOOR, _SOLID, _MEANT, _PATH, _WALKER = "#f4f2ec", "#3c4450", "#8fce9b", "#2468d6", "#d9822b"
+
+
+def from_above(rover: Rover, meant: Sequence[Point] = (), size: int = 480) -> Image.Image:
+    """The room with the rover's true path, over the way that was `meant`."""
+    xs, ys = zip(*(c for block in rover.room.blocks for c in block.corners()), strict=True)
+    left, top = min(xs) - 0.2, max(ys) + 0.2
+    length, width = max(xs) + 0.2 - left, top - min(ys) + 0.2
+    scale = size / max(length, width)
+    picture = Image.new("RGB", (round(length * scale), round(width * scale)), _FLOOR)
+    draw = ImageDraw.Draw(picture)
+
+    def pixels(points: Sequence[Sequence[float]]) -> list[Point]:
+        return [((point[0] - left) * scale, (top - point[1]) * scale) for point in points]
+
+    def disc(centre: Sequence[float], radius: float, colour: str) -> None:
+        draw.circle(pixels([centre])[0], radius * scale, colour)
+
+    for block in rover.room.blocks:
+        if block.round:
+            disc(block.centre, block.length / 2, _SOLID)
+        else:
+            draw.polygon(pixels(block.corners()), _SOLID)
+    if meant:
+        draw.line(pixels(meant), _MEANT, 5)
+    draw.line(pixels([rover.path[0], *rover.path]), _PATH, 2)
+    for walker in rover.walkers:
+        disc(walker, 0.2, _WALKER)
+    disc(rover.pose, RADIUS, _PATH)
+    draw.line(pixels([rover.pose, rover.pose.ahead(RADIUS)]), _FLOOR, 2)
+    return picture
