@@ -15,10 +15,12 @@ export ORT_DISABLE_TELEMETRY = 1
 build: venv face-weights
 	$(CARGO) build $(CARGO_FLAGS)
 
-trainer: build libtorch
+trainer: venv face-weights libtorch
 	$(CARGO) build $(CARGO_FLAGS) --workspace
 
-demo: build
+# ONNX Runtime is in .venv, so the demo is spared the built-in engine, which is slow to compile.
+demo: venv face-weights
+	$(CARGO) build $(CARGO_FLAGS) --no-default-features
 	@.venv/bin/python -m evaps_sim.demo --evaps target/release/evaps $(DEMO)
 
 # Unoptimized, which builds in a third of the time. The Python tests run what cargo built.
@@ -28,7 +30,7 @@ test: test-tools face-weights libtorch
 
 lint: test-tools libtorch
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check fuzz/src/lib.rs fuzz/fuzz_targets/*.rs
+	rustfmt --edition 2024 --check fuzz/fuzz_targets/*.rs
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy

@@ -6,10 +6,10 @@ use std::hint::black_box;
 use std::io::Cursor;
 use std::time::Duration;
 
-use evaps::internals::locate;
-use evaps::internals::privacy::{Gate, PrivacyOptions};
-use evaps::internals::runtime::{self, Device, Input, Runtime, RuntimeOptions, Values};
-use evaps::internals::wire::ros::{CompressedImage, Header, Image};
+use evaps_host::locate;
+use evaps_neural::runtime::{self, Device, Input, Runtime, RuntimeOptions, Values};
+use evaps_vision::privacy::{Gate, PrivacyOptions};
+use evaps_wire::ros::{CompressedImage, Header, Image};
 use image::imageops::{self, FilterType};
 use image::{ImageFormat, RgbImage};
 

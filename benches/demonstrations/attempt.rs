@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use evaps::internals::domain::Domain;
-use evaps::internals::dsl::Program;
-use evaps::internals::example::{Demonstration, Example};
-use evaps::internals::synthesis::follow::Judge;
-use evaps::internals::synthesis::{Pipeline, Settings, Synthesis};
+use evaps_core::domain::Domain;
+use evaps_core::dsl::Program;
+use evaps_core::example::{Demonstration, Example};
+use evaps_core::synthesis::traces::Judge;
+use evaps_core::synthesis::{Pipeline, Settings, Synthesis};
 
 use crate::lesson::Lesson;
 

@@ -2,16 +2,15 @@
 
 use std::collections::HashSet;
 
-use evaps::internals::domain::{Domain, Percept};
-use evaps::internals::dsl::{Program, Statement, Token};
-use evaps::internals::example::Demonstration;
-use evaps::internals::world::World;
+use evaps_core::domain::{Domain, Percept};
+use evaps_core::dsl::{Program, Statement, Token};
+use evaps_core::example::Demonstration;
+use evaps_core::world::World;
+use evaps_testkit::grid;
+use evaps_testkit::teacher::{Teacher, flip, reproduces};
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-
-use crate::common::grid;
-use crate::teacher::{Teacher, flip, reproduces};
 
 const JUDGED: usize = 20;
 const MAX_TOKENS: usize = 40;

@@ -1,12 +1,5 @@
 //! How often demonstrations teach the program that was meant. docs/programs.md has the method.
 
-#[path = "../../tests/common/mod.rs"]
-pub mod common;
-#[path = "../../tests/service/doom.rs"]
-pub mod doom;
-#[path = "../../tests/programs/teacher.rs"]
-pub mod teacher;
-
 mod attempt;
 mod lesson;
 mod suggestions;
@@ -14,17 +7,18 @@ mod suggestions;
 use std::sync::Arc;
 
 use clap::{Parser, ValueEnum};
-use evaps::internals::bus::{self, RemoteWorld};
-use evaps::internals::domain::Domain;
-use evaps::internals::privacy::Gate;
+use evaps_core::domain::Domain;
+use evaps_robot::bus::{self, RemoteWorld};
+use evaps_testkit::doom;
+use evaps_testkit::grid::{self, Grid};
+use evaps_testkit::teacher::{self, Teacher};
+use evaps_vision::privacy::Gate;
 use rand::SeedableRng;
 use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 
 use self::attempt::Tally;
-use self::common::grid::{self, Grid};
 use self::lesson::{Course, Lesson};
-use self::teacher::Teacher;
 
 #[derive(Parser)]
 struct Args {
@@ -108,7 +102,7 @@ fn on_grid(args: &Args) {
 
 fn in_doom(args: &Args) {
     let simulator = doom::Doom::start().expect("ViZDoom is needed; run `make build`");
-    let domain = Arc::new(Domain::load("vizdoom").unwrap());
+    let domain = Arc::new(Domain::shipped("vizdoom").unwrap());
     let session = bus::connect(std::slice::from_ref(&simulator.endpoint)).unwrap();
     let world = RemoteWorld::new(&session, doom::KEY, domain.clone(), Gate::dropping()).unwrap();
     let (course, mut teacher) = (Course::doom(&domain), Teacher::new(world));

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use evaps::internals::domain::{Domain, Percepts};
-use evaps::internals::dsl::Program;
-use evaps::internals::example::Demonstration;
-use evaps::internals::synthesis::questions::Situation;
+use evaps_core::domain::{Domain, Percepts};
+use evaps_core::dsl::Program;
+use evaps_core::example::Demonstration;
+use evaps_core::synthesis::questions::Situation;
 
 use crate::attempt::learn;
 use crate::lesson::Lesson;

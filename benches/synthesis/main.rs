@@ -6,10 +6,10 @@ mod tasks;
 use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
-use evaps::internals::bus::{self, RemoteWorld};
-use evaps::internals::domain::Domain;
-use evaps::internals::privacy::Gate;
-use evaps::internals::runtime;
+use evaps_core::domain::Domain;
+use evaps_neural::runtime;
+use evaps_robot::bus::{self, RemoteWorld};
+use evaps_vision::privacy::Gate;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -37,7 +37,7 @@ fn main() -> Result<()> {
         println!("`make bench` runs this benchmark");
         return Ok(());
     };
-    let (domain, session) = (Arc::new(Domain::load("vizdoom")?), bus::connect(&[endpoint])?);
+    let (domain, session) = (Arc::new(Domain::shipped("vizdoom")?), bus::connect(&[endpoint])?);
     let world = RemoteWorld::new(&session, "worlds/doom", domain.clone(), Gate::dropping())?;
     match command {
         Command::Tasks(args) => tasks::write(&args, &domain, world),

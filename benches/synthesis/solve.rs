@@ -4,15 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use evaps::internals::context::EXAMPLES;
-use evaps::internals::domain::{Action, Domain};
-use evaps::internals::error;
-use evaps::internals::example::{Engine, Example, Observation, PictureReader, TaskDocument};
-use evaps::internals::model::{Bundle, Networks};
-use evaps::internals::privacy::Gate;
-use evaps::internals::runtime::{Device, Runtime, RuntimeOptions};
-use evaps::internals::synthesis::{Pipeline, Settings};
-use evaps::internals::world::{Pictures, World};
+use evaps_core::domain::{Action, Domain};
+use evaps_core::error;
+use evaps_core::example::{Engine, Example, Observation};
+use evaps_core::synthesis::Settings;
+use evaps_core::world::{Pictures, World};
+use evaps_neural::context::EXAMPLES;
+use evaps_neural::model::{Bundle, Networks};
+use evaps_neural::runtime::{Device, Runtime, RuntimeOptions};
+use evaps_vision::document::{PictureReader, TaskDocument};
+use evaps_vision::privacy::Gate;
 use serde_json::{Value, json};
 
 use crate::Result;
@@ -46,7 +47,7 @@ pub fn run(args: &Args, domain: &Arc<Domain>, world: impl World) -> Result<()> {
     let mut bundle = Bundle::load(&args.models, &runtime)?;
     bundle.buckets_shapes |= args.builtin;
     let vocabulary = bundle.layout().vocabulary();
-    let mut pipeline = Pipeline::new(domain.clone(), Some(Box::new(bundle)));
+    let mut pipeline = evaps_neural::pipeline(domain.clone(), Some(Box::new(bundle)));
     let mut world = Timed { world, spent: Duration::ZERO, zoom: args.pixel_times.sqrt() };
     let mut files =
         args.folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use evaps::internals::context::EXAMPLES;
-use evaps::internals::domain::Domain;
-use evaps::internals::dsl::{Ending, Program};
-use evaps::internals::example::{Example, Outcome, Task};
-use evaps::internals::synthesis::{APPRAISED, Settings};
-use evaps::internals::world::{Episode, Pictures, World};
+use evaps_core::domain::Domain;
+use evaps_core::dsl::{Ending, Program};
+use evaps_core::example::{Example, Outcome, Task};
+use evaps_core::synthesis::Settings;
+use evaps_core::world::{Episode, Pictures, World};
+use evaps_neural::context::EXAMPLES;
+use evaps_neural::proposer::APPRAISED;
+use evaps_vision::document::ToDocument;
 use serde::Deserialize;
 use serde_json::json;
 

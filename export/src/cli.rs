@@ -1,7 +1,7 @@
 //! The command line. Each command's module has its `Args` and its `run`.
 
 use clap::{Parser, Subcommand};
-use evaps::internals::error::Result;
+use evaps_core::error::Result;
 
 #[derive(Parser)]
 #[command(name = "evaps-train", version, about)]

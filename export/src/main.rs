@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
-use evaps::internals::{privacy, runtime};
+use evaps_neural::runtime;
+use evaps_vision::privacy;
 
 fn main() -> ExitCode {
     runtime::disable_telemetry();

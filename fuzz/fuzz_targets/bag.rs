@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: evaps_fuzz::sow("bag"), |bytes: &[u8]| {
-    evaps_fuzz::check("bag", bytes);
+libfuzzer_sys::fuzz_target!(init: evaps_fuzzing::sow("bag"), |bytes: &[u8]| {
+    evaps_fuzzing::check("bag", bytes);
 });

@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: evaps_fuzz::sow("config"), |bytes: &[u8]| {
-    evaps_fuzz::check("config", bytes);
+libfuzzer_sys::fuzz_target!(init: evaps_fuzzing::sow("config"), |bytes: &[u8]| {
+    evaps_fuzzing::check("config", bytes);
 });

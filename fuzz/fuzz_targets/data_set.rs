@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: evaps_fuzz::sow("data_set"), |bytes: &[u8]| {
-    evaps_fuzz::check("data_set", bytes);
+libfuzzer_sys::fuzz_target!(init: evaps_fuzzing::sow("data_set"), |bytes: &[u8]| {
+    evaps_fuzzing::check("data_set", bytes);
 });

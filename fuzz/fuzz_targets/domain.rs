@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: evaps_fuzz::sow("domain"), |bytes: &[u8]| {
-    evaps_fuzz::check("domain", bytes);
+libfuzzer_sys::fuzz_target!(init: evaps_fuzzing::sow("domain"), |bytes: &[u8]| {
+    evaps_fuzzing::check("domain", bytes);
 });

@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: evaps_fuzz::sow("manifest"), |bytes: &[u8]| {
-    evaps_fuzz::check("manifest", bytes);
+libfuzzer_sys::fuzz_target!(init: evaps_fuzzing::sow("manifest"), |bytes: &[u8]| {
+    evaps_fuzzing::check("manifest", bytes);
 });

@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: evaps_fuzz::sow("picture"), |bytes: &[u8]| {
-    evaps_fuzz::check("picture", bytes);
+libfuzzer_sys::fuzz_target!(init: evaps_fuzzing::sow("picture"), |bytes: &[u8]| {
+    evaps_fuzzing::check("picture", bytes);
 });

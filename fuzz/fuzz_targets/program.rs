@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: evaps_fuzz::sow("program"), |bytes: &[u8]| {
-    evaps_fuzz::check("program", bytes);
+libfuzzer_sys::fuzz_target!(init: evaps_fuzzing::sow("program"), |bytes: &[u8]| {
+    evaps_fuzzing::check("program", bytes);
 });

@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: evaps_fuzz::sow("ros_token"), |bytes: &[u8]| {
-    evaps_fuzz::check("ros_token", bytes);
+libfuzzer_sys::fuzz_target!(init: evaps_fuzzing::sow("ros_token"), |bytes: &[u8]| {
+    evaps_fuzzing::check("ros_token", bytes);
 });

@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: evaps_fuzz::sow("task"), |bytes: &[u8]| {
-    evaps_fuzz::check("task", bytes);
+libfuzzer_sys::fuzz_target!(init: evaps_fuzzing::sow("task"), |bytes: &[u8]| {
+    evaps_fuzzing::check("task", bytes);
 });

@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: evaps_fuzz::sow("teaching"), |bytes: &[u8]| {
-    evaps_fuzz::check("teaching", bytes);
+libfuzzer_sys::fuzz_target!(init: evaps_fuzzing::sow("teaching"), |bytes: &[u8]| {
+    evaps_fuzzing::check("teaching", bytes);
 });

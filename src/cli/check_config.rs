@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use evaps_core::error::{Error, Result};
+use evaps_daemon::Config;
+use evaps_host::locate;
+use evaps_vision::privacy::Mode;
+
 use super::output::print;
-use crate::daemon::Config;
-use crate::error::{Error, Result};
-use crate::locate;
-use crate::privacy::Mode;
 
 /// Check a config, its domain and the files that it names
 #[derive(clap::Args)]

@@ -4,14 +4,15 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::process::ExitCode;
 
+use evaps_core::domain::Domain;
+use evaps_core::error::{ErrorCode, OrFail, Result};
+use evaps_daemon::teaching::Reply;
+use evaps_daemon::{Config, Daemon};
+use evaps_robot::bus;
+use evaps_robot::sensing::recording::{Message, Route, Timeline};
+use evaps_robot::sensing::{Command, MessageSource, SkillName, Verb};
+
 use super::teach::{Client, numbered, print_program};
-use crate::bus;
-use crate::daemon::teaching::Reply;
-use crate::daemon::{Config, Daemon};
-use crate::domain::Domain;
-use crate::error::{Code, OrFail, Result};
-use crate::sensing::recording::{Message, Route, Timeline};
-use crate::sensing::{Command, Skill, Source, Verb};
 
 const RECORDING: &[u8] = include_bytes!("../../assets/demo.mcap");
 /// Ample for a slow machine. The daemon answers as soon as it is done.
@@ -22,11 +23,13 @@ const DEADLINE_MS: u64 = 60_000;
 pub struct Args {}
 
 pub fn run(_: &Args) -> Result<ExitCode> {
-    let folder = tempfile::tempdir().or_fail(Code::Internal, "cannot make a temporary folder")?;
+    let folder =
+        tempfile::tempdir().or_fail(ErrorCode::Internal, "cannot make a temporary folder")?;
     let recording = folder.path().join("demo.mcap");
-    std::fs::write(&recording, RECORDING).or_fail(Code::Internal, recording.display())?;
+    std::fs::write(&recording, RECORDING).or_fail(ErrorCode::Internal, recording.display())?;
     let address = TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr());
-    let endpoint = format!("tcp/{}", address.or_fail(Code::Internal, "no loopback port is free")?);
+    let endpoint =
+        format!("tcp/{}", address.or_fail(ErrorCode::Internal, "no loopback port is free")?);
     let config =
         format!("format = 1\nrobot = 'demo'\nstate_dir = 'state'\nzenoh.listen = ['{endpoint}']");
     let config = Config::parse(&config, folder.path())?;
@@ -44,12 +47,12 @@ pub fn run(_: &Args) -> Result<ExitCode> {
 }
 
 /// Returns the skill that was shown.
-fn play(recording: &Path, domain: &Domain, client: &Client) -> Result<Option<Skill>> {
+fn play(recording: &Path, domain: &Domain, client: &Client) -> Result<Option<SkillName>> {
     let (mut timeline, mut skill) = (Timeline::open(recording, domain)?, None);
     while let Some(Message { route, bytes, .. }) = timeline.next_message()? {
         match route {
-            Route::Input(Source::Own(key)) => client.put(key, bytes)?,
-            Route::Input(Source::Topic(..)) => {}
+            Route::Input(MessageSource::Own(key)) => client.put(key, bytes)?,
+            Route::Input(MessageSource::Topic(..)) => {}
             Route::Mark => {
                 let command = Command::parse(&bytes)?;
                 let reply: Reply = client.request(&command)?;

@@ -3,19 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use evaps_core::domain::Domain;
+use evaps_core::error::{Error, Result};
+use evaps_daemon::Config;
+use evaps_daemon::teaching::Survey;
+use evaps_host::{files, locate};
+use evaps_neural::model::Choice;
+use evaps_neural::runtime::Runtime;
+use evaps_robot::sensing::Reading;
+use evaps_vision::privacy::{Gate, Mode};
 use serde::Serialize;
 use serde_json::json;
 
 use super::output::print;
-use crate::daemon::Config;
-use crate::daemon::teaching::Survey;
-use crate::domain::Domain;
-use crate::error::{Error, Result};
-use crate::locate;
-use crate::model::Choice;
-use crate::privacy::{Gate, Mode};
-use crate::runtime::Runtime;
-use crate::sensing::Reading;
 
 /// Show which ONNX Runtime, bundle and face weights are found, and try each
 #[derive(clap::Args)]
@@ -57,7 +57,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         Some(path) => Config::load(path)?,
         None => Config::parse("format = 1\nrobot = 'r1'", Path::new(""))?,
     };
-    let domain = args.domain.as_deref().map_or_else(|| config.load_domain(), Domain::load)?;
+    let domain = args.domain.as_deref().map_or_else(|| config.load_domain(), files::load_domain)?;
     let runtime = Runtime::open(&config.inference);
     let models = args.models.as_deref().or(config.models.as_deref());
     let mut checks = vec![

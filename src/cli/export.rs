@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use evaps_core::domain::Domain;
+use evaps_core::dsl::Program;
+use evaps_core::error::Result;
+use evaps_host::files;
+
 use super::output::print;
-use crate::domain::Domain;
-use crate::dsl::Program;
-use crate::error::Result;
-use crate::{render, text};
 
 /// Write a program as a behaviour tree or as Python, to standard output
 #[derive(clap::Args)]
@@ -34,13 +35,14 @@ enum Form {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (domain, file) = (Domain::load(&args.domain)?, &args.program_file);
+    let (domain, file) = (files::load_domain(&args.domain)?, &args.program_file);
     let limit = args.max_actions.map_or(domain.max_actions, |limit| limit as usize);
     let name = file.file_stem().unwrap_or_default().to_string_lossy();
-    let exported = Program::parse(&text::read(file)?, &domain).and_then(|program| match args.to {
-        Form::Bt => render::behavior_tree(&program, &domain, &name, limit),
-        Form::Python => render::python(&program, &domain, limit),
-    });
+    let exported =
+        Program::parse(&files::read_text(file)?, &domain).and_then(|program| match args.to {
+            Form::Bt => evaps_render::behavior_tree(&program, &domain, &name, limit),
+            Form::Python => evaps_render::python(&program, &domain, limit),
+        });
     print(&exported.map_err(|error| error.at(file.display()))?)?;
     Ok(ExitCode::SUCCESS)
 }

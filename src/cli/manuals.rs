@@ -6,9 +6,9 @@ use std::{fs, io};
 
 use clap::CommandFactory;
 use clap_complete::Shell;
+use evaps_core::error::{ErrorCode, OrFail, Result};
 
 use super::Cli;
-use crate::error::{Code, OrFail, Result};
 
 const COMPLETIONS: [(Shell, &str, &str); 3] = [
     (Shell::Bash, "bash-completion/completions", "evaps"),
@@ -23,7 +23,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    write(&args.folder).or_fail(Code::Internal, format!("cannot write to {:?}", args.folder))?;
+    write(&args.folder)
+        .or_fail(ErrorCode::Internal, format!("cannot write to {:?}", args.folder))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -15,8 +15,7 @@ mod teach;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-
-use crate::error::Result;
+use evaps_core::error::Result;
 
 #[derive(Parser)]
 #[command(name = "evaps", version, about)]
@@ -42,7 +41,7 @@ enum Command {
 }
 
 fn dispatch(command: Command) -> Result<ExitCode> {
-    crate::privacy::forbid_core_dumps()?;
+    evaps_vision::privacy::forbid_core_dumps()?;
     output::start_log(matches!(command, Command::Serve(_)))?;
     match command {
         Command::Demo(args) => demo::run(&args),
@@ -60,7 +59,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
 
 /// Runs the `evaps` command line on the process's arguments.
 pub fn main() -> ExitCode {
-    crate::runtime::disable_telemetry();
+    evaps_neural::runtime::disable_telemetry();
     dispatch(Cli::parse().command).unwrap_or_else(|error| {
         eprintln!("evaps: {error}");
         ExitCode::from(error.exit_status())

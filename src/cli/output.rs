@@ -2,18 +2,17 @@
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
+use evaps_core::error::{ErrorCode, OrFail, Result};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt};
 
-use crate::error::{Code, OrFail, Result};
-
 /// A reader that has had enough, such as `head`, is no failure.
 pub fn print(text: &str) -> Result<()> {
     match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
         Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.or_fail(Code::Internal, "cannot write the result"),
+        written => written.or_fail(ErrorCode::Internal, "cannot write the result"),
     }
 }
 
@@ -22,7 +21,7 @@ pub fn start_log(is_daemon: bool) -> Result<()> {
     let usual = if is_daemon { "error,evaps=info" } else { "evaps=warn" };
     let wanted = std::env::var("EVAPS_LOG").ok().filter(|wanted| !wanted.is_empty());
     let filter: Targets =
-        wanted.as_deref().unwrap_or(usual).parse().or_fail(Code::BadInput, "EVAPS_LOG")?;
+        wanted.as_deref().unwrap_or(usual).parse().or_fail(ErrorCode::BadInput, "EVAPS_LOG")?;
     let plain = fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
     let plain =
         plain.with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none());

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::daemon;
-use crate::error::Result;
+use evaps_core::error::Result;
 
 /// Run the daemon, until SIGTERM or Ctrl-C; SIGHUP reloads it
 #[derive(clap::Args)]
@@ -15,5 +14,5 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    daemon::serve(&args.config).map(|()| ExitCode::SUCCESS)
+    evaps_daemon::serve(&args.config).map(|()| ExitCode::SUCCESS)
 }

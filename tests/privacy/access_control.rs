@@ -1,9 +1,8 @@
 //! The gateway in docs/privacy.md, run as it is written there.
 
+use evaps_testkit::{free_endpoint, wait_for};
 use serde_json::json;
 use zenoh::{Config, Session, Wait};
-
-use crate::common::{self, free_endpoint, wait_for};
 
 const RAW: [&str; 3] = [
     "evaps/r1/camera",
@@ -25,7 +24,7 @@ fn in_mode(mode: &str) -> Config {
 
 /// The raw keys that an outside client hears through the gateway, while it gets all it should.
 fn leaks(robot_mode: &str, access_control: bool) -> Vec<String> {
-    let page = std::fs::read_to_string(common::checkout().join("docs/privacy.md")).unwrap();
+    let page = std::fs::read_to_string(evaps_testkit::checkout().join("docs/privacy.md")).unwrap();
     let example = page.split_once("```json5").unwrap().1.split_once("```").unwrap().0;
     let mut config = Config::from_json5(example).unwrap();
     if !access_control {

@@ -5,15 +5,15 @@ use std::io::BufRead;
 use std::path::Path;
 use std::process::Stdio;
 
-use evaps::internals::wire::bag::{Bag, Entry};
-use evaps::internals::wire::ros::Image;
+use evaps_testkit::Guard;
+use evaps_testkit::photos::*;
+use evaps_wire::bag::{Bag, Entry};
+use evaps_wire::ros::Image;
 use image::{ImageFormat, imageops};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::common::{self, Guard};
 use crate::desensitize::{desensitize, listing, outcome};
-use crate::fixtures::*;
 
 /// Each topic's log time, publish time and data.
 type Topics = BTreeMap<String, Vec<(u64, u64, Vec<u8>)>>;
@@ -35,8 +35,8 @@ fn topics(path: &Path) -> Topics {
 
 /// Runs `bag_tool.py`, and returns what it prints. `None` where there is no Python.
 fn bag_tool(verb: &str, paths: &[&Path]) -> Option<String> {
-    let tool = common::checkout().join("tests/privacy/bag_tool.py");
-    let (status, output, error) = outcome(common::python()?.arg(tool).arg(verb).args(paths));
+    let tool = evaps_testkit::checkout().join("tests/privacy/bag_tool.py");
+    let (status, output, error) = outcome(evaps_testkit::python()?.arg(tool).arg(verb).args(paths));
     assert_eq!(status, 0, "{error}");
     Some(output)
 }
@@ -94,7 +94,7 @@ fn a_bag_from_an_independent_writer_is_masked_and_opens_in_independent_readers()
 
 #[test]
 fn real_recordings_keep_all_but_their_pictures_and_come_out_indexed() {
-    let Some(data) = weights().and(common::data("mcap")) else { return };
+    let Some(data) = weights().and(evaps_testkit::data("mcap")) else { return };
     let folder = tempfile::tempdir().unwrap();
     let names = [
         "rosbag2/talker",
@@ -127,7 +127,7 @@ fn real_recordings_keep_all_but_their_pictures_and_come_out_indexed() {
 
 #[test]
 fn real_picture_topics_that_cannot_be_masked_are_left_out_and_named() {
-    let Some(data) = weights().and(common::data("mcap")) else { return };
+    let Some(data) = weights().and(evaps_testkit::data("mcap")) else { return };
     let folder = tempfile::tempdir().unwrap();
     let output = folder.path().join("out.mcap");
     for name in ["lichtblick/custom-camera-model.mcap", "rosbags-rs/test_bag_mcap"] {
@@ -214,7 +214,7 @@ fn a_run_that_is_stopped_leaves_nothing_and_could_not_dump_core() {
     let topic = "/camera".repeat(500);
     record(&input, &vec![(topic.as_str(), Image::TYPE, raw("mono8", (1, 1), 1, &[9])); 999]);
     for signal in [Signal::INT, Signal::TERM] {
-        let mut evaps = common::evaps();
+        let mut evaps = evaps_testkit::evaps();
         evaps.arg("desensitize").arg(&input).arg(folder.path().join("out")).arg("--json");
         let mut child = Guard::spawn(evaps.stdout(Stdio::piped()).stderr(Stdio::null()));
         let mut lines = std::io::BufReader::new(child.0.stdout.take().unwrap()).lines();

@@ -1,11 +1,10 @@
 //! Depth in metres, whatever it was sent as.
 
-use evaps::internals::frame::{Depth, decode_depth};
-use evaps::internals::wire::ros::Image;
+use evaps_core::picture::Depth;
+use evaps_testkit::photos::*;
+use evaps_vision::frame::{decode_depth, depth_to_png};
+use evaps_wire::ros::Image;
 use image::{GrayImage, ImageBuffer, ImageFormat, Luma, RgbImage};
-
-use crate::common;
-use crate::fixtures::*;
 
 const UNKNOWN: f32 = f32::NAN;
 
@@ -86,7 +85,7 @@ fn all_forms_of_compressed_depth_give_the_same_metres() {
 
 #[test]
 fn a_real_frame_survives_rvl_and_a_cut_off_one_is_refused() {
-    let Some(path) = common::data("depth/7scenes/frame-000000.depth.png") else { return };
+    let Some(path) = evaps_testkit::data("depth/7scenes/frame-000000.depth.png") else { return };
     let words = image::open(&path).unwrap().into_luma16();
     let (data, format) = (rvl(words.width(), &words), "16UC1; compressedDepth rvl");
     let from_file = decode_depth(&std::fs::read(path).unwrap(), None).unwrap();
@@ -125,8 +124,8 @@ fn a_pgm_is_not_stretched_to_its_maximum() {
 #[test]
 fn a_saved_png_is_millimetres_and_reads_back_under_any_scale() {
     let metres = [1.234, UNKNOWN, f32::NEG_INFINITY, f32::INFINITY];
-    let png = Depth::new(2, 2, metres).unwrap().to_png().unwrap();
+    let png = depth_to_png(&Depth::new(2, 2, metres).unwrap()).unwrap();
     assert_eq!(*image::load_from_memory(&png).unwrap().into_luma16(), [1234, 0, 1, 65535]);
     assert_metres(&png, Some(0.25), &metres);
-    assert_metres(&Depth::new(1, 1, [120.0]).unwrap().to_png().unwrap(), None, &[120.0]);
+    assert_metres(&depth_to_png(&Depth::new(1, 1, [120.0]).unwrap()).unwrap(), None, &[120.0]);
 }

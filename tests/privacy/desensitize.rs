@@ -3,11 +3,9 @@
 use std::path::Path;
 use std::process::Command;
 
+use evaps_testkit::photos::*;
 use image::{ImageFormat, Luma, RgbImage, imageops};
 use serde_json::Value;
-
-use crate::common;
-use crate::fixtures::*;
 
 /// The exit status, standard output and standard error.
 pub fn outcome(command: &mut Command) -> (i32, String, String) {
@@ -17,7 +15,7 @@ pub fn outcome(command: &mut Command) -> (i32, String, String) {
 }
 
 pub fn desensitize(input: &Path, output: &Path, flags: &[&str]) -> (i32, String, String) {
-    outcome(common::evaps().arg("desensitize").args([input, output]).args(flags))
+    outcome(evaps_testkit::evaps().arg("desensitize").args([input, output]).args(flags))
 }
 
 pub fn listing(folder: &Path) -> Vec<String> {
@@ -48,7 +46,7 @@ fn the_json_lists_exactly_the_pixels_that_changed() {
 
 #[test]
 fn no_exif_gps_or_thumbnail_survives() {
-    let Some(input) = weights().and(common::data("exif/gps-thumbnail/DSCN0010.jpg")) else {
+    let Some(input) = weights().and(evaps_testkit::data("exif/gps-thumbnail/DSCN0010.jpg")) else {
         return;
     };
     let folder = tempfile::tempdir().unwrap();
@@ -62,7 +60,7 @@ fn no_exif_gps_or_thumbnail_survives() {
 
 #[test]
 fn a_portrait_that_was_stored_sideways_comes_out_upright_and_untagged() {
-    let Some(input) = weights().and(common::data("exif/orientation/Portrait_6.jpg")) else {
+    let Some(input) = weights().and(evaps_testkit::data("exif/orientation/Portrait_6.jpg")) else {
         return;
     };
     let folder = tempfile::tempdir().unwrap();
@@ -88,12 +86,12 @@ fn orientation_is_applied_before_faces_are_sought() {
 
 #[test]
 fn a_terminal_shows_a_progress_bar_and_a_pipe_does_not() {
-    let Some(mut python) = weights().and_then(|_| common::python()) else { return };
+    let Some(mut python) = weights().and_then(|_| evaps_testkit::python()) else { return };
     let folder = tempfile::tempdir().unwrap();
     let (input, output) = (folder.path().join("in.png"), folder.path().join("out.png"));
     std::fs::write(&input, file(RgbImage::new(8, 8), ImageFormat::Png)).unwrap();
     python.args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"]).env("TERM", "xterm");
-    python.arg(common::evaps().get_program()).arg("desensitize").args([&input, &output]);
+    python.arg(evaps_testkit::evaps().get_program()).arg("desensitize").args([&input, &output]);
     let (_, screen, _) = outcome(&mut python);
     assert!(screen.contains("0%") && screen.contains("0 masks in 1 picture"), "{screen}");
     assert_eq!(desensitize(&input, &output, &[]).2, "");

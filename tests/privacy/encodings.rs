@@ -1,14 +1,12 @@
 //! Every form that a camera's or a map's picture comes in.
 
-use evaps::internals::error::Code;
-use evaps::internals::frame::decode_depth;
-use evaps::internals::privacy::Gate;
-use evaps::internals::wire::ros::{Image, OccupancyGrid};
+use evaps_core::error::ErrorCode;
+use evaps_testkit::photos::*;
+use evaps_vision::frame::decode_depth;
+use evaps_vision::privacy::Gate;
+use evaps_wire::ros::{Image, OccupancyGrid};
 use image::{ImageFormat, Rgb, RgbImage};
 use rand::{RngExt, SeedableRng};
-
-use crate::common;
-use crate::fixtures::*;
 
 /// Squares of 2×2 pixels, which subsampled encodings hold without loss.
 fn chart() -> RgbImage {
@@ -99,16 +97,16 @@ fn an_occupancy_grid_has_row_zero_at_the_bottom_and_needs_no_detector() {
 fn a_claimed_size_is_bounded_before_anything_is_allocated() {
     let huge_rvl = [&[0; 12][..], &[0xff; 8]].concat();
     for bytes in [raw("rgb8", (60_000, 60_000), 180_000, &[]), b"P5 60000 60000 255 ".to_vec()] {
-        assert_eq!(decoded(&bytes).unwrap_err().code, Code::TooLarge);
-        assert_eq!(decode_depth(&bytes, None).unwrap_err().code, Code::TooLarge);
+        assert_eq!(decoded(&bytes).unwrap_err().code, ErrorCode::TooLarge);
+        assert_eq!(decode_depth(&bytes, None).unwrap_err().code, ErrorCode::TooLarge);
     }
     let refusal = decode_depth(&compressed("16UC1; compressedDepth rvl", &huge_rvl), None);
-    assert_eq!(refusal.unwrap_err().code, Code::TooLarge);
+    assert_eq!(refusal.unwrap_err().code, ErrorCode::TooLarge);
 }
 
 #[test]
 fn every_pngsuite_file_decodes() {
-    let Some(folder) = common::data("pngsuite") else { return };
+    let Some(folder) = evaps_testkit::data("pngsuite") else { return };
     let files = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let files: Vec<_> = files.filter(|path| path.extension().unwrap() == "png").collect();
     assert_eq!(files.len(), 160);
@@ -120,7 +118,7 @@ fn every_pngsuite_file_decodes() {
 
 #[test]
 fn every_exif_orientation_comes_out_upright() {
-    let Some(folder) = common::data("exif/orientation") else { return };
+    let Some(folder) = evaps_testkit::data("exif/orientation") else { return };
     for shape in ["Landscape", "Portrait"] {
         let samples = |orientation: u8| {
             let bytes = std::fs::read(folder.join(format!("{shape}_{orientation}.jpg"))).unwrap();
@@ -143,7 +141,7 @@ fn a_cut_off_file_is_refused() {
     let picture = RgbImage::from_fn(64, 64, |x, y| Rgb([(x * y) as u8, x as u8, y as u8]));
     for format in [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::Pnm] {
         let whole = file(picture.clone(), format);
-        assert_eq!(decoded(&whole[..whole.len() * 3 / 4]).unwrap_err().code, Code::BadInput);
+        assert_eq!(decoded(&whole[..whole.len() * 3 / 4]).unwrap_err().code, ErrorCode::BadInput);
     }
 }
 
@@ -162,7 +160,7 @@ fn damaged_messages_are_refused_or_decoded_and_never_panic() {
             let mut gate = scripted_gate(|| Some((3.0, 3.0)));
             let rewritten = gate.rewrite_message(&mut gate.stream(), &bytes);
             for error in [rewritten.err(), decode_depth(&bytes, Some(1.0)).err()].iter().flatten() {
-                assert_ne!(error.code, Code::Internal, "{error} for {bytes:?}");
+                assert_ne!(error.code, ErrorCode::Internal, "{error} for {bytes:?}");
             }
         }
     }

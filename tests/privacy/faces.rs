@@ -1,11 +1,9 @@
 //! The real detector on real photographs.
 
-use evaps::internals::privacy::{Gate, PrivacyOptions, Rotation};
+use evaps_testkit::photos::*;
+use evaps_vision::privacy::{Gate, PrivacyOptions, Rotation};
 use image::{ImageBuffer, ImageFormat, Luma, Rgb, RgbImage, imageops};
 use rand::{RngExt, SeedableRng};
-
-use crate::common;
-use crate::fixtures::*;
 
 fn masked(gate: &mut Gate, picture: &RgbImage) -> RgbImage {
     pixels(&gate.admit(&rgb8(picture)).unwrap().unwrap())
@@ -28,14 +26,14 @@ fn all_labelled_faces_are_hidden_within_four_times_their_area() {
 
 #[test]
 fn a_picture_without_faces_passes_unchanged() {
-    let Some(path) = weights().and(common::data("no-faces/aloe-L.png")) else { return };
+    let Some(path) = weights().and(evaps_testkit::data("no-faces/aloe-L.png")) else { return };
     let plant = image::open(path).unwrap().into_rgb8();
     assert!(masked(&mut gate(&PrivacyOptions::default()), &plant) == plant);
 }
 
 #[test]
 fn under_two_percent_of_a_cluttered_desk_is_masked() {
-    let Some(folder) = weights().and(common::data("no-faces/tum-desk")) else { return };
+    let Some(folder) = weights().and(evaps_testkit::data("no-faces/tum-desk")) else { return };
     let mut gate = gate(&PrivacyOptions::default());
     let (mut covered, mut all) = (0, 0);
     for entry in std::fs::read_dir(folder).unwrap() {

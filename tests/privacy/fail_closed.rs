@@ -4,16 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use evaps::internals::error::{Error, Result};
-use evaps::internals::privacy::{Counters, Gate, Mode, PrivacyOptions};
-use evaps::internals::runtime::{Input, Tensor, Values};
-use evaps::internals::text::from_toml;
+use evaps_core::error::{Error, Result};
+use evaps_core::text::from_toml;
+use evaps_neural::runtime::{Input, Tensor, Values};
+use evaps_testkit::photos::*;
+use evaps_vision::privacy::{Counters, Gate, Mode, PrivacyOptions};
 use image::{ImageFormat, Rgb, RgbImage};
 use serde_json::json;
 
-use crate::common;
 use crate::desensitize::outcome;
-use crate::fixtures::*;
 
 fn wall() -> Vec<u8> {
     rgb8(&RgbImage::from_pixel(256, 64, Rgb([200; 3])))
@@ -201,7 +200,7 @@ fn a_misplaced_picture_is_not_quoted_in_an_error() {
         }
         let example = json!({"steps": [step, {"percepts": []}]});
         std::fs::write(&task, json!({"format": 1, "examples": [example]}).to_string()).unwrap();
-        let (status, _, error) = outcome(common::evaps().arg("synth").arg(&task));
+        let (status, _, error) = outcome(evaps_testkit::evaps().arg("synth").arg(&task));
         assert!(status == 2 && error.contains("task.json"), "{status}: {error}");
         assert!(
             !lines[1..].iter().any(|line| line.len() == 76 && error.contains(&**line)),

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
+use evaps_testkit::daemon::{Served, Setup, best, shown};
+use evaps_testkit::photos::*;
+use evaps_testkit::{PATIENCE, wait_for};
 use serde_json::Value;
 use zenoh::Wait;
 use zenoh::qos::CongestionControl;
-
-use crate::common::{PATIENCE, wait_for};
-use crate::daemon::{Served, Setup, best, shown};
-use crate::fixtures::*;
 
 const FRAMES: u8 = 90;
 const FRAME_BYTES: usize = 3 * 1920 * 1080;

@@ -3,13 +3,12 @@
 use std::path::Path;
 use std::process::Command;
 
-use evaps::internals::locate;
-use evaps::internals::runtime::{Device, Input, Runtime, RuntimeOptions, Values};
+use evaps_host::locate;
+use evaps_neural::runtime::{Device, Input, Runtime, RuntimeOptions, Values};
+use evaps_testkit::photos::*;
 use image::{ImageFormat, RgbImage};
 
-use crate::common;
 use crate::desensitize::outcome;
-use crate::fixtures::*;
 
 fn builtin() -> Runtime {
     Runtime::open(&RuntimeOptions { builtin: true, ..Default::default() }).unwrap()
@@ -18,7 +17,7 @@ fn builtin() -> Runtime {
 fn onnx_runtime() -> Option<std::path::PathBuf> {
     let found = locate::onnx_runtime(None).unwrap();
     if found.is_none() {
-        common::skip("there is no ONNX Runtime; run `make build`");
+        evaps_testkit::skip("there is no ONNX Runtime; run `make build`");
     }
     found.map(|found| found.path)
 }
@@ -110,7 +109,7 @@ fn a_library_that_is_missing_cut_off_too_old_or_no_library_is_named() {
         ("other.so", "OrtGetApiBase"),
     ];
     for (name, cause) in cases {
-        let mut command = desensitize(common::evaps(), folder.path());
+        let mut command = desensitize(evaps_testkit::evaps(), folder.path());
         let (status, _, error) = outcome(command.env("ORT_DYLIB_PATH", at(name)));
         assert!(status == 3 && error.contains(name) && error.contains(cause), "{status}: {error}");
     }
@@ -123,7 +122,9 @@ fn a_program_copied_elsewhere_asks_for_weights_and_runs_without_onnx_runtime() {
     let program = folder.path().join("evaps");
     // A file that this process had open for writing could be busy in another test's child.
     let mut copy = Command::new("cp");
-    assert!(copy.arg(common::evaps().get_program()).arg(&program).status().unwrap().success());
+    assert!(
+        copy.arg(evaps_testkit::evaps().get_program()).arg(&program).status().unwrap().success()
+    );
     let mut command = desensitize(Command::new(program), folder.path());
     command.env_remove("ORT_DYLIB_PATH").env_remove("EVAPS_FACE_MODEL");
     if !Path::new("/usr/share/evaps").exists() {

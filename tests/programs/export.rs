@@ -5,14 +5,13 @@ use std::convert::Infallible;
 use std::io::Seek;
 use std::process::Output;
 
-use evaps::internals::domain::{Domain, Percept, Percepts};
-use evaps::internals::dsl::{Ending, Program};
-use evaps::internals::render;
+use evaps_core::domain::{Domain, Percept, Percepts};
+use evaps_core::dsl::{Ending, Program};
+use evaps_testkit::{checkout, evaps, python, skip};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
-use crate::common::{checkout, evaps, python, skip};
 use crate::fixtures::{ROVER, rover};
 
 const LIMIT: usize = 12;
@@ -95,8 +94,8 @@ fn compare(form: &str, domain: &str, programs: usize) {
         })
         .collect();
     let export = |program| match form {
-        "bt" => render::behavior_tree(program, &domain, "skill", LIMIT).unwrap(),
-        _ => render::python(program, &domain, LIMIT).unwrap(),
+        "bt" => evaps_render::behavior_tree(program, &domain, "skill", LIMIT).unwrap(),
+        _ => evaps_render::python(program, &domain, LIMIT).unwrap(),
     };
     let cases: Vec<_> = sources.iter().map(|program| (export(program), &runs[..])).collect();
     let Some(outcomes) = execute(form, &domain, &cases) else { return };

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use evaps::internals::domain::Domain;
-use evaps::internals::dsl::Program;
-use evaps::internals::example::{Demonstration, Example, Observation};
-use evaps::internals::synthesis::{Pipeline, ResultDocument, Settings, Synthesis};
-
-use crate::common::grid::{self, Grid};
-use crate::teacher::Teacher;
+use evaps_core::domain::Domain;
+use evaps_core::dsl::Program;
+use evaps_core::example::{Demonstration, Example, Observation};
+use evaps_core::synthesis::{Pipeline, ResultDocument, Settings, Synthesis};
+use evaps_testkit::grid::{self, Grid};
+use evaps_testkit::teacher::Teacher;
 
 pub const ROVER: &str = r#"
 format = 1

@@ -1,18 +1,17 @@
 //! What synthesis does with a bundle.
 
-use evaps::internals::context::{Frames, Layout, RepairContext, Scored};
-use evaps::internals::domain::Domain;
-use evaps::internals::dsl::{Program, Token};
-use evaps::internals::error::Result;
-use evaps::internals::example::{Engine, Example, Outcome};
-use evaps::internals::model::{Bundle, Networks, beam_search, score_programs};
-use evaps::internals::runtime::{Runtime, RuntimeOptions};
-use evaps::internals::synthesis::{Pipeline, Settings};
-use evaps::internals::world::{Episode, Pictures};
+use evaps_core::domain::Domain;
+use evaps_core::dsl::{Program, Token};
+use evaps_core::error::Result;
+use evaps_core::example::{Engine, Example, Outcome};
+use evaps_core::synthesis::Settings;
+use evaps_core::world::{Episode, Pictures};
+use evaps_neural::context::{Frames, Layout, RepairContext, Scored};
+use evaps_neural::model::{Bundle, Networks, beam_search, score_programs};
+use evaps_neural::runtime::{Runtime, RuntimeOptions};
+use evaps_testkit::grid::{self, Grid};
+use evaps_testkit::{checkout, evaps};
 use serde_json::{Value, json};
-
-use crate::common::grid::{self, Grid};
-use crate::common::{checkout, evaps};
 
 #[test]
 fn a_bundle_of_format_1_gives_the_programs_that_it_gave_when_released() {
@@ -89,7 +88,7 @@ fn actions_to_find(domain: &Domain, wanted: &str, liked: &str, appraisals: usize
     let layout = Layout::new(domain, vec![1.0; 4], 3);
     let liked = layout.vocabulary().id(Token::Action(domain.action(liked).unwrap())).unwrap();
     let mut pipeline =
-        Pipeline::new(domain.clone().into(), Some(Box::new(Biased { layout, liked })));
+        evaps_neural::pipeline(domain.clone().into(), Some(Box::new(Biased { layout, liked })));
     let mut settings = Settings { engine: Engine::Evaps, ..Settings::default() };
     settings.networks.appraisals = appraisals;
     let found =

@@ -4,15 +4,15 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use evaps::internals::domain::Action;
-use evaps::internals::dsl::{Ending, Program};
-use evaps::internals::error::{Code, Error, Result};
-use evaps::internals::example::{Engine, Example, Observation, Outcome};
-use evaps::internals::synthesis::{Pipeline, Settings, Stop, Synthesis};
-use evaps::internals::world::{Episode, Pictures, Trials, Verdict, World};
+use evaps_core::domain::Action;
+use evaps_core::dsl::{Ending, Program};
+use evaps_core::error::{Error, ErrorCode, Result};
+use evaps_core::example::{Engine, Example, Observation, Outcome};
+use evaps_core::synthesis::{Pipeline, Settings, Stop, Synthesis};
+use evaps_core::world::{Episode, Pictures, Trials, Verdict, World};
+use evaps_testkit::grid::{self, Grid};
 use serde_json::{Value, json};
 
-use crate::common::grid::{self, Grid};
 use crate::fixtures::on_grid;
 
 const TO_THE_WALL: &str = "DEF run m( WHILE c( frontIsClear c) w( move w) turnLeft m)";
@@ -145,12 +145,12 @@ fn a_world_that_dies_or_shows_another_start_is_an_error() {
     let mut examples = outcomes(TO_THE_WALL, 1);
     assert_eq!(
         failure(&examples, Watched { dies_after: Some(1), ..Watched::default() }).code,
-        Code::World
+        ErrorCode::World
     );
     let Example::Outcome(outcome) = &mut examples[0] else { unreachable!() };
     outcome.scene = json!({ "seed": 99 });
     let error = failure(&examples, Watched::default());
-    assert_eq!(error.code, Code::BadInput);
+    assert_eq!(error.code, ErrorCode::BadInput);
     assert!(error.message.starts_with("examples[0]: after a reset"), "{error}");
 }
 

@@ -1,12 +1,12 @@
 //! What a result says is still open.
 
-use evaps::internals::dsl::Program;
-use evaps::internals::synthesis::questions::act_alike;
-use evaps::internals::synthesis::{ResultDocument, Stop};
+use evaps_core::dsl::Program;
+use evaps_core::synthesis::questions::act_alike;
+use evaps_core::synthesis::{ResultDocument, Stop};
+use evaps_testkit::teacher::reproduces;
 use serde_json::json;
 
 use crate::fixtures::{rover, shown, teach_rover};
-use crate::teacher::reproduces;
 
 #[test]
 fn a_rival_comes_with_the_situation_that_tells_it_apart() {

@@ -3,20 +3,18 @@
 use std::path::Path;
 
 use base64::Engine as _;
-use evaps::internals::domain::Domain;
-use evaps::internals::example::{Example, Outcome};
-use evaps::internals::render;
+use evaps_core::domain::Domain;
+use evaps_core::example::{Example, Outcome};
+use evaps_testkit::{checkout, evaps, photos};
 use image::RgbImage;
 use serde_json::json;
 
-use crate::common::{checkout, evaps};
 use crate::fixtures::{examples, rover, shown, synthesize};
-use crate::photos;
 
 fn page(title: &str, domain: &Domain, lines: &[&str], tolerate: usize) -> String {
     let shown: Vec<_> = lines.iter().map(|line| shown(domain, line)).collect();
     let synthesis = synthesize(domain, &shown, tolerate);
-    render::report(title, &examples(&shown), &synthesis, domain).unwrap()
+    evaps_render::report(title, &examples(&shown), &synthesis, domain).unwrap()
 }
 
 /// The words of each example's heading and of each of its steps, a line each.
@@ -80,7 +78,10 @@ fn an_outcome_shows_its_trial_beside_its_goal() {
         "goal wet",
         "Example 1 fits outcome, 1 action",
     ];
-    assert_eq!(strips(&render::report("", &outcomes, &synthesis, &domain).unwrap())[..5], expected);
+    assert_eq!(
+        strips(&evaps_render::report("", &outcomes, &synthesis, &domain).unwrap())[..5],
+        expected
+    );
 }
 
 #[test]

@@ -2,17 +2,17 @@
 
 use std::cell::Cell;
 
-use evaps::internals::domain::{Action, Domain, Percepts};
-use evaps::internals::dsl::Program;
-use evaps::internals::example::{Demonstration, Observation};
-use evaps::internals::synthesis::follow::{self, Judge};
-use evaps::internals::synthesis::{Source, Stop};
+use evaps_core::domain::{Action, Domain, Percepts};
+use evaps_core::dsl::Program;
+use evaps_core::example::{Demonstration, Observation};
+use evaps_core::synthesis::traces::{self, Judge};
+use evaps_core::synthesis::{Source, Stop};
+use evaps_testkit::grid::{self, Grid};
+use evaps_testkit::teacher::{Teacher, reproduces};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::common::grid::{self, Grid};
 use crate::fixtures::{on_grid, rover, shown, synthesize, teach_rover};
-use crate::teacher::{Teacher, reproduces};
 
 fn best(lines: &[&str]) -> String {
     let result = teach_rover(lines, 0);
@@ -102,7 +102,7 @@ fn no_program_is_missed_that_is_more_probable() {
         if truth.has_dead_code || truth.score < -25.0 {
             continue;
         }
-        let found = follow::search(&judge, 5, &|| false);
+        let found = traces::search(&judge, 5, &|| false);
         assert!(found[0].score >= truth.score - 1e-6, "{}", truth.program.indented(&domain));
         assert!(found.is_sorted_by(|one, next| one.score >= next.score));
         for code in found.iter().map(|found| found.program.compile()) {
@@ -134,7 +134,7 @@ fn a_program_is_returned_however_early_the_deadline() {
     let domain = grid::domain();
     for (count, length, looks) in [(20, 40, 0), (20, 40, 30), (1, 5000, 30)] {
         let runs = scribbles(&domain, count, length);
-        let found = follow::programs(&domain, &runs.iter().collect::<Vec<_>>(), 3, &after(looks));
+        let found = traces::programs(&domain, &runs.iter().collect::<Vec<_>>(), 3, &after(looks));
         assert!(runs.iter().all(|run| reproduces(&found[0].compile(), run)));
     }
 }
@@ -145,7 +145,7 @@ fn a_domain_may_have_no_percepts_and_its_own_prior() {
     let text = |source: &str| {
         let domain = Domain::parse(source).unwrap();
         let taps = shown(&domain, "> tap; > tap; > tap; >");
-        follow::programs(&domain, &[&taps], 1, &|| false)[0].indented(&domain)
+        traces::programs(&domain, &[&taps], 1, &|| false)[0].indented(&domain)
     };
     assert_eq!(text(source), "tap\ntap\ntap\n");
     assert_eq!(text(&format!("{source}[prior]\nstatements.repeat = 5.0")), "REPEAT 3:\n    tap\n");
@@ -155,5 +155,5 @@ fn a_domain_may_have_no_percepts_and_its_own_prior() {
 fn contradictory_demonstrations_have_no_program() {
     let domain = rover();
     let runs = [shown(&domain, "clear > go; >"), shown(&domain, "clear > turn; >")];
-    assert_eq!(follow::programs(&domain, &[&runs[0], &runs[1]], 5, &|| false), []);
+    assert_eq!(traces::programs(&domain, &[&runs[0], &runs[1]], 5, &|| false), []);
 }

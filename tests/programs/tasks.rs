@@ -1,9 +1,10 @@
 //! The task format's checks.
 
-use evaps::internals::domain::Domain;
-use evaps::internals::error::Result;
-use evaps::internals::example::{PictureReader, Task, TaskDocument};
-use evaps::internals::privacy::Gate;
+use evaps_core::domain::Domain;
+use evaps_core::error::Result;
+use evaps_core::example::Task;
+use evaps_vision::document::{PictureReader, TaskDocument, ToDocument};
+use evaps_vision::privacy::Gate;
 use serde_json::{Value, json};
 
 const TASK: &str = r#"{"format": 1, "id": "both kinds", "budget": 9, "examples": [
@@ -16,11 +17,11 @@ const TASK: &str = r#"{"format": 1, "id": "both kinds", "budget": 9, "examples":
 fn read(text: &str) -> Result<Task> {
     let mut gate = Gate::dropping();
     let pictures = &mut PictureReader::for_message(&mut gate);
-    TaskDocument::parse(text.as_bytes())?.resolve(&Domain::load("vizdoom")?, pictures)
+    TaskDocument::parse(text.as_bytes())?.resolve(&Domain::shipped("vizdoom")?, pictures)
 }
 
 fn written_again(text: &str) -> Value {
-    json!(read(text).unwrap().document(&Domain::load("vizdoom").unwrap()).unwrap())
+    json!(read(text).unwrap().document(&Domain::shipped("vizdoom").unwrap()).unwrap())
 }
 
 #[test]

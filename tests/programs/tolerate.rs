@@ -1,10 +1,10 @@
 //! Setting examples and readings aside.
 
-use evaps::internals::synthesis::follow::SetAside;
+use evaps_core::synthesis::traces::SetAside;
+use evaps_testkit::grid;
+use evaps_testkit::teacher::flip;
 
-use crate::common::grid;
 use crate::fixtures::{on_grid, synthesize, teach_rover};
-use crate::teacher::flip;
 
 const SWEEP: &str = "WHILE frontIsClear:\n    move\nturnLeft\n";
 

@@ -2,15 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use evaps::internals::domain::Domain;
-use evaps::internals::error::Result;
-use evaps::internals::privacy::Gate;
-use evaps::internals::sensing::recording::Lessons;
-use evaps::internals::wire::bag::{Bag, Entry, Message, is_recording};
-use evaps::internals::wire::ros::{self, Text};
+use evaps_core::domain::Domain;
+use evaps_core::error::Result;
+use evaps_robot::sensing::recording::Lessons;
+use evaps_testkit::data;
+use evaps_vision::privacy::Gate;
+use evaps_wire::bag::{Bag, Entry, Message, is_recording};
+use evaps_wire::ros::{self, Text};
 use serde_json::Value;
-
-use crate::common::data;
 
 fn read(path: &Path) -> Result<(Vec<Message>, Vec<String>)> {
     let (mut bag, mut messages) = (Bag::open(path)?, Vec::new());
@@ -30,7 +29,7 @@ fn files(folder: &Path) -> impl Iterator<Item = PathBuf> {
 #[test]
 fn every_file_is_read_or_refused_for_a_stated_reason() {
     let Some(folder) = data("mcap") else { return };
-    let (rover, mut count) = (Domain::load("rover").unwrap(), 0);
+    let (rover, mut count) = (Domain::shipped("rover").unwrap(), 0);
     for path in files(&folder) {
         count += 1;
         let sqlite = path.to_string_lossy().contains("sqlite3");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use evaps::internals::wire::ros::{Twist, TwistStamped};
+use evaps_wire::ros::{Twist, TwistStamped};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::network::{IMAGE, Network};

@@ -1,13 +1,13 @@
 //! ViZDoom demonstrations on the daemon's own keys, learnt by the networks alone.
 
-use evaps::internals::bus::{self, Session};
-use evaps::internals::domain::Domain;
-use evaps::internals::dsl::{Ending, Program};
+use evaps_core::domain::Domain;
+use evaps_core::dsl::{Ending, Program};
+use evaps_robot::bus::{self, Session};
+use evaps_testkit::PATIENCE;
+use evaps_testkit::doom::{Doom, KEY};
 use serde_json::{Value, json};
 
-use crate::common::PATIENCE;
 use crate::rig::{Client, NO_CAMERA, Rig};
-use crate::vizdoom::{Doom, KEY};
 
 const PICTURES: [&str; 3] = ["camera", "depth", "map"];
 const PROGRAMS: [&str; 3] = [
@@ -58,7 +58,7 @@ impl Player<'_> {
 #[test]
 fn streamed_demonstrations_give_verified_programs_with_search_turned_off() {
     let Some(doom) = Doom::start() else { return };
-    let domain = Domain::load("vizdoom").unwrap();
+    let domain = Domain::shipped("vizdoom").unwrap();
     let (_rig, client) = Rig::start(&domain.source, NO_CAMERA);
     let game = bus::connect(&[&doom.endpoint]).unwrap();
     let pictures = PICTURES.map(|name| crate::rig::payloads(&game, format!("{KEY}/{name}")));

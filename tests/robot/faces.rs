@@ -2,13 +2,13 @@
 //! disk.
 
 use base64::Engine as _;
-use evaps::internals::daemon::Store;
-use evaps::internals::domain::Domain;
+use evaps_core::domain::Domain;
+use evaps_daemon::Store;
+use evaps_testkit::PATIENCE;
+use evaps_testkit::photos::{Photo, compressed, file, hidden, photos, rgb8};
 use image::{ImageFormat, RgbImage};
 use serde_json::{Value, json};
 
-use crate::common::PATIENCE;
-use crate::photographs::{Photo, compressed, file, hidden, photos, rgb8};
 use crate::rig::Rig;
 
 fn uri(bytes: &[u8]) -> String {
@@ -43,7 +43,7 @@ fn assert_steps_covered(steps: &Value, photos: &[Photo], place: &str) -> usize {
 fn every_picture_that_leaves_the_daemon_or_reaches_its_disk_has_its_faces_covered() {
     let Some(photos) = photos() else { return };
     // The rover's map is not declared rendered, so it too may be a photograph.
-    let domain = Domain::load("rover").unwrap();
+    let domain = Domain::shipped("rover").unwrap();
     let (mut rig, client) = Rig::start(&domain.source, "");
     let safe = client.listen("camera/safe");
     client.teach("begin", "greet");

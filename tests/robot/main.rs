@@ -1,12 +1,5 @@
 //! A real robot: its sensors, its recordings, ROS 2, teaching and running.
 
-#[path = "../common/mod.rs"]
-pub mod common;
-#[path = "../privacy/fixtures.rs"]
-pub mod photographs;
-#[path = "../service/doom.rs"]
-pub mod vizdoom;
-
 mod bags;
 mod base;
 mod doom;

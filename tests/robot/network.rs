@@ -1,12 +1,11 @@
 //! A stand-in for a ROS 2 system: a zenoh router, and a node whose keys and tokens are spelled out
 //! here as `rmw_zenoh` and the bridge spell them.
 
-use evaps::internals::bus::{Mode, Session, ZenohSettings};
+use evaps_robot::bus::{Mode, Session, ZenohSettings};
+use evaps_testkit::free_endpoint;
 use zenoh::Wait;
 use zenoh::qos::CongestionControl;
 use zenoh::sample::Sample;
-
-use crate::common::free_endpoint;
 
 pub const IMAGE: &str = "sensor_msgs/msg/Image";
 pub const TWIST: &str = "geometry_msgs/msg/Twist";

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use evaps::internals::domain::Domain;
-use evaps::internals::error::Result;
-use evaps::internals::privacy::Gate;
-use evaps::internals::sensing::{Key, Recorded, Recorder, Source};
+use evaps_core::domain::Domain;
+use evaps_core::error::Result;
+use evaps_host::files;
+use evaps_robot::sensing::{InputKey, MessageSource, Recorded, Recorder};
+use evaps_vision::privacy::Gate;
 
 use crate::rover::{DEPTH, image, summary, twist, wall};
 
@@ -18,14 +19,17 @@ struct Lesson {
 
 impl Lesson {
     fn begin(domain: &str) -> Self {
-        let domain = Arc::new(Domain::load(domain).unwrap());
+        let domain = Arc::new(files::load_domain(domain).unwrap());
         let mut recorder = Recorder::new(domain.clone());
         recorder.begin(Duration::ZERO, Recorder::PICTURED_STEPS);
         Self { domain, recorder, gate: Gate::dropping() }
     }
 
-    fn source(&self, name: &str) -> Source {
-        let mut all = Key::ALL.map(Source::Own).into_iter().chain(Source::topics(&self.domain));
+    fn source(&self, name: &str) -> MessageSource {
+        let mut all = InputKey::ALL
+            .map(MessageSource::Own)
+            .into_iter()
+            .chain(MessageSource::topics(&self.domain));
         all.find(|source| source.to_string() == name).unwrap()
     }
 

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use evaps::internals::domain::Domain;
-use evaps::internals::dsl::Program;
-use evaps::internals::error::Result;
-use evaps::internals::privacy::Gate;
-use evaps::internals::sensing::recording::Lessons;
+use evaps_core::domain::Domain;
+use evaps_core::dsl::Program;
+use evaps_core::error::Result;
+use evaps_robot::sensing::recording::Lessons;
+use evaps_vision::privacy::Gate;
 
 use crate::rover::{self, PARK, SHOWN, summary};
 
@@ -92,7 +92,7 @@ fn marks_choose_what_counts_and_time_gives_the_order() {
         (10, "teach", "end"),
         (11, "teach", "begin fire"),
     ]);
-    let domain = Domain::load("vizdoom").unwrap();
+    let domain = Domain::shipped("vizdoom").unwrap();
     let (shown, lessons) = read(file.path(), Some("FIRE"), &domain).unwrap();
     assert_eq!(shown, ["+ATTACK +"]);
     assert!(lessons.warnings[0].contains("`begin` has no `end`"));

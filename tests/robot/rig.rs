@@ -4,13 +4,12 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::Command;
 
-use evaps::internals::bus::{self, Session};
+use evaps_robot::bus::{self, Session};
+use evaps_testkit::{Guard, PATIENCE, evaps, free_endpoint, wait_for};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use zenoh::Wait;
 use zenoh::qos::CongestionControl;
-
-use crate::common::{Guard, PATIENCE, evaps, free_endpoint, wait_for};
 
 /// For tests with no photograph: it spares them the face detector's start.
 pub const NO_CAMERA: &str = "[privacy]\nmode = 'drop'\n";

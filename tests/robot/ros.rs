@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use evaps::internals::wire::bag::{Bag, Entry, Message};
-use evaps::internals::wire::ros::{OccupancyGrid, Text};
+use evaps_testkit::{PATIENCE, evaps, free_endpoint, wait_for};
+use evaps_wire::bag::{Bag, Entry, Message};
+use evaps_wire::ros::{OccupancyGrid, Text};
 use serde_json::{Value, json};
 use zenoh::Wait;
 
 use crate::base::Base;
-use crate::common::{PATIENCE, evaps, free_endpoint, wait_for};
 use crate::network::{IMAGE, Network, STRING, Scheme, TWIST};
 use crate::rig::{Client, NO_CAMERA, Rig, finished};
 use crate::rover::{self, DEPTH, PARK, SHOWN, wall};

@@ -2,11 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use evaps::internals::domain::Domain;
-use evaps::internals::example::Demonstration;
-use evaps::internals::wire::ros::{Image, Twist};
-
-use crate::common;
+use evaps_core::domain::Domain;
+use evaps_core::example::Demonstration;
+use evaps_wire::ros::{Image, Twist};
 
 pub const DEPTH: &str = "/camera/depth/image_raw";
 pub const PARK: &str = "DEF run m( WHILE c( front clear c) w( FORWARD w) TURN_LEFT m)";
@@ -19,14 +17,14 @@ pub const SHOWN: [&str; 3] = [
 
 /// The shipped domain, with a limit that a Kinect can see.
 pub fn domain_text() -> String {
-    Domain::load("rover").unwrap().source.replace("farther_than = 0.6", "farther_than = 1.2")
+    Domain::shipped("rover").unwrap().source.replace("farther_than = 0.6", "farther_than = 1.2")
 }
 
 /// Has `rosbags` write the bag in `folder`; see `rover_bag.py`.
 pub fn bag(folder: &Path, options: &[&str]) -> Option<PathBuf> {
-    let (frames, bag) = (common::data("depth/7scenes")?, folder.join("park"));
-    let script = common::checkout().join("tests/robot/rover_bag.py");
-    let written = common::python()?.arg(script).arg(frames).arg(&bag).args(options).status();
+    let (frames, bag) = (evaps_testkit::data("depth/7scenes")?, folder.join("park"));
+    let script = evaps_testkit::checkout().join("tests/robot/rover_bag.py");
+    let written = evaps_testkit::python()?.arg(script).arg(frames).arg(&bag).args(options).status();
     assert!(written.unwrap().success());
     Some(bag)
 }

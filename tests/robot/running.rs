@@ -3,12 +3,12 @@
 use std::io::Read;
 use std::process::Stdio;
 
-use evaps::internals::wire::ros::TwistStamped;
+use evaps_testkit::{Guard, evaps, wait_for};
+use evaps_wire::ros::TwistStamped;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::base::{Base, Camera};
-use crate::common::{Guard, evaps, wait_for};
 use crate::network::{Network, Scheme, TWIST};
 use crate::rover::PARK;
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use evaps::internals::domain::{Domain, Percept};
-use evaps::internals::error::Result;
-use evaps::internals::sensing::{Reading, Sensors};
-use evaps::internals::wire::ros::{Bool, CompressedImage, Detection, Detection2DArray, LaserScan};
+use evaps_core::domain::{Domain, Percept};
+use evaps_core::error::Result;
+use evaps_robot::sensing::{Reading, Sensors};
+use evaps_wire::ros::{Bool, CompressedImage, Detection, Detection2DArray, LaserScan};
 
 use crate::rover::{depth, image, wall};
 

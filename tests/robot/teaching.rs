@@ -1,13 +1,13 @@
 //! The daemon's teaching keys, and `evaps teach`.
 
 use ::image::{ImageBuffer, ImageFormat, Luma};
-use evaps::internals::domain::Domain;
-use evaps::internals::wire::ros::Image;
+use evaps_core::domain::Domain;
+use evaps_testkit::photos::{compressed, file};
+use evaps_testkit::{PATIENCE, evaps};
+use evaps_wire::ros::Image;
 use serde_json::{Value, json};
 use zenoh::Wait;
 
-use crate::common::{PATIENCE, evaps};
-use crate::photographs::{compressed, file};
 use crate::rig::{Client, NO_CAMERA, Rig, finished};
 use crate::rover::{PARK, image, wall};
 
@@ -157,13 +157,13 @@ fn frames_are_decoded_only_for_a_step_or_a_viewer_and_faulty_ones_are_counted() 
     assert!(camera["last_fault"].as_str().unwrap().contains("3840"), "{camera}");
     assert!((1..5).contains(&rig.log().matches("3840").count()), "{}", rig.log());
     client.put("camera", frame);
-    crate::common::wait_for("the frame to reach the gate", || (at_the_gate() == 2).then_some(()));
+    evaps_testkit::wait_for("the frame to reach the gate", || (at_the_gate() == 2).then_some(()));
     assert!(safe.is_empty());
 }
 
 #[test]
 fn pictures_may_come_on_other_keys_and_feed_the_rules() {
-    let domain = Domain::load("rover").unwrap().source;
+    let domain = Domain::shipped("rover").unwrap().source;
     let (rig, client) = Rig::start(
         &domain.replace("= 0.6\n", "= 0.6\nmax_age = inf\n"),
         &format!("{NO_CAMERA}[keys]\ndepth = 'eyes/range'"),

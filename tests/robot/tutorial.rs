@@ -5,8 +5,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use evaps_testkit::{Guard, checkout, evaps, wait_for};
+
 use crate::base::Base;
-use crate::common::{Guard, checkout, evaps, wait_for};
 use crate::network::{Network, Scheme, TWIST};
 use crate::rig::{Client, finished};
 use crate::rover::{self, twist};

@@ -5,11 +5,10 @@ use std::path::Path;
 use std::process::Command;
 
 use base64::Engine as _;
-use evaps::internals::daemon::Config;
+use evaps_daemon::Config;
+use evaps_testkit::daemon::*;
+use evaps_testkit::{checkout, evaps, free_endpoint};
 use serde_json::{Value, json};
-
-use crate::common::{checkout, evaps, free_endpoint};
-use crate::daemon::*;
 
 struct Ran {
     status: i32,

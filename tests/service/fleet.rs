@@ -3,12 +3,11 @@
 use std::fs;
 use std::process::Command;
 
-use evaps::internals::bus::{self, Auth, Mode, Session, Tls, ZenohSettings};
+use evaps_robot::bus::{self, Auth, Mode, Session, Tls, ZenohSettings};
+use evaps_testkit::daemon::*;
+use evaps_testkit::{Guard, free_endpoint, free_port, skip, wait_for};
 use serde_json::{Value, json};
 use zenoh::Wait;
-
-use crate::common::{Guard, free_endpoint, free_port, skip, wait_for};
-use crate::daemon::*;
 
 fn router(endpoint: &str) -> Session {
     ZenohSettings { mode: Mode::Router, ..ZenohSettings::listening(&[endpoint]) }.open().unwrap()

@@ -3,15 +3,14 @@
 use std::io::{Read, Write};
 
 use base64::Engine as _;
-use evaps::internals::bus;
-use evaps::internals::wire::ros::{Header, Image};
+use evaps_robot::bus;
+use evaps_testkit::daemon::*;
+use evaps_testkit::doom::{self, Doom};
+use evaps_testkit::{PATIENCE, free_endpoint, free_port};
+use evaps_wire::ros::{Header, Image};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use zenoh::Wait;
-
-use crate::common::{PATIENCE, free_endpoint, free_port};
-use crate::daemon::*;
-use crate::doom::{self, Doom};
 
 #[test]
 fn a_program_is_answered_published_and_kept_with_its_examples() {

@@ -5,22 +5,21 @@ use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 use std::time::Duration;
 
-use evaps::internals::daemon::Store;
-use evaps::internals::domain::Domain;
-use evaps::internals::error::Code;
-use evaps::internals::example::ExampleDocument;
-use evaps::internals::sensing::Skill;
+use evaps_core::domain::Domain;
+use evaps_core::error::ErrorCode;
+use evaps_daemon::Store;
+use evaps_robot::sensing::SkillName;
+use evaps_testkit::daemon::*;
+use evaps_testkit::grid;
+use evaps_vision::document::ExampleDocument;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 use zenoh::Wait;
 
-use crate::common::grid;
-use crate::daemon::*;
-
 const MIB: u64 = 1 << 20;
 
-fn skill(name: &str) -> Skill {
+fn skill(name: &str) -> SkillName {
     name.parse().unwrap()
 }
 
@@ -52,9 +51,9 @@ fn examples_are_kept_by_skill_and_in_order() {
     }
     assert_eq!(store.remove(&skill("tür"), Some(2)), Ok(2));
     for absent in [Some(0), Some(3)] {
-        assert_eq!(store.remove(&skill("tür"), absent).unwrap_err().code, Code::NotFound);
+        assert_eq!(store.remove(&skill("tür"), absent).unwrap_err().code, ErrorCode::NotFound);
     }
-    assert_eq!(Store::open(folder.path(), MIB, &domain).err().unwrap().code, Code::Busy);
+    assert_eq!(Store::open(folder.path(), MIB, &domain).err().unwrap().code, ErrorCode::Busy);
 
     assert_eq!(store.skills().unwrap(), [("tür".to_owned(), 2), ("tür 2".to_owned(), 1)]);
     let kept = steps(&store, "tür", 1500);
@@ -73,7 +72,10 @@ fn the_quota_bounds_the_file_and_removing_makes_room() {
     let store = Store::open(folder.path(), MIB, &grid::domain()).unwrap();
     let add = |number| store.add(&skill("a"), &example(number, 40_000));
     let (count, error) = (0..).find_map(|number| Some((number, add(number).err()?))).unwrap();
-    assert!(error.code == Code::TooLarge && error.message.contains("limits.store_mib"), "{error}");
+    assert!(
+        error.code == ErrorCode::TooLarge && error.message.contains("limits.store_mib"),
+        "{error}"
+    );
     assert!(count >= 25 && store.count(&skill("a")) == Ok(count as usize), "{count}");
     let on_disk = fs::metadata(folder.path().join("store.redb")).unwrap().blocks() * 512;
     assert!(on_disk < MIB + MIB / 4, "{on_disk}");
@@ -93,7 +95,7 @@ fn old_programs_make_way_for_new_ones() {
     let used: Vec<u64> = (10..32).map(used_after).collect();
     assert!(used[18] < used[19] && used[19] == used[21], "{used:?}");
     let latest =
-        |skill: Option<Skill>| store.latest_program(skill.as_ref()).unwrap().unwrap().answer;
+        |skill: Option<SkillName>| store.latest_program(skill.as_ref()).unwrap().unwrap().answer;
     assert_eq!((latest(None), latest(Some(skill("z")))), (b"31".to_vec(), b"of z".to_vec()));
 }
 
@@ -110,8 +112,8 @@ fn a_damaged_or_newer_store_is_refused_and_left_as_it_is() {
     let refusal = || {
         let opened = || Store::open(folder.path(), MIB, &grid::domain()).err().unwrap();
         // A child that another test is just starting holds a copy of the lock for a moment.
-        crate::common::wait_for("the lock", || {
-            Some(opened()).filter(|error| error.code != Code::Busy)
+        evaps_testkit::wait_for("the lock", || {
+            Some(opened()).filter(|error| error.code != ErrorCode::Busy)
         })
         .message
     };

@@ -5,11 +5,10 @@ use std::os::unix::net::UnixDatagram;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use evaps_testkit::daemon::*;
+use evaps_testkit::{Guard, PATIENCE, checkout, free_endpoint, wait_for};
 use rustix::process::Signal;
 use serde_json::json;
-
-use crate::common::{Guard, PATIENCE, checkout, free_endpoint, wait_for};
-use crate::daemon::*;
 
 const WATCHDOG: Duration = Duration::from_secs(2);
 const PING: &str = "WATCHDOG=1";

@@ -4,22 +4,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::{Duration, Instant};
 
-use evaps::internals::bus::{self, RemoteWorld, Session, ZenohSettings};
-use evaps::internals::domain::{Action, Domain};
-use evaps::internals::error::Code;
-use evaps::internals::privacy::Gate;
-use evaps::internals::wire::Stamp;
-use evaps::internals::wire::ros::{Header, Image};
-use evaps::internals::world::{Pictures, World};
+use evaps_core::domain::{Action, Domain};
+use evaps_core::error::ErrorCode;
+use evaps_core::world::{Pictures, World};
+use evaps_robot::bus::{self, RemoteWorld, Session, ZenohSettings};
+use evaps_testkit::doom::{self, Doom};
+use evaps_testkit::{PATIENCE, free_endpoint};
+use evaps_vision::privacy::Gate;
+use evaps_wire::Stamp;
+use evaps_wire::ros::{Header, Image};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use zenoh::Wait;
 
-use crate::common::{PATIENCE, free_endpoint};
-use crate::doom::{self, Doom};
-
 fn remote(endpoint: &str, key: &str) -> RemoteWorld {
-    let domain = Arc::new(Domain::load("vizdoom").unwrap());
+    let domain = Arc::new(Domain::shipped("vizdoom").unwrap());
     let session = bus::connect(&[endpoint]).unwrap();
     RemoteWorld::new(&session, key, domain, Gate::dropping()).unwrap().with_timeout(PATIENCE)
 }
@@ -73,12 +72,12 @@ fn vizdoom_sends_the_pictures_that_are_asked_for_and_its_death_is_an_error() {
     assert_eq!(world.counters().pictures_missing, 0);
 
     let refused = world.reset(&json!("kitchen"), Pictures::Context).unwrap_err();
-    assert_eq!(refused.code, Code::BadInput, "{refused}");
+    assert_eq!(refused.code, ErrorCode::BadInput, "{refused}");
     world.reset(&json!({"seed": 17}), Pictures::None).unwrap();
     remote(&doom.endpoint, doom::KEY).reset(&json!({"seed": 1}), Pictures::None).unwrap();
     let disturbed = world.step(Action(0), Pictures::None).unwrap_err();
     assert!(
-        disturbed.code == Code::World && disturbed.message.contains("not the latest"),
+        disturbed.code == ErrorCode::World && disturbed.message.contains("not the latest"),
         "{disturbed}"
     );
 
@@ -86,7 +85,7 @@ fn vizdoom_sends_the_pictures_that_are_asked_for_and_its_death_is_an_error() {
     doom.process.signal(Signal::KILL);
     doom.process.wait();
     let dead = world.step(Action(0), Pictures::None).unwrap_err();
-    assert!(dead.code == Code::World && dead.message.contains("went away"), "{dead}");
+    assert!(dead.code == ErrorCode::World && dead.message.contains("went away"), "{dead}");
 }
 
 #[test]
@@ -144,7 +143,7 @@ fn each_breach_of_the_protocol_is_named() {
     for (action, expected) in (0..).zip(expected) {
         world.reset(&json!(0), Pictures::Context).unwrap();
         let error = world.step(Action(action), Pictures::Context).unwrap_err();
-        assert!(error.code == Code::World && error.message.contains(expected), "{error}");
+        assert!(error.code == ErrorCode::World && error.message.contains(expected), "{error}");
     }
 }
 
@@ -157,12 +156,12 @@ fn an_absent_or_silent_world_is_an_error() {
     let session = ZenohSettings::listening(&[&endpoint]).open().unwrap();
     let error = remote(&endpoint, "w").reset(&json!(0), Pictures::None).unwrap_err();
     assert!(
-        error.code == Code::World && error.message.contains("nothing answers on w/reset"),
+        error.code == ErrorCode::World && error.message.contains("nothing answers on w/reset"),
         "{error}"
     );
 
     let _unread = session.declare_queryable("w/reset").wait().unwrap();
     let mut world = remote(&endpoint, "w").with_timeout(Duration::from_millis(200));
     let error = world.reset(&json!(0), Pictures::None).unwrap_err();
-    assert!(error.code == Code::World && error.message.contains("no reply"), "{error}");
+    assert!(error.code == ErrorCode::World && error.message.contains("no reply"), "{error}");
 }

@@ -1,6 +1,6 @@
 //! One LSTM for each example, with shared weights, whose outputs are pooled at every token.
 
-use evaps::internals::context::Layout;
+use evaps_neural::context::Layout;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 use tch::kind::FLOAT_CPU;

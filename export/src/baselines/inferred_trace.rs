@@ -1,13 +1,13 @@
 //! Inferred Trace (Shin et al., 2018): each example's actions are predicted first, and its decoder
 //! attends to them.
 
-use evaps::internals::context::Layout;
+use evaps_neural::context::Layout;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Reduction, Tensor};
 
 use super::pairs::CELLS;
 use super::{DecoderShape, ExampleDecoder, PairEncoder, PairShape};
-use crate::networks::{Advanced, IGNORED, Reading, Synthesizer, channels_last, flatten_cells};
+use crate::networks::{Advanced, DecoderState, IGNORED, Synthesizer, channels_last, flatten_cells};
 use crate::nn::{BiLstm, Conv, Embedding, Linear, Lstm, Scope, UNSEEN, attend};
 
 /// Of the supplement's two branches: that which infers traces, and that which takes them in.
@@ -86,7 +86,12 @@ impl InferredTrace {
     }
 
     /// As [`Synthesizer::read`], with `[tasks × examples, steps]` traces in place of the predicted.
-    pub fn read_with(&self, examples: &Tensor, traces: Option<&Tensor>, train: bool) -> Reading {
+    pub fn read_with(
+        &self,
+        examples: &Tensor,
+        traces: Option<&Tensor>,
+        train: bool,
+    ) -> DecoderState {
         let pairs = self.pairs.forward(examples, train);
         let cues =
             self.cue.forward(&pairs.flatten(0, 1)) + self.branches[0].forward(examples, train);
@@ -104,7 +109,7 @@ impl InferredTrace {
             [keys, barred, cues].map(|part| part.unflatten(0, &examples.size()[..2])).into();
         let state = self.decoder.begin(&pairs);
         memory.insert(0, pairs);
-        Reading { memory, state }
+        DecoderState { memory, state }
     }
 
     fn joined(&self, actions: &Tensor, each: &Tensor) -> Tensor {
@@ -133,18 +138,23 @@ impl Synthesizer for InferredTrace {
         self.decoder.skips_forced
     }
 
-    fn read(&self, examples: &Tensor, train: bool) -> Reading {
+    fn read(&self, examples: &Tensor, train: bool) -> DecoderState {
         self.read_with(examples, None, train)
     }
 
-    fn advance(&self, Reading { memory, state }: &Reading, tokens: &Tensor, _: bool) -> Advanced {
+    fn advance(
+        &self,
+        DecoderState { memory, state }: &DecoderState,
+        tokens: &Tensor,
+        _: bool,
+    ) -> Advanced {
         let (outputs, next) = self.decoder.decode(&memory[0], state, tokens);
         let attended = attend(&outputs, &memory[1], &memory[1], Some(&memory[2]));
         let combined = self.combine.forward(&Tensor::cat(&[outputs, attended], 3)).tanh();
         self.decoder.pool(&combined, next, state, tokens)
     }
 
-    fn trace_loss(&self, reading: &Reading, traces: &Tensor) -> Option<Tensor> {
+    fn trace_loss(&self, reading: &DecoderState, traces: &Tensor) -> Option<Tensor> {
         let (cues, actions) = (reading.memory[3].flatten(0, 1), traces.flatten(0, 1));
         let counts = actions.ne(IGNORED).sum_dim_intlist(1, true, None);
         let steps = counts.max().int64_value(&[]) + 1;

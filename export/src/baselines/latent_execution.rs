@@ -1,12 +1,12 @@
 //! Latent Execution, or LaSynth (Chen et al., 2021): after each token a network imagines the state
 //! that the prefix leaves, and the decoder goes on from that state. No interpreter is asked.
 
-use evaps::internals::context::Layout;
+use evaps_neural::context::Layout;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
 use super::pairs::{CELLS, Sides};
-use crate::networks::{Advanced, Reading, Synthesizer};
+use crate::networks::{Advanced, DecoderState, Synthesizer};
 use crate::nn::{BiLstm, Embedding, Linear, Lstm, Scope, attend};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -105,20 +105,25 @@ impl Synthesizer for LatentExecution {
         self.skips_forced
     }
 
-    fn read(&self, examples: &Tensor, _: bool) -> Reading {
+    fn read(&self, examples: &Tensor, _: bool) -> DecoderState {
         let sides = self.sides.split(&examples.flatten(0, 1));
         let [input, output] = sides.map(|grids| grids.flatten(2, 3).transpose(1, 2));
         let encoded = self.encode(0, &input);
         let aligned = (self.alignment.iter())
             .fold(self.encode(1, &output), |own, layer| layer.forward(&own, &encoded) + own);
         let by_task = |part: Tensor| part.unflatten(0, &examples.size()[..2]);
-        Reading {
+        DecoderState {
             state: [self.decoder.rest(&input), input].map(by_task).into(),
             memory: [aligned, output].map(by_task).into(),
         }
     }
 
-    fn advance(&self, Reading { memory, state }: &Reading, tokens: &Tensor, _: bool) -> Advanced {
+    fn advance(
+        &self,
+        DecoderState { memory, state }: &DecoderState,
+        tokens: &Tensor,
+        _: bool,
+    ) -> Advanced {
         let rows = &memory[0].size()[..2];
         let [goal, output, mut hidden, mut latent] =
             [&memory[0], &memory[1], &state[0], &state[1]].map(|part| part.flatten(0, 1));

@@ -1,12 +1,12 @@
 //! LGRL (Bunel et al., 2018): a decoder state for each example, pooled at every token, and a
 //! learned model of the syntax.
 
-use evaps::internals::context::Layout;
+use evaps_neural::context::Layout;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
 use super::{DecoderShape, ExampleDecoder, PairEncoder, PairShape};
-use crate::networks::{Advanced, Reading, Synthesizer};
+use crate::networks::{Advanced, DecoderState, Synthesizer};
 use crate::nn::Scope;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,12 +34,17 @@ impl Synthesizer for Lgrl {
         self.decoder.skips_forced
     }
 
-    fn read(&self, examples: &Tensor, train: bool) -> Reading {
+    fn read(&self, examples: &Tensor, train: bool) -> DecoderState {
         let pairs = self.pairs.forward(examples, train);
-        Reading { state: self.decoder.begin(&pairs), memory: vec![pairs] }
+        DecoderState { state: self.decoder.begin(&pairs), memory: vec![pairs] }
     }
 
-    fn advance(&self, Reading { memory, state }: &Reading, tokens: &Tensor, _: bool) -> Advanced {
+    fn advance(
+        &self,
+        DecoderState { memory, state }: &DecoderState,
+        tokens: &Tensor,
+        _: bool,
+    ) -> Advanced {
         let (outputs, next) = self.decoder.decode(&memory[0], state, tokens);
         self.decoder.pool(&outputs, next, state, tokens)
     }

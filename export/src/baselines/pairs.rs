@@ -1,6 +1,6 @@
 //! Embedding each example on its own.
 
-use evaps::internals::context::{GRID, Layout};
+use evaps_neural::context::{GRID, Layout};
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 

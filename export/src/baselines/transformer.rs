@@ -1,11 +1,11 @@
 //! The Transformer (Vaswani et al., 2017): attention in place of recurrence and of max-pooling.
 
-use evaps::internals::context::Layout;
+use evaps_neural::context::Layout;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
 use super::{PairEncoder, PairShape};
-use crate::networks::{Advanced, Reading, Syntax, SyntaxShape, Synthesizer};
+use crate::networks::{Advanced, DecoderState, Syntax, SyntaxShape, Synthesizer};
 use crate::nn::{Embedding, LayerShape, Linear, Scope, TransformerLayer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,16 +64,16 @@ impl Synthesizer for Transformer {
     }
 
     /// The examples have no order, and so get no positions.
-    fn read(&self, examples: &Tensor, train: bool) -> Reading {
+    fn read(&self, examples: &Tensor, train: bool) -> DecoderState {
         let pairs = self.pairs.forward(examples, train);
         let source = self.encoder.iter().fold(pairs, |x, layer| layer.forward(&x, None, train));
         let prefix = Tensor::zeros([source.size()[0], 0], (Kind::Int64, source.device()));
-        Reading { state: vec![prefix, self.syntax.lstm.rest(&source)], memory: vec![source] }
+        DecoderState { state: vec![prefix, self.syntax.lstm.rest(&source)], memory: vec![source] }
     }
 
     fn advance(
         &self,
-        Reading { memory, state }: &Reading,
+        DecoderState { memory, state }: &DecoderState,
         tokens: &Tensor,
         train: bool,
     ) -> Advanced {

@@ -10,8 +10,8 @@ use std::time::Instant;
 
 use clap::ValueEnum;
 pub use entrant::Entrant;
-use evaps::internals::error::{Error, Result};
-use evaps::internals::example::Engine;
+use evaps_core::error::{Error, Result};
+use evaps_core::example::Engine;
 pub use record::{RateSearch, Terms, Trial};
 
 use crate::baselines::Method;

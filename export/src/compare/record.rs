@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use evaps::internals::error::{Code, Error, OrFail, Result};
-use evaps::internals::text::{self, Version};
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::text::{self, Version};
+use evaps_host::files;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -163,7 +164,7 @@ impl Trial {
 }
 
 fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = text::read_bytes(path)?;
+    let bytes = files::read_bytes(path)?;
     let version = text::from_json::<Version>(&bytes);
     let checked = version.and_then(|version| text::check_format("result", version.format, FORMAT));
     checked.and_then(|()| text::from_json(&bytes)).map_err(|error| error.at(path.display()))
@@ -192,7 +193,7 @@ fn other_terms(path: &Path) -> Error {
 fn load_all<T: DeserializeOwned>(folder: &Path) -> Result<Vec<T>> {
     let entries =
         folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = entries.or_fail(Code::NotFound, folder.display())?;
+    let mut paths: Vec<PathBuf> = entries.or_fail(ErrorCode::NotFound, folder.display())?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
     paths.iter().map(|path| load(path)).collect()
 }

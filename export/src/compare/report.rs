@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use evaps::internals::error::{Error, Result};
+use evaps_core::error::{Error, Result};
 
 use super::spread::Spread;
 use super::{Entrant, RateSearch, Trial};

@@ -3,20 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use evaps::internals::context::{FRAME_HEIGHT, FRAME_WIDTH};
-use evaps::internals::domain::{Action, Domain};
-use evaps::internals::error::{Error, Result};
-use evaps::internals::example::Observation;
-use evaps::internals::frame::decode_depth;
-use evaps::internals::privacy::Gate;
-use evaps::internals::world::{Pictures, World};
+use evaps_core::domain::{Action, Domain};
+use evaps_core::error::{Error, Result};
+use evaps_core::example::Observation;
+use evaps_core::world::{Pictures, World};
+use evaps_dataset::memo_file::{self, Step, Trajectory};
+use evaps_neural::context::{FRAME_HEIGHT, FRAME_WIDTH};
+use evaps_vision::frame::{decode_depth, depth_to_png};
+use evaps_vision::privacy::Gate;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::LiveWorld;
-use super::index::{POOL_SPACING, Split};
-use super::memo_file::{self, Step, Way};
+use evaps_dataset::index::{POOL_SPACING, Split};
 
 /// A data set's scenes are `{"seed": n}`.
 pub fn scene(seed: u32) -> Value {
@@ -25,7 +25,7 @@ pub fn scene(seed: u32) -> Value {
 
 #[derive(Default)]
 struct Pool {
-    steps: FxHashMap<Way, Step>,
+    steps: FxHashMap<Trajectory, Step>,
     unsaved: Vec<u8>,
 }
 
@@ -57,9 +57,9 @@ impl Memo {
 
     /// Each remembered step of a split, sorted: its seed, its actions, and whether it has pictures.
     pub fn ways(&self, split: Split) -> Result<Vec<(u32, Vec<Action>, bool)>> {
-        self.with_pool(&Way { seed: split.scenes(1).start, actions: Vec::new() }, |pool| {
-            let listed = |(way, step): (&Way, &Step)| {
-                (way.seed, way.actions.clone(), step.pictures.is_some())
+        self.with_pool(&Trajectory { seed: split.scenes(1).start, actions: Vec::new() }, |pool| {
+            let listed = |(trajectory, step): (&Trajectory, &Step)| {
+                (trajectory.seed, trajectory.actions.clone(), step.pictures.is_some())
             };
             let mut ways: Vec<_> = pool.steps.iter().map(listed).collect();
             ways.sort_unstable();
@@ -71,8 +71,12 @@ impl Memo {
         self.folder.join(format!("steps-{pool}.bin"))
     }
 
-    fn with_pool<T>(&self, way: &Way, work: impl FnOnce(&mut Pool) -> T) -> Result<T> {
-        let (mut pools, number) = (self.pools.lock(), way.seed / POOL_SPACING);
+    fn with_pool<T>(
+        &self,
+        trajectory: &Trajectory,
+        work: impl FnOnce(&mut Pool) -> T,
+    ) -> Result<T> {
+        let (mut pools, number) = (self.pools.lock(), trajectory.seed / POOL_SPACING);
         let pool = match pools.entry(number) {
             std::collections::hash_map::Entry::Occupied(pool) => pool.into_mut(),
             std::collections::hash_map::Entry::Vacant(place) => place.insert(Pool {
@@ -83,16 +87,19 @@ impl Memo {
         Ok(work(pool))
     }
 
-    fn get(&self, way: &Way, with_pictures: bool) -> Result<Option<Step>> {
-        self.with_pool(way, |pool| {
-            pool.steps.get(way).filter(|step| step.pictures.is_some() || !with_pictures).cloned()
+    fn get(&self, trajectory: &Trajectory, with_pictures: bool) -> Result<Option<Step>> {
+        self.with_pool(trajectory, |pool| {
+            pool.steps
+                .get(trajectory)
+                .filter(|step| step.pictures.is_some() || !with_pictures)
+                .cloned()
         })
     }
 
-    fn put(&self, way: &Way, step: &Step) -> Result<()> {
-        self.with_pool(way, |pool| {
-            memo_file::encode(&mut pool.unsaved, way, step, &self.domain);
-            pool.steps.insert(way.clone(), step.clone());
+    fn put(&self, trajectory: &Trajectory, step: &Step) -> Result<()> {
+        self.with_pool(trajectory, |pool| {
+            memo_file::encode(&mut pool.unsaved, trajectory, step, &self.domain);
+            pool.steps.insert(trajectory.clone(), step.clone());
         })
     }
 }
@@ -102,15 +109,21 @@ impl Memo {
 pub struct MemoWorld {
     memo: Arc<Memo>,
     live: Option<LiveWorld>,
-    way: Way,
+    trajectory: Trajectory,
     /// Where the live world's episode stands.
-    live_way: Option<Way>,
+    live_way: Option<Trajectory>,
     gate: Gate,
 }
 
 impl MemoWorld {
     pub fn new(memo: Arc<Memo>, live: Option<LiveWorld>) -> Self {
-        Self { memo, live, way: Way::default(), live_way: None, gate: Gate::dropping() }
+        Self {
+            memo,
+            live,
+            trajectory: Trajectory::default(),
+            live_way: None,
+            gate: Gate::dropping(),
+        }
     }
 
     pub fn memo(&self) -> &Memo {
@@ -119,7 +132,7 @@ impl MemoWorld {
 
     fn observe(&mut self, pictures: Pictures) -> Result<Observation> {
         let with_pictures = pictures != Pictures::None;
-        let step = match self.memo.get(&self.way, with_pictures)? {
+        let step = match self.memo.get(&self.trajectory, with_pictures)? {
             Some(step) => step,
             None => self.ask_live(with_pictures)?,
         };
@@ -140,22 +153,22 @@ impl MemoWorld {
             )
         })?;
         let wanted = |actions: usize| {
-            if with_pictures && actions == self.way.actions.len() {
+            if with_pictures && actions == self.trajectory.actions.len() {
                 Pictures::Context
             } else {
                 Pictures::None
             }
         };
-        let leads_here = |way: &Way| {
-            way.seed == self.way.seed
-                && way != &self.way
-                && self.way.actions.starts_with(&way.actions)
+        let leads_here = |trajectory: &Trajectory| {
+            trajectory.seed == self.trajectory.seed
+                && trajectory != &self.trajectory
+                && self.trajectory.actions.starts_with(&trajectory.actions)
         };
         let (done, mut seen) = match self.live_way.take().filter(leads_here) {
-            Some(way) => (way.actions.len(), Observation::default()),
-            None => (0, live.reset(&scene(self.way.seed), wanted(0))?),
+            Some(trajectory) => (trajectory.actions.len(), Observation::default()),
+            None => (0, live.reset(&scene(self.trajectory.seed), wanted(0))?),
         };
-        for (index, action) in self.way.actions.iter().enumerate().skip(done) {
+        for (index, action) in self.trajectory.actions.iter().enumerate().skip(done) {
             seen = live.step(*action, wanted(index + 1))?;
         }
         if !live.is_deterministic() {
@@ -163,16 +176,16 @@ impl MemoWorld {
                 "the world does not repeat itself, so a data set could not be rendered again",
             ));
         }
-        self.live_way = Some(self.way.clone());
+        self.live_way = Some(self.trajectory.clone());
         let depth = seen
             .depth
-            .map(|depth| depth.resized(FRAME_WIDTH, FRAME_HEIGHT).to_png())
+            .map(|depth| depth_to_png(&depth.resized(FRAME_WIDTH, FRAME_HEIGHT)))
             .transpose()?;
         let map =
             seen.map.map(|map| map.resized(FRAME_WIDTH, FRAME_HEIGHT).to_png()).transpose()?;
         let pictures = with_pictures.then(|| Arc::new([depth, map].map(Option::unwrap_or_default)));
         let step = Step { percepts: seen.percepts, state: seen.state, pictures };
-        self.memo.put(&self.way, &step)?;
+        self.memo.put(&self.trajectory, &step)?;
         Ok(step)
     }
 }
@@ -180,14 +193,14 @@ impl MemoWorld {
 impl World for MemoWorld {
     fn reset(&mut self, scene: &Value, pictures: Pictures) -> Result<Observation> {
         let seed = scene["seed"].as_u64().and_then(|seed| u32::try_from(seed).ok());
-        self.way.seed =
+        self.trajectory.seed =
             seed.ok_or_else(|| Error::bad_input("a data set's scene is {\"seed\": n}"))?;
-        self.way.actions.clear();
+        self.trajectory.actions.clear();
         self.observe(pictures)
     }
 
     fn step(&mut self, action: Action, pictures: Pictures) -> Result<Observation> {
-        self.way.actions.push(action);
+        self.trajectory.actions.push(action);
         self.observe(pictures)
     }
 }

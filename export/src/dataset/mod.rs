@@ -1,23 +1,21 @@
 //! A data set: a small index of programs and scenes, and a cache of what the world showed.
 
-mod index;
 mod memo;
-mod memo_file;
 mod noise;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use evaps::internals::bus;
-use evaps::internals::context::{EXAMPLES, Layout};
-use evaps::internals::domain::Domain;
-use evaps::internals::dsl::{Ending, Program};
-use evaps::internals::error::{Error, Result};
-use evaps::internals::example::{Example, Outcome};
-use evaps::internals::privacy::{Gate, PrivacyOptions};
-use evaps::internals::runtime::{Runtime, RuntimeOptions};
-use evaps::internals::world::{Episode, Pictures, World};
-pub use index::{BUCKETS, Entry, Index, Recipe, Split, bucket_name, bucket_of};
+use evaps_core::domain::Domain;
+use evaps_core::dsl::{Ending, Program};
+use evaps_core::error::{Error, Result};
+use evaps_core::example::{Example, Outcome};
+use evaps_core::world::{Episode, Pictures, World};
+pub use evaps_dataset::index::{BUCKETS, Entry, Index, Recipe, Split, bucket_name, bucket_of};
+use evaps_neural::context::{EXAMPLES, Layout};
+use evaps_neural::runtime::{Runtime, RuntimeOptions};
+use evaps_robot::bus;
+use evaps_vision::privacy::{Gate, PrivacyOptions};
 pub use memo::{Memo, MemoWorld, scene};
 pub use noise::{Noise, Noisy};
 

@@ -1,11 +1,11 @@
 //! Corrupted pictures and perturbed readings.
 
-use evaps::internals::domain::{Action, Domain, State};
-use evaps::internals::error::Result;
-use evaps::internals::example::{Example, Observation};
-use evaps::internals::frame::Depth;
-use evaps::internals::privacy::Gate;
-use evaps::internals::world::{Pictures, World};
+use evaps_core::domain::{Action, Domain, State};
+use evaps_core::error::Result;
+use evaps_core::example::{Example, Observation};
+use evaps_core::picture::Depth;
+use evaps_core::world::{Pictures, World};
+use evaps_vision::privacy::Gate;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use evaps::internals::error::{Code, OrFail, Result};
+use evaps_core::error::{ErrorCode, OrFail, Result};
 use plotters::coord::Shift;
 use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
 use plotters::prelude::*;
@@ -54,7 +54,7 @@ where
         }
         page.present()
     };
-    paint().or_fail(Code::Internal, "cannot draw a plot")?;
+    paint().or_fail(ErrorCode::Internal, "cannot draw a plot")?;
     Ok(svg)
 }
 

@@ -1,10 +1,10 @@
 //! Holding ranked programs against a task's true one. Nothing learned here reaches the pipeline.
 
-use evaps::internals::context::EXAMPLES;
-use evaps::internals::dsl::{Ending, Program};
-use evaps::internals::error::Result;
-use evaps::internals::example::Outcome;
-use evaps::internals::world::Pictures;
+use evaps_core::dsl::{Ending, Program};
+use evaps_core::error::Result;
+use evaps_core::example::Outcome;
+use evaps_core::world::Pictures;
+use evaps_neural::context::EXAMPLES;
 
 use crate::dataset::{Dataset, Entry, Split, outcome};
 

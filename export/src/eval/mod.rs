@@ -12,11 +12,11 @@ mod variant;
 
 use std::path::{Path, PathBuf};
 
-use evaps::internals::error::{Code, Error, OrFail, Result};
-use evaps::internals::example::Engine;
-use evaps::internals::model::{Bundle, Manifest};
-use evaps::internals::runtime::{Runtime, RuntimeOptions};
-use evaps::internals::synthesis::Pipeline;
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::example::Engine;
+use evaps_core::synthesis::Pipeline;
+use evaps_neural::model::{Bundle, Manifest};
+use evaps_neural::runtime::{Runtime, RuntimeOptions};
 pub use figure::{Figure, Metric};
 pub use record::{Row, Run, TaskScore};
 pub use score::{Plan, TOP, score};
@@ -94,14 +94,14 @@ fn open_solver(args: &Args, dataset: &Dataset) -> Result<(Box<dyn Solver>, Optio
     let bundle = Bundle::load(&args.models, &Runtime::open(&RuntimeOptions::default())?)?;
     bundle.manifest().check_fits(&domain)?;
     let id = bundle.manifest().id();
-    Ok((Box::new(Pipeline::new(domain, Some(Box::new(bundle)))), Some(id)))
+    Ok((Box::new(evaps_neural::pipeline(domain, Some(Box::new(bundle)))), Some(id)))
 }
 
 fn write_tables_and_plots(out: &Path) -> Result<()> {
     let runs = Run::load_all(out)?;
     let write = |name: &str, text: String| {
         let path = out.join(name);
-        std::fs::write(&path, text).or_fail(Code::Internal, path.display())
+        std::fs::write(&path, text).or_fail(ErrorCode::Internal, path.display())
     };
     write("README.md", tables::markdown(&runs))?;
     plots::all(&runs)?.into_iter().try_for_each(|(name, svg)| write(name, svg))

@@ -1,7 +1,7 @@
 //! The SVG plots of a set of results.
 
-use evaps::internals::error::Result;
-use evaps::internals::example::Engine;
+use evaps_core::error::Result;
+use evaps_core::example::Engine;
 use plotters::prelude::IntoLogRange;
 
 use super::chart::{Curve, Panel, svg};

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use evaps::internals::error::{Code, OrFail, Result};
-use evaps::internals::synthesis::Source;
-use evaps::internals::text::{self, Version};
+use evaps_core::error::{ErrorCode, OrFail, Result};
+use evaps_core::synthesis::Source;
+use evaps_core::text::{self, Version};
+use evaps_host::files;
 use serde::{Deserialize, Serialize};
 
 use super::judge::Ranks;
@@ -94,16 +95,16 @@ impl Run {
             std::fs::create_dir_all(folder)?;
             std::fs::write(&path, serde_json::to_string(self)? + "\n")
         };
-        write().or_fail(Code::Internal, format_args!("cannot write {}", path.display()))
+        write().or_fail(ErrorCode::Internal, format_args!("cannot write {}", path.display()))
     }
 
     /// Every result in `folder`, in the order of the tables.
     pub fn load_all(folder: &Path) -> Result<Vec<Self>> {
         let mut runs = Vec::new();
-        for entry in folder.read_dir().or_fail(Code::NotFound, folder.display())? {
-            let path = entry.or_fail(Code::NotFound, folder.display())?.path();
+        for entry in folder.read_dir().or_fail(ErrorCode::NotFound, folder.display())? {
+            let path = entry.or_fail(ErrorCode::NotFound, folder.display())?.path();
             if path.extension().is_some_and(|extension| extension == "json") {
-                let run = Self::parse(&text::read_bytes(&path)?);
+                let run = Self::parse(&files::read_bytes(&path)?);
                 runs.push(run.map_err(|error| error.at(path.display()))?);
             }
         }

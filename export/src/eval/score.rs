@@ -1,10 +1,10 @@
 //! Running the pipeline over a split.
 
-use evaps::internals::dsl::Program;
-use evaps::internals::error::Result;
-use evaps::internals::example::{Engine, Example};
-use evaps::internals::synthesis::Source;
-use evaps::internals::world::Pictures;
+use evaps_core::dsl::Program;
+use evaps_core::error::Result;
+use evaps_core::example::{Engine, Example};
+use evaps_core::synthesis::Source;
+use evaps_core::world::Pictures;
 use indicatif::ProgressBar;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;

@@ -1,12 +1,12 @@
 //! What is scored: the product's pipeline, or a search that a baseline brings with it.
 
-use evaps::internals::domain::Domain;
-use evaps::internals::dsl::Program;
-use evaps::internals::error::Result;
-use evaps::internals::example::Example;
-use evaps::internals::model::{Networks, beam_search};
-use evaps::internals::synthesis::{Pipeline, Pool, Settings, Synthesis};
-use evaps::internals::world::{Pictures, Trials, World};
+use evaps_core::domain::Domain;
+use evaps_core::dsl::Program;
+use evaps_core::error::Result;
+use evaps_core::example::Example;
+use evaps_core::synthesis::{Pipeline, Pool, Settings, Synthesis};
+use evaps_core::world::{Pictures, Trials, World};
+use evaps_neural::model::{Networks, beam_search};
 use tch::Device;
 
 use crate::baselines::Method;
@@ -35,7 +35,7 @@ pub trait Solver {
 /// A training run's best weights, on the CPU.
 pub fn solver_of(run: &Run) -> Result<Box<dyn Solver>> {
     let pipeline = |networks: Box<dyn Networks>| -> Result<Box<dyn Solver>> {
-        Ok(Box::new(Pipeline::new(run.domain.clone().into(), Some(networks))))
+        Ok(Box::new(evaps_neural::pipeline(run.domain.clone().into(), Some(networks))))
     };
     if run.record.method == Method::Evaps {
         return pipeline(Box::new(Export::of(run)?.load(&cpu_runtime()?)?));

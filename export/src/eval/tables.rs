@@ -1,7 +1,7 @@
 //! The Markdown tables of a set of results.
 
-use evaps::internals::example::Engine;
-use evaps::internals::synthesis::Source;
+use evaps_core::example::Engine;
+use evaps_core::synthesis::Source;
 
 use super::{Figure, Metric, Row, Run, TaskScore, Variant, Without};
 use crate::dataset::{BUCKETS, bucket_name};

@@ -1,9 +1,8 @@
 //! What is scored: an engine, perhaps with parts taken away or noise added.
 
 use clap::ValueEnum;
-use evaps::internals::context::Ablation;
-use evaps::internals::example::Engine;
-use evaps::internals::synthesis::{NetworkSettings, Settings};
+use evaps_core::example::Engine;
+use evaps_core::synthesis::{Ablation, NetworkSettings, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Noise;

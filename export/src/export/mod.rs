@@ -6,9 +6,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use evaps::internals::error::{Code, Error, OrFail, Result};
-use evaps::internals::model::{Bundle, GraphFile, Manifest, Part};
-use evaps::internals::runtime::{self, Runtime, RuntimeOptions};
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_neural::model::{Bundle, GraphFile, Manifest, Part};
+use evaps_neural::runtime::{self, Runtime, RuntimeOptions};
 pub use parity::TOLERANCE;
 use serde_json::json;
 use tch::Device;
@@ -114,8 +114,8 @@ impl Export {
     }
 
     fn manifest_text(&self) -> Result<Vec<u8>> {
-        let text =
-            serde_json::to_string_pretty(&self.manifest).or_fail(Code::Internal, Manifest::FILE)?;
+        let text = serde_json::to_string_pretty(&self.manifest)
+            .or_fail(ErrorCode::Internal, Manifest::FILE)?;
         Ok((text + "\n").into_bytes())
     }
 

@@ -1,14 +1,14 @@
 //! Comparing a bundle with libtorch, on random inputs of several batch sizes and lengths, with
 //! the padding that a GPU gets and without.
 
-use evaps::internals::context::{
+use evaps_core::domain::Domain;
+use evaps_core::dsl::{Program, Token};
+use evaps_core::error::Result;
+use evaps_neural::context::{
     EXAMPLES, FRAME_PIXELS, FRAMES_PER_EXAMPLE, Frames, GRID, Layout, PROGRESS_FEATURES,
     RepairContext, adjacency,
 };
-use evaps::internals::domain::Domain;
-use evaps::internals::dsl::{Program, Token};
-use evaps::internals::error::Result;
-use evaps::internals::model::{Bundle, Networks};
+use evaps_neural::model::{Bundle, Networks};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tch::Tensor;

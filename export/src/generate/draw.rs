@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use evaps::internals::context::EXAMPLES;
-use evaps::internals::domain::Domain;
-use evaps::internals::dsl::{Code, Ending, Program, Statement};
-use evaps::internals::error::Result;
-use evaps::internals::world::{Episode, Pictures, World};
+use evaps_core::domain::Domain;
+use evaps_core::dsl::{Code, Ending, Program, Statement};
+use evaps_core::error::Result;
+use evaps_core::world::{Episode, Pictures, World};
+use evaps_neural::context::EXAMPLES;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;

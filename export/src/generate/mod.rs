@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use draw::Order;
-use evaps::internals::context::EXAMPLES;
-use evaps::internals::domain::Domain;
-use evaps::internals::dsl::Program;
-use evaps::internals::error::{Error, Result};
+use evaps_core::domain::Domain;
+use evaps_core::dsl::Program;
+use evaps_core::error::{Error, Result};
+use evaps_host::files;
+use evaps_neural::context::EXAMPLES;
 use indicatif::ProgressBar;
 use rustc_hash::FxHashSet;
 
@@ -50,7 +51,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let domain = Arc::new(Domain::load(&args.domain)?);
+    let domain = Arc::new(files::load_domain(&args.domain)?);
     let recipe = Recipe {
         seed: args.seed,
         tasks: std::array::from_fn(|split| args.tasks[split]),

@@ -1,8 +1,8 @@
 //! What a data set looks like, and the scales that the networks take from it.
 
-use evaps::internals::context::Layout;
-use evaps::internals::error::Result;
-use evaps::internals::world::{Episode, Pictures, World};
+use evaps_core::error::Result;
+use evaps_core::world::{Episode, Pictures, World};
+use evaps_neural::context::Layout;
 use rustc_hash::FxHashSet;
 
 use crate::dataset::{BUCKETS, Entry, Index, Split, bucket_of, scene};

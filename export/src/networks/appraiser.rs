@@ -1,7 +1,7 @@
 //! The repair network's second head: how far a candidate's context, as far as the trials know it,
 //! speaks for or against it.
 
-use evaps::internals::context::{FRAMES_PER_EXAMPLE, Layout, PROGRESS_FEATURES};
+use evaps_neural::context::{FRAMES_PER_EXAMPLE, Layout, PROGRESS_FEATURES};
 use tch::Tensor;
 
 use super::repair::{HEADS, pictured};

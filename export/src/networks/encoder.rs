@@ -1,6 +1,6 @@
 //! The I/O encoder: the paper's Table 1.
 
-use evaps::internals::context::GRID;
+use evaps_neural::context::GRID;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 

@@ -1,10 +1,10 @@
 //! The synthesizer of EVAPS: examples are pooled once, and one LSTM decodes.
 
-use evaps::internals::context::Layout;
+use evaps_neural::context::Layout;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
-use super::{Advanced, Encoder, EncoderShape, Reading, Syntax, SyntaxShape, Synthesizer};
+use super::{Advanced, DecoderState, Encoder, EncoderShape, Syntax, SyntaxShape, Synthesizer};
 use crate::nn::{Embedding, Linear, Lstm, Norm, Scope};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,10 +58,10 @@ impl Evaps {
     }
 
     /// The decoder before its first token.
-    pub fn begin(&self, summary: Tensor) -> Reading {
+    pub fn begin(&self, summary: Tensor) -> DecoderState {
         let state = vec![self.decoder.rest(&summary), self.syntax.lstm.rest(&summary)];
         let context = self.bridge.iter().fold(summary, |x, bridge| bridge.forward(&x).leaky_relu());
-        Reading { memory: vec![context], state }
+        DecoderState { memory: vec![context], state }
     }
 }
 
@@ -70,11 +70,16 @@ impl Synthesizer for Evaps {
         self.skips_forced
     }
 
-    fn read(&self, examples: &Tensor, train: bool) -> Reading {
+    fn read(&self, examples: &Tensor, train: bool) -> DecoderState {
         self.begin(self.summarize(examples, train))
     }
 
-    fn advance(&self, Reading { memory, state }: &Reading, tokens: &Tensor, _: bool) -> Advanced {
+    fn advance(
+        &self,
+        DecoderState { memory, state }: &DecoderState,
+        tokens: &Tensor,
+        _: bool,
+    ) -> Advanced {
         let embedded = self.embedding.forward(tokens);
         let context = memory[0].unsqueeze(1).expand([-1, tokens.size()[1], -1], false);
         let (outputs, next) =

@@ -1,6 +1,6 @@
 //! The depth and map encoders of the paper's Table 2.
 
-use evaps::internals::context::{FRAME_HEIGHT, FRAME_WIDTH, FRAMES_PER_EXAMPLE, Frames};
+use evaps_neural::context::{FRAME_HEIGHT, FRAME_WIDTH, FRAMES_PER_EXAMPLE, Frames};
 use tch::Tensor;
 
 use super::{RepairShape, channels_last, flatten_cells};

@@ -1,12 +1,12 @@
 //! Any synthesizer on libtorch, as the product's pipeline asks for networks.
 
-use evaps::internals::context::{EXAMPLES, Frames, GRID, Layout, RepairContext, Scored};
-use evaps::internals::error::Result;
-use evaps::internals::model::Networks;
+use evaps_core::error::Result;
+use evaps_neural::context::{EXAMPLES, Frames, GRID, Layout, RepairContext, Scored};
+use evaps_neural::model::Networks;
 use rustc_hash::FxHashMap;
 use tch::Tensor;
 
-use super::{Reading, Synthesizer};
+use super::{DecoderState, Synthesizer};
 use crate::nn::{Pass, values};
 
 /// Remembers each prefix of the latest examples, since scoring decodes the same beam several times.
@@ -45,7 +45,7 @@ impl Live {
         let repeated = |memory: &Tensor| {
             memory.expand([&[steps.len() as i64], &memory.size()[1..]].concat(), false)
         };
-        let reading = Reading {
+        let reading = DecoderState {
             memory: self.memory.iter().map(repeated).collect(),
             state: (0..self.prefixes[0].state.len()).map(part).collect(),
         };
@@ -71,7 +71,7 @@ impl Networks for Live {
     fn read_examples(&mut self, examples: &[f32]) -> Result<()> {
         if self.examples != examples {
             let shape = [1, EXAMPLES as i64, -1, GRID[0] as i64, GRID[1] as i64];
-            let Reading { memory, state } =
+            let DecoderState { memory, state } =
                 tch::no_grad(|| self.network.read(&self.pass.floats(examples, &shape), false));
             (self.examples, self.memory) = (examples.to_vec(), memory);
             self.prefixes = vec![Prefix { state, logits: Vec::new() }];

@@ -8,16 +8,16 @@ mod live;
 mod repair;
 mod syntax;
 
-use ::evaps::internals::dsl::Token;
-use tch::Tensor;
-
-pub use self::evaps::{Evaps, EvapsShape};
+use ::evaps_core::dsl::Token;
 pub use appraiser::Appraiser;
 pub use encoder::{Encoder, EncoderShape, channels_last, flatten_cells};
 pub use frames::{FrameEncoder, PictureEncoder};
 pub use live::Live;
 pub use repair::{Candidates, Repair, RepairShape};
 pub use syntax::{Syntax, SyntaxShape};
+use tch::Tensor;
+
+pub use self::evaps::{Evaps, EvapsShape};
 
 /// The target of a padded position.
 pub const IGNORED: i64 = -1;
@@ -33,27 +33,27 @@ pub trait Synthesizer: Send {
     }
 
     /// From `[tasks, EXAMPLES, channels, 5, 3]`.
-    fn read(&self, examples: &Tensor, train: bool) -> Reading;
+    fn read(&self, examples: &Tensor, train: bool) -> DecoderState;
 
     /// Continues each row with `[rows, steps]` tokens.
-    fn advance(&self, reading: &Reading, tokens: &Tensor, train: bool) -> Advanced;
+    fn advance(&self, reading: &DecoderState, tokens: &Tensor, train: bool) -> Advanced;
 
     /// For a network that predicts traces: each task's loss on the true ones, which are
     /// `[tasks, EXAMPLES, steps]` actions with [`IGNORED`] after the end.
-    fn trace_loss(&self, _reading: &Reading, _traces: &Tensor) -> Option<Tensor> {
+    fn trace_loss(&self, _reading: &DecoderState, _traces: &Tensor) -> Option<Tensor> {
         None
     }
 }
 
 /// What a synthesizer knows of each row's task and prefix. Rows are every tensor's first dimension.
-pub struct Reading {
+pub struct DecoderState {
     /// Stays the same throughout a task.
     pub memory: Vec<Tensor>,
     /// Changes with each token.
     pub state: Vec<Tensor>,
 }
 
-impl Reading {
+impl DecoderState {
     #[must_use]
     pub fn narrow(&self, first: i64, rows: i64) -> Self {
         let part = |all: &[Tensor]| all.iter().map(|one| one.narrow(0, first, rows)).collect();

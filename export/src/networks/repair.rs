@@ -1,6 +1,6 @@
 //! The repair network: the paper's Table 2.
 
-use evaps::internals::context::{
+use evaps_neural::context::{
     Batch, EDIT_SLOTS, EXAMPLES, FRAMES_PER_EXAMPLE, Layout, RepairContext,
 };
 use serde::{Deserialize, Serialize};

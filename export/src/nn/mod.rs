@@ -8,13 +8,12 @@ mod optimizer;
 mod rotation;
 mod weights;
 
-use tch::{Device, Kind, Tensor};
-
 pub use attention::{LayerShape, TransformerLayer, UNSEEN, attend};
 pub use gat::{ATTENTION_SLOPE, Gat};
 pub use layers::{Conv, Embedding, Linear, NORM_EPSILON, Norm};
 pub use lstm::{BiLstm, Lstm, LstmLayer};
 pub use optimizer::{Optimizer, Rule};
+use tch::{Device, Kind, Tensor};
 pub use weights::{Param, Scope, Weights};
 
 /// How a batch goes through a network.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use evaps::internals::error::Result;
+use evaps_core::error::Result;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use evaps::internals::error::{Error, Result};
+use evaps_core::error::{Error, Result};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tch::{Device, Kind, Tensor};

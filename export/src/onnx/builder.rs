@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Add, Div, Mul, Range, Sub};
 
-use evaps::internals::error::{Code, Error, OrFail, Result};
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use prost::Message;
 use tch::{Device, Kind, Tensor};
 
@@ -213,7 +213,7 @@ arithmetic!(Add add, Sub sub, Mul mul, Div div);
 
 /// The tensors that an ONNX file holds, by name.
 pub fn read_weights(onnx: &[u8]) -> Result<BTreeMap<String, Tensor>> {
-    let model = proto::Model::decode(onnx).or_fail(Code::BadInput, "not an ONNX file")?;
+    let model = proto::Model::decode(onnx).or_fail(ErrorCode::BadInput, "not an ONNX file")?;
     let read = |stored: proto::Tensor| {
         let size =
             stored.dims.iter().try_fold(1_usize, |all, n| all.checked_mul((*n).try_into().ok()?));
@@ -229,7 +229,7 @@ pub fn read_weights(onnx: &[u8]) -> Result<BTreeMap<String, Tensor>> {
 
 /// The opset of an ONNX file, and the operators that it uses.
 pub fn read_operators(onnx: &[u8]) -> Result<(Vec<i64>, BTreeSet<String>)> {
-    let model = proto::Model::decode(onnx).or_fail(Code::BadInput, "not an ONNX file")?;
+    let model = proto::Model::decode(onnx).or_fail(ErrorCode::BadInput, "not an ONNX file")?;
     let nodes = model.graph.unwrap_or_default().node.into_iter();
     let opsets = model.opset_import.iter().map(|opset| opset.version);
     Ok((opsets.collect(), nodes.map(|node| node.op_type).collect()))

@@ -1,6 +1,6 @@
 //! The `frames`, `repair` and `appraisal` graphs.
 
-use evaps::internals::context::{
+use evaps_neural::context::{
     EDIT_SLOTS, EXAMPLES, FRAME_HEIGHT, FRAME_WIDTH, FRAMES_PER_EXAMPLE, Layout, PROGRESS_FEATURES,
 };
 

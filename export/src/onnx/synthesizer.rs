@@ -1,6 +1,6 @@
 //! The `encoder` and `decoder` graphs.
 
-use evaps::internals::context::{EXAMPLES, GRID, Layout};
+use evaps_neural::context::{EXAMPLES, GRID, Layout};
 use tch::Tensor;
 use tch::kind::FLOAT_CPU;
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use evaps::internals::error::{Code, Error, OrFail, Result};
-use evaps::internals::text;
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::text;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
@@ -74,7 +74,7 @@ impl Checkpoint {
 
     pub fn write(&self, path: &Path) -> Result<()> {
         let progress =
-            serde_json::to_vec(&self.progress).or_fail(Code::Internal, path.display())?;
+            serde_json::to_vec(&self.progress).or_fail(ErrorCode::Internal, path.display())?;
         let mut tensors = vec![(PROGRESS.to_owned(), Tensor::from_slice(&progress))];
         for (group, members) in
             [("best", &self.best), ("latest", &self.latest), ("optimizer", &self.optimizer)]

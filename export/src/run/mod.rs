@@ -6,11 +6,12 @@ mod preset;
 use std::path::{Path, PathBuf};
 
 pub use checkpoint::{Checkpoint, Progress, Tensors, Validation};
-use evaps::internals::context::Layout;
-use evaps::internals::domain::Domain;
-use evaps::internals::error::{Code, Error, OrFail, Result};
-use evaps::internals::model::{GraphFile, Manifest, Part};
-use evaps::internals::text;
+use evaps_core::domain::Domain;
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::text;
+use evaps_host::files;
+use evaps_neural::context::Layout;
+use evaps_neural::model::{GraphFile, Manifest, Part};
 pub use preset::{Baselines, Preset, Schedule, Variety};
 use serde::{Deserialize, Serialize};
 use tch::Device;
@@ -96,7 +97,7 @@ impl Run {
                 path.display()
             )));
         }
-        let record = text::from_json(&text::read_bytes(&path)?);
+        let record = text::from_json(&files::read_bytes(&path)?);
         record
             .and_then(|record| Self::with_record(folder, record))
             .map_err(|error| error.at(path.display()))
@@ -106,9 +107,9 @@ impl Run {
     pub fn from_bundle(folder: &Path, bundle: &Path) -> Result<Self> {
         let path = bundle.join(Manifest::FILE);
         let at_manifest = |error: Error| error.at(path.display());
-        let manifest = Manifest::parse(&text::read_bytes(&path)?).map_err(at_manifest)?;
-        let record =
-            Record::deserialize(&manifest.training["run"]).or_fail(Code::BadInput, "training.run");
+        let manifest = Manifest::parse(&files::read_bytes(&path)?).map_err(at_manifest)?;
+        let record = Record::deserialize(&manifest.training["run"])
+            .or_fail(ErrorCode::BadInput, "training.run");
         let run =
             record.and_then(|record| Self::with_record(folder, record)).map_err(at_manifest)?;
         let stages = [
@@ -119,7 +120,7 @@ impl Run {
             let mut checkpoint = Checkpoint::default();
             for listed in parts.iter().filter_map(|part| manifest.graphs.get(part)) {
                 let path = bundle.join(&listed.file);
-                let bytes = text::read_bytes(&path)?;
+                let bytes = files::read_bytes(&path)?;
                 if GraphFile::new(&listed.file, &bytes) != *listed {
                     return Err(Error::bad_input(format!(
                         "{} does not match its checksum; copy the bundle again",
@@ -247,5 +248,5 @@ pub fn replace(path: &Path, write: impl FnOnce(&Path) -> std::io::Result<()>) ->
         .and_then(|()| write(&partial))
         .and_then(|()| std::fs::File::open(&partial)?.sync_all())
         .and_then(|()| std::fs::rename(&partial, path))
-        .or_fail(Code::Internal, format_args!("cannot write {}", path.display()))
+        .or_fail(ErrorCode::Internal, format_args!("cannot write {}", path.display()))
 }

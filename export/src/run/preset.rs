@@ -4,8 +4,9 @@ use std::num::NonZeroU64;
 use std::path::Path;
 
 use clap::ValueEnum;
-use evaps::internals::error::{Error, Result};
-use evaps::internals::text;
+use evaps_core::error::{Error, Result};
+use evaps_core::text;
+use evaps_host::files;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -130,7 +131,7 @@ impl Preset {
     pub fn load(name_or_path: &str) -> Result<Self> {
         let source = match SHIPPED.iter().find(|(name, _)| *name == text::fold(name_or_path)) {
             Some((_, source)) => (*source).to_owned(),
-            None if Path::new(name_or_path).exists() => text::read(Path::new(name_or_path))?,
+            None if Path::new(name_or_path).exists() => files::read_text(Path::new(name_or_path))?,
             None => {
                 return Err(Error::bad_input(format!(
                     "there is no preset {name_or_path:?}; name a TOML file, `cpu` or `paper`"

@@ -1,17 +1,17 @@
 //! Every cached step of one split as a tree in memory, in which programs run at no cost.
 
-use evaps::internals::domain::{Action, Percepts};
-use evaps::internals::dsl::{Code, Trace};
-use evaps::internals::error::{self, Error, Result};
-use evaps::internals::example::Observation;
-use evaps::internals::world::{Pictures, World};
+use evaps_core::domain::{Action, Percepts};
+use evaps_core::dsl::{Code, Trace};
+use evaps_core::error::{self, Error, Result};
+use evaps_core::example::Observation;
+use evaps_core::world::{Pictures, World};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::disguise::Disguise;
+use super::augmentation::Augmentation;
 use crate::dataset::{Dataset, Split, scene};
 
-/// A scene here is one of the split's in a [`Disguise`]. Those in none come first.
+/// A scene here is one of the split's in a [`Augmentation`]. Those in none come first.
 pub struct Atlas {
     observations: Vec<Observation>,
     /// The observations' percepts again, close together.
@@ -22,7 +22,7 @@ pub struct Atlas {
     max_actions: usize,
     starts: Vec<usize>,
     scenes_by_seed: FxHashMap<u32, u32>,
-    disguises: Vec<Disguise>,
+    augmentations: Vec<Augmentation>,
 }
 
 impl Atlas {
@@ -30,7 +30,7 @@ impl Atlas {
     pub fn new(
         dataset: &mut Dataset,
         split: Split,
-        disguises: Vec<Disguise>,
+        augmentations: Vec<Augmentation>,
         pictures: Pictures,
     ) -> Result<Self> {
         let (actions, max_actions) = (dataset.domain().actions.len(), dataset.domain().max_actions);
@@ -43,7 +43,7 @@ impl Atlas {
             max_actions,
             starts,
             scenes_by_seed,
-            disguises,
+            augmentations,
         };
         for (seed, way, has_pictures) in dataset.world().memo().ways(split)? {
             let node = atlas.observations.len();
@@ -75,7 +75,7 @@ impl Atlas {
 
     /// How many scenes there are, with the disguised ones or without.
     pub fn scenes(&self, disguised: bool) -> u32 {
-        (self.starts.len() * if disguised { self.disguises.len() } else { 1 }) as u32
+        (self.starts.len() * if disguised { self.augmentations.len() } else { 1 }) as u32
     }
 
     pub fn scene_of(&self, seed: u32) -> Option<u32> {
@@ -83,35 +83,35 @@ impl Atlas {
     }
 
     /// A scene's disguise, and what it adds to the number of any plain scene.
-    pub fn disguise_of(&self, scene: u32) -> (u32, &Disguise) {
+    pub fn disguise_of(&self, scene: u32) -> (u32, &Augmentation) {
         (scene - scene % self.scenes(false), self.start(scene).1)
     }
 
     /// The trace has no ending if the run leaves the cache.
     pub fn run(&self, code: &Code, scene: u32) -> Trace {
-        let (mut node, disguise) = self.start(scene);
+        let (mut node, augmentation) = self.start(scene);
         let Ok(trace) =
-            code.run(disguise.percepts(self.percepts[node]), self.max_actions, |action| {
-                Ok::<_, std::convert::Infallible>(self.child(node, disguise.action(action)).map(
-                    |child| {
+            code.run(augmentation.percepts(self.percepts[node]), self.max_actions, |action| {
+                Ok::<_, std::convert::Infallible>(
+                    self.child(node, augmentation.action(action)).map(|child| {
                         node = child;
-                        disguise.percepts(self.percepts[child])
-                    },
-                ))
+                        augmentation.percepts(self.percepts[child])
+                    }),
+                )
             });
         trace
     }
 
     /// A world of these scenes. A step that leaves the cache fails with [`Self::UNCHARTED`].
     pub fn world(&self) -> impl World {
-        Walker { atlas: self, node: 0, disguise: &self.disguises[0] }
+        Walker { atlas: self, node: 0, augmentation: &self.augmentations[0] }
     }
 
-    pub const UNCHARTED: error::Code = error::Code::NotFound;
+    pub const UNCHARTED: error::ErrorCode = error::ErrorCode::NotFound;
 
-    fn start(&self, scene: u32) -> (usize, &Disguise) {
+    fn start(&self, scene: u32) -> (usize, &Augmentation) {
         let (scene, count) = (scene as usize, self.starts.len());
-        (self.starts[scene % count], &self.disguises[scene / count])
+        (self.starts[scene % count], &self.augmentations[scene / count])
     }
 
     fn child(&self, node: usize, action: Action) -> Option<usize> {
@@ -135,14 +135,14 @@ pub fn look(
 struct Walker<'a> {
     atlas: &'a Atlas,
     node: usize,
-    disguise: &'a Disguise,
+    augmentation: &'a Augmentation,
 }
 
 impl Walker<'_> {
     fn observe(&self, pictures: Pictures) -> Observation {
         let seen = &self.atlas.observations[self.node];
         let (percepts, state) =
-            (self.disguise.percepts(seen.percepts), self.disguise.state(&seen.state));
+            (self.augmentation.percepts(seen.percepts), self.augmentation.state(&seen.state));
         let (depth, map) = if pictures == Pictures::None {
             (None, None)
         } else {
@@ -156,12 +156,12 @@ impl World for Walker<'_> {
     fn reset(&mut self, scene: &Value, pictures: Pictures) -> Result<Observation> {
         let scene = scene["seed"].as_u64().filter(|scene| *scene < self.atlas.scenes(true).into());
         let scene = scene.ok_or_else(|| Error::internal("the atlas has no such scene"))?;
-        (self.node, self.disguise) = self.atlas.start(scene as u32);
+        (self.node, self.augmentation) = self.atlas.start(scene as u32);
         Ok(self.observe(pictures))
     }
 
     fn step(&mut self, action: Action, pictures: Pictures) -> Result<Observation> {
-        let child = self.atlas.child(self.node, self.disguise.action(action));
+        let child = self.atlas.child(self.node, self.augmentation.action(action));
         self.node =
             child.ok_or_else(|| Error::new(Atlas::UNCHARTED, "the cache lacks this step"))?;
         Ok(self.observe(pictures))

@@ -1,10 +1,10 @@
 //! Teaching SED's debugger to undo mutations, and then to correct the synthesizer's real failures.
 
-use evaps::internals::dsl::Program;
-use evaps::internals::error::{Error, Result};
-use evaps::internals::example::Example;
-use evaps::internals::model::{Networks, beam_search};
-use evaps::internals::world::{Pictures, Trials, Verdict};
+use evaps_core::dsl::Program;
+use evaps_core::error::{Error, Result};
+use evaps_core::example::Example;
+use evaps_core::world::{Pictures, Trials, Verdict};
+use evaps_neural::model::{Networks, beam_search};
 use rand::Rng;
 use rand::seq::IndexedRandom;
 use tch::Tensor;

@@ -2,15 +2,16 @@
 
 use std::rc::Rc;
 
-use evaps::internals::context::{
-    Ablation, ContextBuilder, EXAMPLES, EditChoice, Frames, RepairContext, edit_choices,
+use evaps_core::dsl::{Ending, Program};
+use evaps_core::error::Result;
+use evaps_core::example::{Example, Observation};
+use evaps_core::synthesis::{Ablation, NetworkSettings, Pool, Proposer, Source};
+use evaps_core::world::{Episode, Pictures, Trials, Verdict};
+use evaps_neural::context::{
+    ContextBuilder, EXAMPLES, EditChoice, Frames, RepairContext, edit_choices,
 };
-use evaps::internals::dsl::{Ending, Program};
-use evaps::internals::error::Result;
-use evaps::internals::example::{Example, Observation};
-use evaps::internals::model::Bundle;
-use evaps::internals::synthesis::{APPRAISED, NetworkSettings, Pool, Proposer, Source};
-use evaps::internals::world::{Episode, Pictures, Trials, Verdict};
+use evaps_neural::model::Bundle;
+use evaps_neural::proposer::{APPRAISED, NetworkProposer};
 use rand::{Rng, RngExt};
 use tch::Tensor;
 
@@ -164,7 +165,8 @@ impl Case<'_> {
         let mut rounds = vec![1];
         let places: Vec<usize> = if let Some(bundle) = bundle {
             rounds.push(rng.random_range(2..=TRIED / CANDIDATES));
-            let mut proposer = Proposer::new(bundle, &self.examples, NetworkSettings::default());
+            let mut proposer =
+                NetworkProposer::new(bundle, &self.examples, NetworkSettings::default());
             proposer.read(&pool, 0)?;
             proposer.propose(&mut pool, BEAM)?
         } else {

@@ -1,9 +1,8 @@
 //! The repair network's two losses on a batch of lessons.
 
-use evaps::internals::context::{
-    Ablation, EDIT_SLOTS, EXAMPLES, FRAME_PIXELS, Frames, RepairContext,
-};
-use evaps::internals::synthesis::APPRAISED;
+use evaps_core::synthesis::Ablation;
+use evaps_neural::context::{EDIT_SLOTS, EXAMPLES, FRAME_PIXELS, Frames, RepairContext};
+use evaps_neural::proposer::APPRAISED;
 use tch::{Reduction, Tensor};
 
 use super::lessons::{Edits, Lesson, Prospects};

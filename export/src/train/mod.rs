@@ -1,8 +1,8 @@
 //! `train`: the synthesizer, and then the repair network on its failures.
 
 mod atlas;
+mod augmentation;
 mod debugger;
-mod disguise;
 mod fit;
 mod lessons;
 mod losses;
@@ -15,8 +15,8 @@ mod trainer;
 
 use std::path::PathBuf;
 
-use evaps::internals::error::{Error, Result};
-use evaps::internals::model::Manifest;
+use evaps_core::error::{Error, Result};
+use evaps_neural::model::Manifest;
 pub use fit::Budget;
 pub use trainer::{Setup, Trainer};
 

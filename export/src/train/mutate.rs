@@ -1,7 +1,7 @@
 //! Near misses of a program.
 
-use evaps::internals::domain::{Action, Domain, Percept};
-use evaps::internals::dsl::{Condition, Program, Statement};
+use evaps_core::domain::{Action, Domain, Percept};
+use evaps_core::dsl::{Condition, Program, Statement};
 use rand::{Rng, RngExt};
 
 /// The program after so many random changes, which may undo each other.

@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
-use evaps::internals::context::EXAMPLES;
-use evaps::internals::domain::Action;
-use evaps::internals::error::Result;
-use evaps::internals::world::Pictures;
+use evaps_core::domain::Action;
+use evaps_core::error::Result;
+use evaps_core::world::Pictures;
+use evaps_neural::context::EXAMPLES;
 use indicatif::ProgressIterator;
 use rustc_hash::FxHashMap;
 

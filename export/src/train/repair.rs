@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use evaps::internals::context::Ablation;
-use evaps::internals::error::{Error, Result};
-use evaps::internals::world::Pictures;
+use evaps_core::error::{Error, Result};
+use evaps_core::synthesis::Ablation;
+use evaps_core::world::Pictures;
 use rand::seq::SliceRandom;
 use tch::Tensor;
 

@@ -1,15 +1,15 @@
 //! Teaching a synthesizer to write each task's program.
 
-use evaps::internals::context::{EXAMPLES, Vocabulary};
-use evaps::internals::dsl::Program;
-use evaps::internals::error::Result;
-use evaps::internals::world::Pictures;
+use evaps_core::dsl::Program;
+use evaps_core::error::Result;
+use evaps_core::world::Pictures;
+use evaps_neural::context::{EXAMPLES, Vocabulary};
 use rand::Rng;
 use tch::{Reduction, Tensor};
 
 use super::fit::{Course, rng_for};
 use super::tasks::{Task, Tasks};
-use crate::networks::{IGNORED, Reading, Syntax, Synthesizer};
+use crate::networks::{DecoderState, IGNORED, Syntax, Synthesizer};
 use crate::nn::Pass;
 use crate::run::{Validation, Variety};
 
@@ -113,7 +113,7 @@ impl Score {
     pub fn of(
         network: &dyn Synthesizer,
         vocabulary: &Vocabulary,
-        reading: &Reading,
+        reading: &DecoderState,
         programs: &[&Program],
         pass: Pass,
     ) -> Self {

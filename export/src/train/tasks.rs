@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use evaps::internals::context::{EXAMPLES, GRID, Layout, Vocabulary};
-use evaps::internals::domain::Domain;
-use evaps::internals::dsl::{Code, Ending, Program};
-use evaps::internals::error::{Error, Result};
-use evaps::internals::example::{Demonstration, Example};
-use evaps::internals::world::{Episode, Pictures};
+use evaps_core::domain::Domain;
+use evaps_core::dsl::{Code, Ending, Program};
+use evaps_core::error::{Error, Result};
+use evaps_core::example::{Demonstration, Example};
+use evaps_core::world::{Episode, Pictures};
+use evaps_neural::context::{EXAMPLES, GRID, Layout, Vocabulary};
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
 use tch::Tensor;
 
 use super::atlas::Atlas;
-use super::disguise::Disguise;
+use super::augmentation::Augmentation;
 use super::render::render;
 use crate::dataset::{Dataset, Entry, Noise, Split, bucket_of, outcome, scene};
 use crate::nn::Pass;
@@ -50,12 +50,12 @@ impl Tasks {
         dataset: &mut Dataset,
         split: Split,
         layout: &Layout,
-        disguises: &[Disguise],
+        augmentations: &[Augmentation],
         pictured: usize,
     ) -> Result<Self> {
         render(dataset, split, pictured)?;
         let pictures = if pictured > 0 { Pictures::Context } else { Pictures::None };
-        let atlas = Atlas::new(dataset, split, disguises.to_vec(), pictures)?;
+        let atlas = Atlas::new(dataset, split, augmentations.to_vec(), pictures)?;
         let (domain, entries) = (dataset.domain().clone(), dataset.tasks(split));
         let max_words =
             entries.iter().map(|entry| entry.program.word_count(&domain)).max().unwrap_or(0);
@@ -95,7 +95,7 @@ impl Tasks {
             if chance(rng, fresh) {
                 open.push((task.program.tokens().len(), task.bucket, place));
             }
-            tasks.push(if disguised { self.disguise(task, rng) } else { task.clone() });
+            tasks.push(if disguised { self.augmentation(task, rng) } else { task.clone() });
         }
         for _ in 0..PATIENCE * open.len() {
             let program = Program::sample(&self.domain, MAX_DEPTH, rng);
@@ -113,11 +113,11 @@ impl Tasks {
         tasks
     }
 
-    fn disguise(&self, task: &Task, rng: &mut impl Rng) -> Task {
-        let (offset, disguise) =
+    fn augmentation(&self, task: &Task, rng: &mut impl Rng) -> Task {
+        let (offset, augmentation) =
             self.atlas.disguise_of(rng.random_range(0..self.atlas.scenes(true)));
         let scenes = task.scenes.iter().map(|scene| scene + offset).collect();
-        disguise
+        augmentation
             .program(&task.program)
             .map_or_else(|| task.clone(), |program| Task { program, scenes, bucket: task.bucket })
     }

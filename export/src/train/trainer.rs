@@ -1,12 +1,12 @@
 //! Training one stage of a run, whatever its method.
 
-use evaps::internals::domain::Domain;
-use evaps::internals::error::{Error, Result};
-use evaps::internals::runtime;
+use evaps_core::domain::Domain;
+use evaps_core::error::{Error, Result};
+use evaps_neural::runtime;
 use tch::Device;
 
+use super::augmentation::Augmentation;
 use super::debugger::DebuggerCourse;
-use super::disguise::Disguise;
 use super::fit::{Budget, Course, Fit};
 use super::lessons::Teacher;
 use super::repair::RepairCourse;
@@ -52,7 +52,7 @@ impl Setup {
 
 /// Keeps the tasks from one stage to the next, and from one run to the next on the same data set.
 pub struct Trainer {
-    disguises: Vec<Disguise>,
+    augmentations: Vec<Augmentation>,
     pictures: usize,
     pass: Pass,
     /// For training and for validation; without pictures, and with.
@@ -63,7 +63,7 @@ impl Trainer {
     pub fn new(setup: &Setup, domain: &Domain) -> Result<Self> {
         tch::set_num_threads(setup.threads);
         Ok(Self {
-            disguises: Disguise::all(domain, &setup.alike, setup.mirrored)?,
+            augmentations: Augmentation::all(domain, &setup.alike, setup.mirrored)?,
             pictures: setup.pictures,
             pass: Pass { device: device(setup.device)?, train: true },
             tasks: Default::default(),
@@ -158,7 +158,7 @@ impl Trainer {
     ) -> Result<&[Tasks; 2]> {
         let pictured = if has_pictures { self.pictures } else { 0 };
         let mut load = |split, pictured| {
-            Tasks::new(dataset, split, &run.record.layout, &self.disguises, pictured)
+            Tasks::new(dataset, split, &run.record.layout, &self.augmentations, pictured)
         };
         Ok(match &mut self.tasks[usize::from(has_pictures)] {
             Some(tasks) => tasks,

@@ -1,7 +1,7 @@
 //! Every method can learn 32 tasks by heart.
 
-use evaps::internals::model::{Networks, beam_search};
-use evaps::internals::world::{Pictures, Trials};
+use evaps_core::world::{Pictures, Trials};
+use evaps_neural::model::{Networks, beam_search};
 use evaps_train::baselines::sed::Execution;
 use evaps_train::dataset::Split;
 use evaps_train::networks::Live;

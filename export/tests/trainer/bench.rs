@@ -5,18 +5,17 @@ use std::process::{Command, Output};
 use std::sync::Arc;
 
 use clap::Parser;
-use evaps::internals::domain::{Action, Domain};
-use evaps::internals::error::Result;
-use evaps::internals::example::Observation;
-use evaps::internals::frame::Depth;
-use evaps::internals::world::{Pictures, World};
+use evaps_core::domain::{Action, Domain};
+use evaps_core::error::Result;
+use evaps_core::example::Observation;
+use evaps_core::picture::Depth;
+use evaps_core::world::{Pictures, World};
+use evaps_testkit::grid::{self, Grid};
 use evaps_train::dataset::{Dataset, LiveWorld, Recipe};
 use evaps_train::run::{Checkpoint, Run, Stage};
 use evaps_train::{generate, train};
 use serde_json::Value;
 use tempfile::TempDir;
-
-use crate::grid::{self, Grid};
 
 pub const TINY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/trainer/tiny.toml");
 

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use evaps::internals::context::Layout;
-use evaps::internals::runtime::{Runtime, RuntimeOptions};
+use evaps_neural::context::Layout;
+use evaps_neural::runtime::{Runtime, RuntimeOptions};
+use evaps_testkit::grid;
 use evaps_train::baselines::Method;
 use evaps_train::export::{Export, TOLERANCE, cpu_runtime};
 use evaps_train::nn::Weights;
@@ -12,7 +13,6 @@ use evaps_train::run::{Checkpoint, Preset, Progress, Run, Stage};
 use tch::{Device, Tensor};
 
 use crate::bench::TINY;
-use crate::grid;
 
 const SHIPPED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../models");
 const GRAPHS: [&str; 5] =

@@ -1,7 +1,7 @@
 //! `compare` in the grid world.
 
 use clap::Parser;
-use evaps::internals::error::Result;
+use evaps_core::error::Result;
 use evaps_train::compare::{self, Entrant, RateSearch, Trial};
 
 use crate::bench::{Bench, TINY, text};

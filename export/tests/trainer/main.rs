@@ -4,8 +4,6 @@ mod baselines;
 mod bench;
 mod bundles;
 mod comparing;
-#[path = "../../../tests/common/grid.rs"]
-pub mod grid;
 mod marks;
 mod scoring;
 mod training;

@@ -1,19 +1,19 @@
 //! What tells each baseline from the others, on seeded weights.
 
-use evaps::internals::context::Layout;
-use evaps::internals::dsl::Program;
-use evaps::internals::example::Example;
-use evaps::internals::world::{Episode, Pictures, Trials};
+use evaps_core::dsl::Program;
+use evaps_core::example::Example;
+use evaps_core::world::{Episode, Pictures, Trials};
+use evaps_neural::context::Layout;
+use evaps_testkit::grid::{self, Grid};
 use evaps_train::baselines::sed::{Cursor, Debugger, Edit, Execution, shortest_script};
 use evaps_train::baselines::{InferredTrace, LatentExecution, Lgrl, Method, Transformer};
 use evaps_train::dataset::{outcome, scene};
-use evaps_train::networks::{Reading, Synthesizer};
+use evaps_train::networks::{DecoderState, Synthesizer};
 use evaps_train::nn::{Pass, Weights};
 use evaps_train::run::{Baselines, Preset, Run};
 use tch::{Device, Tensor};
 
 use crate::bench::TINY;
-use crate::grid::{self, Grid};
 
 const PREFIX: [i64; 5] = [0, 15, 27, 22, 9];
 
@@ -51,7 +51,7 @@ fn lgrl_decodes_each_example_alone_and_pools_at_every_token() {
     let (network, examples, tokens) = (lgrl(), examples(1), ids(&PREFIX));
     let together = network.advance(&network.read(&examples, false), &tokens, false);
     let alone = |example: &Tensor| {
-        let Reading { memory, state } = network.read(example, false);
+        let DecoderState { memory, state } = network.read(example, false);
         network.decoder.decode(&memory[0], &state, &tokens).0
     };
     let outputs = Tensor::cat(&examples.split(1, 1).iter().map(alone).collect::<Vec<_>>(), 1);
@@ -120,7 +120,7 @@ fn inferred_trace_reads_its_own_prediction_and_never_the_true_trace() {
         8,
         shapes().inferred_trace.unwrap().shape,
     );
-    let first = |reading: &Reading| network.advance(reading, &ids(&[0]), false).logits;
+    let first = |reading: &DecoderState| network.advance(reading, &ids(&[0]), false).logits;
     let (reading, end) = (network.read(&examples(1), false), layout().actions as i64);
     let losses = [[0, 1, -1], [3, -1, -1]]
         .map(|trace| network.trace_loss(&reading, &ids(&trace).expand([1, 5, 3], false)).unwrap());
@@ -147,8 +147,11 @@ fn latent_execution_carries_an_imagined_state_forward_only() {
         let mut early = network.advance(&reading, &ids(&PREFIX[..2]), false);
         early.state[1] = &early.state[1] + size;
         let memory = reading.memory.iter().map(Tensor::shallow_clone).collect();
-        let late =
-            network.advance(&Reading { memory, state: early.state }, &ids(&PREFIX[2..]), false);
+        let late = network.advance(
+            &DecoderState { memory, state: early.state },
+            &ids(&PREFIX[2..]),
+            false,
+        );
         Tensor::cat(&[early.logits, late.logits], 1)
     };
     assert!(close(&perturbed_by(0.0), &whole));

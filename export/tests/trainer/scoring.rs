@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use evaps::internals::example::Engine;
-use evaps::internals::synthesis::Pipeline;
+use evaps_core::example::Engine;
+use evaps_core::synthesis::Pipeline;
 use evaps_train::dataset::Split;
 use evaps_train::eval::{Figure, Metric, Plan, Row, Run, Variant, score};
 

@@ -1,9 +1,9 @@
 //! Training in the grid world, which is not Doom.
 
-use evaps::internals::example::Engine;
-use evaps::internals::model::Bundle;
-use evaps::internals::synthesis::{Pipeline, Settings};
-use evaps::internals::world::Pictures;
+use evaps_core::example::Engine;
+use evaps_core::synthesis::Settings;
+use evaps_core::world::Pictures;
+use evaps_neural::model::Bundle;
 use evaps_train::dataset::Split;
 use evaps_train::export::cpu_runtime;
 use evaps_train::run::{Stage, Tensors};
@@ -15,7 +15,8 @@ const STAGES: [Stage; 2] = [Stage::Synthesizer, Stage::Repair];
 /// How many test tasks the networks alone solve in 100 actions.
 fn solved(bench: &mut Bench, bundle: &str) -> usize {
     let bundle = Bundle::load(&bench.path(bundle), &cpu_runtime().unwrap()).unwrap();
-    let mut pipeline = Pipeline::new(bench.dataset.domain().clone(), Some(Box::new(bundle)));
+    let mut pipeline =
+        evaps_neural::pipeline(bench.dataset.domain().clone(), Some(Box::new(bundle)));
     let mut settings = Settings { engine: Engine::Evaps, budget: 100, ..Settings::default() };
     (settings.networks.beam, settings.networks.wide_beam, settings.networks.max_candidates) =
         (5, 5, 5);

@@ -4,14 +4,15 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use evaps_core::error::{Error, ErrorCode, Result};
+use evaps_vision::privacy::{Content, Stream, holds_picture_file};
+use evaps_wire::bag::{Bag, Channel, Entry, Message};
+
 use super::Run;
 use super::bag_writer::BagWriter;
 use super::output::Pending;
 use super::plan::{BAG_METADATA, Job, Kind, resolved};
 use crate::cli::output::counted;
-use crate::error::{Code, Error, Result};
-use crate::privacy::{Content, Stream, holds_picture_file};
-use crate::wire::bag::{Bag, Channel, Entry, Message};
 
 /// Channels in the order of their first mention. Those of a bag's parts are merged.
 #[derive(Default)]
@@ -89,7 +90,7 @@ impl Run<'_> {
                         let id = topic.id.map_or_else(|| writer.channel(&topic.channel), Ok)?;
                         writer.message(*topic.id.insert(id), &message)?;
                     }
-                    Err(error) if error.code == Code::Internal => return Err(error),
+                    Err(error) if error.code == ErrorCode::Internal => return Err(error),
                     Err(error) => {
                         topic.left_out += 1;
                         topic.first_reason.get_or_insert(error.message);

@@ -5,12 +5,12 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
+use evaps_core::error::Result;
+use evaps_wire::bag::{Channel, Message};
 use mcap::records::{MessageHeader, Metadata};
 use serde_json::json;
 
 use super::output::cannot_write;
-use crate::error::Result;
-use crate::wire::bag::{Channel, Message};
 
 pub struct BagWriter<'a> {
     mcap: mcap::Writer<BufWriter<&'a File>>,
@@ -83,7 +83,7 @@ impl<'a> BagWriter<'a> {
         Ok(metadata)
     }
 
-    fn describe(&self, part: &str) -> serde_yaml::Result<String> {
+    fn describe(&self, part: &str) -> yaml_serde::Result<String> {
         let (first, last) = self.span.unwrap_or_default();
         let start = json!({"nanoseconds_since_epoch": first});
         let duration = json!({"nanoseconds": last - first});
@@ -99,14 +99,14 @@ impl<'a> BagWriter<'a> {
         if in_words {
             for topic in topics.iter_mut().map(|topic| &mut topic["topic_metadata"]) {
                 let qos = topic["offered_qos_profiles"].as_str().unwrap_or_default();
-                topic["offered_qos_profiles"] = match serde_yaml::from_str(qos) {
+                topic["offered_qos_profiles"] = match yaml_serde::from_str(qos) {
                     Ok(list @ serde_json::Value::Array(_)) if spells_qos_in_words(qos) => list,
                     _ => json!([]),
                 };
                 topic["type_description_hash"] = json!("");
             }
         }
-        serde_yaml::to_string(&json!({"rosbag2_bagfile_information": {
+        yaml_serde::to_string(&json!({"rosbag2_bagfile_information": {
             "version": if in_words { 9 } else { 5 },
             "storage_identifier": "mcap",
             "relative_file_paths": [part],
@@ -126,5 +126,5 @@ impl<'a> BagWriter<'a> {
 }
 
 fn spells_qos_in_words(qos: &str) -> bool {
-    serde_yaml::from_str::<serde_json::Value>(qos).is_ok_and(|list| list[0]["history"].is_string())
+    yaml_serde::from_str::<serde_json::Value>(qos).is_ok_and(|list| list[0]["history"].is_string())
 }

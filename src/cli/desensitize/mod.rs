@@ -9,12 +9,11 @@ mod report;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use evaps_core::error::{Error, ErrorCode, Result};
+use evaps_host::files;
+use evaps_neural::runtime::{Device, Runtime, RuntimeOptions};
+use evaps_vision::privacy::{Gate, PrivacyOptions, Rotation};
 use image::ImageFormat;
-
-use crate::error::{Code, Error, Result};
-use crate::privacy::{Gate, PrivacyOptions, Rotation};
-use crate::runtime::{Device, Runtime, RuntimeOptions};
-use crate::text;
 use output::{Interrupt, Pending};
 use plan::{Job, Kind};
 use report::Report;
@@ -85,7 +84,7 @@ impl Args {
             ..PrivacyOptions::default()
         };
         options.check()?;
-        crate::locate::face_model(options.model.as_deref())?.ok_or_else(Gate::no_weights)?;
+        evaps_host::locate::face_model(options.model.as_deref())?.ok_or_else(Gate::no_weights)?;
         let (device, threads) = (self.device, self.threads);
         Gate::open(
             &Runtime::open(&RuntimeOptions { device, threads, ..Default::default() })?,
@@ -122,7 +121,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         match run.job(job) {
             Ok(()) => {}
             // One bad file does not hold up the rest of a folder; a full disk or Ctrl-C does.
-            Err(error) if plan.is_folder && error.code != Code::Internal => {
+            Err(error) if plan.is_folder && error.code != ErrorCode::Internal => {
                 run.report.left_out(&error);
                 failed += 1;
             }
@@ -161,7 +160,7 @@ impl Run<'_> {
     }
 
     fn picture(&mut self, job: &Job, format: ImageFormat) -> Result<()> {
-        let masked = (self.gate.rewrite_file(&text::read_bytes(&job.input)?, format))
+        let masked = (self.gate.rewrite_file(&files::read_bytes(&job.input)?, format))
             .map_err(|error| error.at(job.input.display()))?;
         Pending::holding(&job.output, &masked.bytes)?.publish()?;
         self.report.picture(&job.input, None, &masked.masks)

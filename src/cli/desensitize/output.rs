@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use tempfile::TempPath;
 
 use super::plan::resolved;
-use crate::error::{Code, Error, OrFail, Result};
 
 /// A file that is being written. Dropped unpublished, it leaves nothing.
 pub struct Pending {
@@ -105,7 +105,7 @@ impl Interrupt {
             // A second signal does not wait for the picture in hand.
             signal_hook::flag::register_conditional_default(signal, raised.clone())
                 .and_then(|_| signal_hook::flag::register(signal, raised.clone()))
-                .or_fail(Code::Internal, "cannot watch for signals")?;
+                .or_fail(ErrorCode::Internal, "cannot watch for signals")?;
         }
         Ok(Self(raised))
     }

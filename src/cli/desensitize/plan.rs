@@ -4,12 +4,11 @@ use std::collections::HashSet;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_vision::frame::file;
+use evaps_wire::bag::is_recording;
 use image::ImageFormat;
 use walkdir::WalkDir;
-
-use crate::error::{Code, Error, OrFail, Result};
-use crate::frame::file;
-use crate::wire::bag::is_recording;
 
 pub const BAG_METADATA: &str = "metadata.yaml";
 
@@ -40,7 +39,7 @@ pub struct Plan {
 
 pub fn plan(input: &Path, output: &Path) -> Result<Plan> {
     let place = format!("cannot read {}", input.display());
-    let is_folder = input.metadata().or_fail(Code::BadInput, &place)?.is_dir();
+    let is_folder = input.metadata().or_fail(ErrorCode::BadInput, &place)?.is_dir();
     let plan = match is_folder {
         true if has_extension(output, "mcap") && is_recording(input) => {
             Job { input: input.into(), output: output.into(), kind: Kind::Mcap }.into()
@@ -168,7 +167,7 @@ fn kind_of(path: &Path) -> Result<Option<Kind>> {
     }
     let mut start = Vec::new();
     (std::fs::File::open(path).and_then(|file| file.take(32).read_to_end(&mut start)))
-        .or_fail(Code::BadInput, format_args!("cannot read {}", path.display()))?;
+        .or_fail(ErrorCode::BadInput, format_args!("cannot read {}", path.display()))?;
     // Any text may begin with the two letters that mark PNM and BMP.
     let by_content = file::format(&start)
         .filter(|format| ![ImageFormat::Pnm, ImageFormat::Bmp].contains(format));

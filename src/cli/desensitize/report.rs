@@ -4,12 +4,12 @@ use std::fmt::Display;
 use std::io::Write;
 use std::path::Path;
 
+use evaps_core::error::{ErrorCode, OrFail, Result};
+use evaps_vision::privacy::Mask;
+use evaps_wire::bag::Message;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::cli::output::counted;
-use crate::error::{Code, OrFail, Result};
-use crate::privacy::Mask;
-use crate::wire::bag::Message;
 
 /// Steps of the bar for each job, so that a recording can move it.
 const STEPS: u64 = 1000;
@@ -68,7 +68,7 @@ impl Report {
                 log_time: message.map(|message| message.log_time),
                 faces,
             };
-            let entry = serde_json::to_string(&entry).or_fail(Code::Internal, "JSON")?;
+            let entry = serde_json::to_string(&entry).or_fail(ErrorCode::Internal, "JSON")?;
             self.print(format_args!("{}{entry}", if self.pictures == 0 { '[' } else { ',' }))?;
         }
         self.pictures += 1;
@@ -103,7 +103,7 @@ impl Report {
 
     fn print(&self, line: impl Display) -> Result<()> {
         (self.bar.suspend(|| writeln!(std::io::stdout(), "{line}")))
-            .or_fail(Code::Internal, "cannot write to standard output")
+            .or_fail(ErrorCode::Internal, "cannot write to standard output")
     }
 }
 

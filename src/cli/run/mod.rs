@@ -7,17 +7,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use evaps_core::domain::Domain;
+use evaps_core::dsl::{Ending, Program, Trace};
+use evaps_core::error::{Error, Result};
+use evaps_core::example::Observation;
+use evaps_core::text;
+use evaps_core::world::{Episode, Pictures};
+use evaps_daemon::Config;
+use evaps_host::files;
+use evaps_robot::bus::{self, RemoteWorld};
+use evaps_vision::privacy::Gate;
 use serde::Serialize;
-
-use crate::bus::{self, RemoteWorld};
-use crate::daemon::Config;
-use crate::domain::Domain;
-use crate::dsl::{Ending, Program, Trace};
-use crate::error::{Error, Result};
-use crate::example::Observation;
-use crate::privacy::Gate;
-use crate::text;
-use crate::world::{Episode, Pictures};
 
 /// Run a program in a world, or on the robot
 #[derive(clap::Args)]
@@ -70,9 +70,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let config = args.config.as_deref().map(Config::load).transpose()?;
     let domain = Arc::new(match (&args.domain, &config) {
         (None, Some(config)) => config.load_domain()?,
-        (named, _) => Domain::load(named.as_deref().unwrap_or(Domain::DEFAULT))?,
+        (named, _) => files::load_domain(named.as_deref().unwrap_or(Domain::DEFAULT))?,
     });
-    let source = text::read(&args.program_file)?;
+    let source = files::read_text(&args.program_file)?;
     let program = Program::parse(&source, &domain)
         .map_err(|error: Error| error.at(args.program_file.display()))?;
     let limit = args.max_actions.map_or(domain.max_actions, |limit| limit as usize);

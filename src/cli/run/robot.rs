@@ -5,20 +5,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use evaps_core::domain::robot::{Drive, Role, Topic};
+use evaps_core::domain::{Action, Domain, Percept, Percepts};
+use evaps_core::dsl::{Program, Statement};
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::example::Observation;
+use evaps_core::world::Episode;
+use evaps_robot::bus::Session;
+use evaps_robot::bus::ros::{self, Node, Outlet};
+use evaps_robot::sensing::Sensors;
+use evaps_wire::Stamp;
+use evaps_wire::ros::{Header, Twist, TwistStamped};
 use parking_lot::Mutex;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
-
-use crate::bus::Session;
-use crate::bus::ros::{self, Node, Outlet};
-use crate::domain::robot::{Drive, Role, Topic};
-use crate::domain::{Action, Domain, Percept, Percepts};
-use crate::dsl::{Program, Statement};
-use crate::error::{Code, Error, OrFail, Result};
-use crate::example::Observation;
-use crate::sensing::Sensors;
-use crate::wire::Stamp;
-use crate::wire::ros::{Header, Twist, TwistStamped};
-use crate::world::Episode;
 
 /// How often a command is repeated and the sensors are checked.
 const TICK: Duration = Duration::from_millis(50);
@@ -109,7 +108,7 @@ impl<'a> Driver<'a> {
         // Ctrl-Z too: a suspended process would leave its last command in force.
         for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP] {
             signal_hook::flag::register(signal, interrupted.clone())
-                .or_fail(Code::Internal, "cannot watch for signals")?;
+                .or_fail(ErrorCode::Internal, "cannot watch for signals")?;
         }
         Ok(Self {
             domain,

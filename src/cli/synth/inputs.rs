@@ -4,15 +4,17 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use evaps_core::domain::Domain;
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::example::{MAX_EXAMPLES, Task, TaskOptions};
+use evaps_daemon::check_bulk;
+use evaps_host::files;
+use evaps_robot::sensing::SkillName;
+use evaps_robot::sensing::recording::Lessons;
+use evaps_vision::document::{PictureReader, TaskDocument};
+use evaps_vision::privacy::Gate;
+
 use crate::cli::output::counted;
-use crate::daemon::check_bulk;
-use crate::domain::Domain;
-use crate::error::{Code, Error, OrFail, Result};
-use crate::example::{MAX_EXAMPLES, PictureReader, Task, TaskDocument, TaskOptions};
-use crate::privacy::Gate;
-use crate::sensing::Skill;
-use crate::sensing::recording::Lessons;
-use crate::text;
 
 const RECORDING_EXTENSIONS: [&str; 4] = ["mcap", "db3", "bag", "zstd"];
 
@@ -31,7 +33,7 @@ impl<'a> Inputs<'a> {
                 inputs.recordings.push(path);
                 continue;
             }
-            let json = text::read_bytes(if path == "-" { Path::new("/dev/stdin") } else { path })?;
+            let json = files::read_bytes(if path == "-" { Path::new("/dev/stdin") } else { path })?;
             let task = check_bulk(&json).and_then(|()| TaskDocument::parse(&json));
             inputs.tasks.push((path, task.map_err(|error| error.at(path.display()))?));
         }
@@ -70,10 +72,15 @@ impl<'a> Inputs<'a> {
             )));
         }
         let folder = report.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-        File::open(folder).map(drop).or_fail(Code::BadInput, place)
+        File::open(folder).map(drop).or_fail(ErrorCode::BadInput, place)
     }
 
-    pub fn resolve(&self, skill: Option<&Skill>, domain: &Domain, gate: &mut Gate) -> Result<Task> {
+    pub fn resolve(
+        &self,
+        skill: Option<&SkillName>,
+        domain: &Domain,
+        gate: &mut Gate,
+    ) -> Result<Task> {
         let mut whole = Task::default();
         for (path, document) in &self.tasks {
             let mut pictures = PictureReader::for_file(gate, path.parent().unwrap_or(path));

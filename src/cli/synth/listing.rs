@@ -1,7 +1,8 @@
 //! A result, for people.
 
+use evaps_core::synthesis::{ProgramDocument, ResultDocument, Stop};
+
 use crate::cli::output::counted;
-use crate::synthesis::{ProgramDocument, ResultDocument, Stop};
 
 /// The best program in full, what is still open, and the others in a line each. With
 /// `as_program`, all but the best program is a comment, so that `run` and `export` read the whole.

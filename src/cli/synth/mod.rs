@@ -9,20 +9,21 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use evaps_core::domain::Domain;
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::example::{Engine, Task, TaskOptions};
+use evaps_core::synthesis::{Found, Pipeline, Settings, Synthesis};
+use evaps_core::world::{Pictures, World};
+use evaps_host::files;
+use evaps_neural::model::{Choice, Networks};
+use evaps_neural::runtime::{Device, Runtime, RuntimeOptions};
+use evaps_robot::bus::{self, Failure, Key, RemoteWorld, WORLD_TIMEOUT};
+use evaps_robot::sensing::SkillName;
+use evaps_vision::privacy::{Gate, PrivacyOptions};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use inputs::Inputs;
 
 use super::output::print;
-use crate::bus::{self, Failure, Key, RemoteWorld, WORLD_TIMEOUT};
-use crate::domain::Domain;
-use crate::error::{Code, Error, OrFail, Result};
-use crate::example::{Engine, Task, TaskOptions};
-use crate::model::{Choice, Networks};
-use crate::privacy::{Gate, PrivacyOptions};
-use crate::runtime::{Device, Runtime, RuntimeOptions};
-use crate::sensing::Skill;
-use crate::synthesis::{Found, Pipeline, Settings, Synthesis};
-use crate::world::{Pictures, World};
-use inputs::Inputs;
 
 /// With a world the budget is the limit that matters, and a robot is slow.
 const DEADLINE_MS: u64 = 60_000;
@@ -69,7 +70,7 @@ pub struct Args {
     world_timeout_ms: u32,
     /// In recordings that show several skills, the one to learn
     #[arg(long, value_name = "NAME")]
-    skill: Option<Skill>,
+    skill: Option<SkillName>,
     /// Where the networks run
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     device: Device,
@@ -94,7 +95,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
-    let domain = Arc::new(Domain::load(&args.domain)?);
+    let domain = Arc::new(files::load_domain(&args.domain)?);
     let inputs = Inputs::read(&args.inputs)?;
     let options = args.options().or(inputs.options());
     options.check()?;
@@ -127,7 +128,7 @@ fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
     let mut world = args.reach_world(&task, &domain, gate)?;
     let usual = if world.is_some() { DEADLINE_WITH_WORLD_MS } else { DEADLINE_MS };
     let allowed = Duration::from_millis(options.deadline_ms.unwrap_or(usual));
-    let mut pipeline = Pipeline::new(domain.clone(), networks);
+    let mut pipeline = evaps_neural::pipeline(domain.clone(), networks);
     let synthesis = synthesize(&mut pipeline, &task, &settings, world.as_mut(), allowed)?;
 
     let result = synthesis.document(task.id.clone(), &domain);
@@ -137,9 +138,9 @@ fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
         print(&listing::listing(&result, !std::io::stdout().is_terminal()))?;
     }
     if let Some(path) = &args.report {
-        let page = crate::render::report(&inputs.title(), &task.examples, &synthesis, &domain)?;
+        let page = evaps_render::report(&inputs.title(), &task.examples, &synthesis, &domain)?;
         std::fs::write(path, page)
-            .or_fail(Code::Internal, format_args!("cannot write {}", path.display()))?;
+            .or_fail(ErrorCode::Internal, format_args!("cannot write {}", path.display()))?;
     }
     if synthesis.programs.first().is_some_and(Found::is_accepted) {
         return Ok(ExitCode::SUCCESS);

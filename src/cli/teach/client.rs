@@ -2,25 +2,24 @@
 
 use std::time::Duration;
 
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::text;
+use evaps_robot::bus::{self, RobotName, Session};
+use evaps_robot::sensing::{Command, InputKey};
 use serde::de::DeserializeOwned;
 use zenoh::Wait;
 use zenoh::qos::CongestionControl;
-
-use crate::bus::{self, Robot, Session};
-use crate::error::{Code, Error, OrFail, Result};
-use crate::sensing::{Command, Key};
-use crate::text;
 
 /// Beyond a synthesis's own deadline: the daemon may have steps to mask, or other jobs, first.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Client {
     session: Session,
-    robot: Robot,
+    robot: RobotName,
 }
 
 impl Client {
-    pub fn new(session: Session, robot: Robot) -> Self {
+    pub fn new(session: Session, robot: RobotName) -> Self {
         Self { session, robot }
     }
 
@@ -41,9 +40,9 @@ impl Client {
             .map_err(|error| Error::internal(error).at("the daemon's reply"))
     }
 
-    pub fn put(&self, key: Key, bytes: Vec<u8>) -> Result<()> {
+    pub fn put(&self, key: InputKey, bytes: Vec<u8>) -> Result<()> {
         let key = self.robot.key(key.name());
         let put = self.session.put(&key, bytes).congestion_control(CongestionControl::Block);
-        put.wait().or_fail(Code::Internal, format_args!("cannot publish on {key}"))
+        put.wait().or_fail(ErrorCode::Internal, format_args!("cannot publish on {key}"))
     }
 }

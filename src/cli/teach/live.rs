@@ -5,13 +5,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use console::{Key, Term};
+use evaps_core::error::{Error, Result};
+use evaps_daemon::teaching::Reply;
+use evaps_robot::sensing::{Command, Reading, SkillName, Verb};
 use flume::RecvTimeoutError;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Client, counted, in_short, print_reply, print_result};
-use crate::daemon::teaching::Reply;
-use crate::error::{Error, Result};
-use crate::sensing::{Command, Reading, Skill, Verb};
 
 const REFRESH: Duration = Duration::from_millis(200);
 const KEYS: &str = "Enter: begin or end   d: discard   u: undo   l: list   p: program   q: quit";
@@ -20,7 +20,7 @@ const RECENT_ACTIONS: usize = 200;
 
 struct Lesson<'a> {
     client: &'a Client,
-    skill: &'a Skill,
+    skill: &'a SkillName,
     panel: ProgressBar,
     /// Whether this terminal began the open demonstration.
     began: bool,
@@ -28,7 +28,7 @@ struct Lesson<'a> {
     kept: Vec<usize>,
 }
 
-pub(super) fn run(client: &Client, skill: &Skill) -> Result<ExitCode> {
+pub(super) fn run(client: &Client, skill: &SkillName) -> Result<ExitCode> {
     let look = move || client.request::<Reply>(&Command::new(Verb::Percepts, Some(skill)));
     let first = look()?;
     let style = ProgressStyle::with_template("{msg}").map_err(Error::internal)?;
@@ -108,7 +108,7 @@ impl Lesson<'_> {
     }
 }
 
-fn describe(skill: &Skill, reply: &Reply) -> String {
+fn describe(skill: &SkillName, reply: &Reply) -> String {
     let mut lines = vec![String::new()];
     let percepts = Reading::table(reply.percepts.as_deref().unwrap_or_default());
     lines.extend(percepts.map(|line| format!("  {line}")));

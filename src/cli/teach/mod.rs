@@ -7,16 +7,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 pub(super) use client::Client;
+use evaps_core::error::{Error, Result};
+use evaps_core::example::{Engine, MAX_TOP};
+use evaps_core::synthesis::{ProgramDocument, ResultDocument, Stop};
+use evaps_core::text;
+use evaps_daemon::Config;
+use evaps_daemon::teaching::Reply;
+use evaps_robot::bus::{RobotName, ZenohSettings};
+use evaps_robot::sensing::{Command, Reading, SkillName, Verb};
 
 use super::output::print;
-use crate::bus::{Robot, ZenohSettings};
-use crate::daemon::Config;
-use crate::daemon::teaching::Reply;
-use crate::error::{Error, Result};
-use crate::example::{Engine, MAX_TOP};
-use crate::sensing::{Command, Reading, Skill, Verb};
-use crate::synthesis::{ProgramDocument, ResultDocument, Stop};
-use crate::text;
 
 /// Record demonstrations of a skill on a running daemon, and get its program
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ use crate::text;
 )]
 pub struct Args {
     /// The skill to teach, with each percept shown live
-    skill: Option<Skill>,
+    skill: Option<SkillName>,
     #[command(subcommand)]
     request: Option<Request>,
     /// The daemon's config, for its robot's name, endpoint and credentials
@@ -34,7 +34,7 @@ pub struct Args {
     config: Option<PathBuf>,
     /// The robot's name [default: the config's, or r1]
     #[arg(long, global = true, value_name = "NAME")]
-    robot: Option<Robot>,
+    robot: Option<RobotName>,
     /// The daemon's or its router's endpoint [default: the config's, or tcp/127.0.0.1:7450]
     #[arg(long, global = true, value_name = "ENDPOINT")]
     connect: Vec<String>,
@@ -48,16 +48,16 @@ enum Request {
     /// Show each percept once, with the number behind it
     Percepts,
     /// Begin a demonstration
-    Begin { skill: Skill },
+    Begin { skill: SkillName },
     /// End the open demonstration, and keep it
-    End { skill: Option<Skill> },
+    End { skill: Option<SkillName> },
     /// Drop the open demonstration
-    Discard { skill: Option<Skill> },
+    Discard { skill: Option<SkillName> },
     /// List the skills, or one skill's examples
-    List { skill: Option<Skill> },
+    List { skill: Option<SkillName> },
     /// Remove an example; those after it move up
     Remove {
-        skill: Skill,
+        skill: SkillName,
         /// Its number in the list
         #[arg(required_unless_present = "all")]
         example: Option<usize>,
@@ -66,10 +66,10 @@ enum Request {
         all: bool,
     },
     /// Print a skill's examples as a task, for `evaps synth`
-    Task { skill: Skill },
+    Task { skill: SkillName },
     /// Print the program that a skill's examples show
     Synthesize {
-        skill: Skill,
+        skill: SkillName,
         /// Where candidates come from
         #[arg(long)]
         engine: Option<Engine>,

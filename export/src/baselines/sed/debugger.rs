@@ -1,7 +1,7 @@
 //! The network that reads an execution and writes edits.
 
-use evaps::internals::context::{EXAMPLES, GRID, Layout, Vocabulary};
-use evaps::internals::dsl::Program;
+use evaps_core::dsl::Program;
+use evaps_neural::context::{EXAMPLES, GRID, Layout, Vocabulary};
 use serde::{Deserialize, Serialize};
 use tch::{Reduction, Tensor};
 

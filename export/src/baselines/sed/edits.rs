@@ -1,7 +1,7 @@
 //! The debugger's output: a script that a pointer applies while it walks the candidate.
 
-use evaps::internals::context::{EDIT_SLOTS, Vocabulary, edit_choices};
-use evaps::internals::dsl::{Grammar, Program, Token};
+use evaps_core::dsl::{Grammar, Program, Token};
+use evaps_neural::context::{EDIT_SLOTS, Vocabulary, edit_choices};
 
 /// Tokens are the vocabulary's ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,9 @@
 //! A candidate together with the states that it really visited.
 
-use evaps::internals::context::{EXAMPLES, Layout};
-use evaps::internals::dsl::{Bracket, Program, Token};
-use evaps::internals::example::{Example, Outcome};
-use evaps::internals::world::Trials;
+use evaps_core::dsl::{Bracket, Program, Token};
+use evaps_core::example::{Example, Outcome};
+use evaps_core::world::Trials;
+use evaps_neural::context::{EXAMPLES, Layout};
 
 #[derive(Clone)]
 pub struct Execution {

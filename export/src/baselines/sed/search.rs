@@ -1,9 +1,10 @@
 //! Best-first search: debug the candidate that is known to pass most examples, until one passes all.
 
-use evaps::internals::error::Result;
-use evaps::internals::model::Networks;
-use evaps::internals::synthesis::{Pool, Proposer, Settings, Source, Stop};
-use evaps::internals::world::Verdict;
+use evaps_core::error::Result;
+use evaps_core::synthesis::{Pool, Proposer, Settings, Source, Stop};
+use evaps_core::world::Verdict;
+use evaps_neural::model::Networks;
+use evaps_neural::proposer::NetworkProposer;
 
 use super::{Debugger, Execution};
 use crate::networks::Live;
@@ -21,16 +22,15 @@ impl Search {
     /// Candidates are verified as those of every other method are, under the same budget.
     pub fn run(&mut self, pool: &mut Pool<'_>, settings: &Settings) -> Result<Stop> {
         let (layout, examples) = (self.synthesizer.layout().clone(), pool.trials.examples());
-        let mut proposer = Proposer::new(&mut self.synthesizer, examples, settings.networks);
+        let mut proposer = NetworkProposer::new(&mut self.synthesizer, examples, settings.networks);
         let stop = proposer.run(pool, settings.top)?;
         if stop != Stop::Exhausted {
             return Ok(stop);
         }
         let (mut order, mut debugged) = (Vec::from_iter(0..examples.len()), Vec::new());
         for _ in 0..ROUNDS {
-            let waiting =
-                (0..pool.candidates.len()).rev().filter(|place| !debugged.contains(place));
-            let Some(parent) = waiting.max_by_key(|place| pool.fits(*place)) else { break };
+            let waiting = (0..pool.candidates.len()).rev().filter(|id| !debugged.contains(id));
+            let Some(parent) = waiting.max_by_key(|id| pool.fits(*id)) else { break };
             debugged.push(parent);
             for example in 0..examples.len() {
                 if let Err(limit) = pool.attempt(parent, example, |_| true)? {
@@ -40,8 +40,8 @@ impl Search {
             let execution = Execution::new(&layout, &pool.trials, &pool.candidates[parent].program);
             for program in execution.iter().flat_map(|seen| self.debugger.correct(seen, self.pass))
             {
-                let place = pool.add(program, Source::Repaired);
-                match pool.settle(place, &mut order)? {
+                let id = pool.add(program, Source::Repaired);
+                match pool.settle(id, &mut order)? {
                     Err(limit) => return Ok(limit.into()),
                     Ok(Verdict::Fits) => return Ok(Stop::Solved),
                     Ok(_) => {}

@@ -1,0 +1,171 @@
+//! How a domain's names tie to a real robot's topics: `[topics]`, `[sense]` and `[drive]`.
+
+mod drive;
+mod rule;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+pub(super) use drive::DriveTable;
+pub use drive::{Drive, Motion};
+pub(super) use rule::RuleTable;
+pub use rule::{Measure, Range, Rule};
+use serde::Deserialize;
+
+use super::Domain;
+use crate::error::{Error, Result};
+
+/// Empty for a domain whose percepts and actions arrive by name.
+#[derive(Clone, Debug, Default)]
+pub struct Robot {
+    pub pictures: PictureTopics,
+    /// In the order of the domain's percepts.
+    pub rules: Vec<Rule>,
+    pub drive: Option<Drive>,
+}
+
+/// The topics whose pictures are kept with each step.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PictureTopics {
+    pub camera: Option<Topic>,
+    pub depth: Option<Topic>,
+    pub map: Option<Topic>,
+}
+
+/// What a topic carries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    Camera,
+    Depth,
+    Map,
+    Scan,
+    Detections,
+    Bool,
+    Drive,
+}
+
+impl Robot {
+    pub(super) fn check(
+        domain: &Domain,
+        pictures: PictureTopics,
+        sense: BTreeMap<String, RuleTable>,
+        drive: Option<DriveTable>,
+    ) -> Result<Self> {
+        let mut rules = BTreeMap::new();
+        for (name, table) in sense {
+            let place = |error: Error| error.at(format_args!("sense.{name:?}"));
+            let percept = domain.percept(&name).map_err(place)?;
+            if rules.insert(percept, table.check(percept).map_err(place)?).is_some() {
+                return Err(place(Error::bad_input(
+                    "it has two rules, letter case aside; keep one",
+                )));
+            }
+        }
+        let drive = drive.map(|table| table.check(domain)).transpose()?;
+        let robot = Self { pictures, rules: rules.into_values().collect(), drive };
+        let topics = robot.topics();
+        match topics.iter().find(|one| topics.iter().any(|other| one.0 == other.0 && one != &other))
+        {
+            None => Ok(robot),
+            Some((topic, _)) => Err(Error::bad_input(format!(
+                "{topic} is named for two kinds of message; correct one of them"
+            ))),
+        }
+    }
+
+    /// Every topic that the domain reads, once each.
+    pub fn topics(&self) -> Vec<(&Topic, Role)> {
+        let PictureTopics { camera, depth, map } = &self.pictures;
+        let pictures = [(camera, Role::Camera), (depth, Role::Depth), (map, Role::Map)];
+        let pictures =
+            pictures.into_iter().filter_map(|(topic, role)| Some((topic.as_ref()?, role)));
+        let rules = self.rules.iter().map(|rule| (&rule.topic, rule.measure.role()));
+        let drive = self.drive.iter().map(|drive| (&drive.topic, Role::Drive));
+        let mut topics = Vec::new();
+        for topic in pictures.chain(rules).chain(drive) {
+            if !topics.contains(&topic) {
+                topics.push(topic);
+            }
+        }
+        topics
+    }
+}
+
+/// A topic's full name. It prints with a leading slash, and is safe to put in a zenoh key.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Topic(String);
+
+impl Topic {
+    /// The name without its outer slashes.
+    pub fn path(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Topic {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        let path = name.trim().trim_matches('/');
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+        if path.split('/').all(|part| !part.is_empty() && part.bytes().all(allowed)) {
+            return Ok(Self(path.to_owned()));
+        }
+        Err(Error::bad_input(format!(
+            "{name:?} is not a topic; give its full name, as `ros2 topic list` prints it"
+        )))
+    }
+}
+
+impl std::fmt::Display for Topic {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "/{}", self.0)
+    }
+}
+
+/// A time above zero. TOML's `inf` means for ever.
+fn duration(key: &str, seconds: f64) -> Result<Duration> {
+    if seconds >= 0.001 {
+        return Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+    }
+    Err(Error::bad_input(format!("{key}: give a number of seconds above zero")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ROVER: &str = include_str!("../../../../../config/domains/rover.toml");
+
+    #[test]
+    fn the_rover_has_a_rule_for_each_percept_and_a_motion_for_each_action() {
+        let rover = Domain::shipped("rover").unwrap();
+        assert_eq!(rover.robot.rules.len(), rover.percepts.len());
+        assert_eq!(rover.robot.drive.unwrap().motions.len(), rover.actions.len());
+    }
+
+    #[test]
+    fn faults_name_their_table_and_remedy() {
+        let cases = [
+            ("[sense.\"front clear\"]", "[sense.\"front claer\"]", "did you mean \"front clear\""),
+            ("[sense.\"left clear\"]", "[sense.\"Front Clear\"]", "it has two rules"),
+            ("farther_than = 0.6", "", "give one of `farther_than` and `nearer_than`"),
+            ("farther_than = 0.6", "farther_than = nan", "farther_than: give"),
+            ("farther_than = 0.6", "farther_than = 0.6\nclass = 'a'", "`class` does not apply"),
+            ("x = [0.3, 0.7]", "x = [200, 400]", "fractions of the picture"),
+            ("scan = \"/scan\"", "scan = \"/cmd_vel\"", "/cmd_vel is named for two kinds"),
+            ("scan = \"/scan\"", "scan = \"/**\"", "is not a topic"),
+            ("scan = \"/scan\"", "", "name its topic in one of"),
+            ("BACKWARD = {", "BACKWARDS = {", "did you mean \"BACKWARD\""),
+            ("linear = -0.1", "linear = 0.1", "move the same way"),
+            ("seconds = 1.0", "seconds = inf", "seconds: give"),
+        ];
+        for (right, wrong, expected) in cases {
+            assert!(ROVER.contains(right), "{right}");
+            let message = Domain::parse(&ROVER.replacen(right, wrong, 1)).unwrap_err().message;
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+}

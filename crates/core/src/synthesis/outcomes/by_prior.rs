@@ -1,0 +1,67 @@
+//! The engine `prior`: programs in order of prior probability, the yardstick for all the others.
+
+use super::sketches::{Sketches, best_condition};
+use crate::dsl::Condition;
+use crate::error::Result;
+use crate::synthesis::{Pool, Source, Stop};
+use crate::world::Verdict;
+
+/// Programs are listed and sorted in bands of log prior that are this wide.
+const BAND: f64 = 0.5;
+const MAX_BAND_SIZE: usize = 200_000;
+
+pub fn run(pool: &mut Pool<'_>, sketches: &mut Sketches) -> Result<Stop> {
+    let domain = pool.trials.domain();
+    let best = best_condition(domain);
+    let conditions: Vec<_> = Condition::all(domain)
+        .map(|condition| (condition, condition.log_prior(domain) - best))
+        .collect();
+    let mut order: Vec<usize> = (0..pool.example_count()).collect();
+    for band in 0.. {
+        let (above, floor) = (-BAND * f64::from(band), -BAND * f64::from(band + 1));
+        if sketches.list().last().is_none_or(|last| last.log > floor)
+            && !sketches.lengthen(domain, &|| pool.trials.is_expired())
+        {
+            break;
+        }
+        let mut programs = Vec::new();
+        for sketch in sketches.list().iter().take_while(|sketch| sketch.log > floor) {
+            if pool.trials.is_expired() {
+                return Ok(Stop::Deadline);
+            }
+            let mut partial = vec![(Vec::new(), sketch.log)];
+            while let Some((filled, log)) = partial.pop().filter(|_| programs.len() < MAX_BAND_SIZE)
+            {
+                if filled.len() < sketch.conditions {
+                    let likely = conditions.iter().filter(|(_, cost)| log + cost > floor);
+                    partial.extend(
+                        likely.map(|(next, cost)| ([&filled[..], &[*next]].concat(), log + cost)),
+                    );
+                } else if log <= above {
+                    programs.push((log, sketch, filled));
+                }
+            }
+        }
+        programs.sort_by(|one, other| other.0.total_cmp(&one.0));
+        for (log, sketch, filled) in programs {
+            if pool.trials.is_expired() {
+                return Ok(Stop::Deadline);
+            }
+            let Some(program) = sketch.fill(&filled) else { continue };
+            let (code, trials) = (program.compile(), &pool.trials);
+            if order.iter().any(|&example| {
+                trials.repeats_itself(example) && trials.verdict(&code, example) == Verdict::Fails
+            }) {
+                continue;
+            }
+            let id = pool.add(program, Source::Searched);
+            pool.candidates[id].score = log;
+            match pool.settle(id, &mut order)? {
+                Err(limit) => return Ok(limit.into()),
+                Ok(Verdict::Fits) => return Ok(Stop::Solved),
+                Ok(_) => {}
+            }
+        }
+    }
+    Ok(if pool.trials.is_expired() { Stop::Deadline } else { Stop::Exhausted })
+}

@@ -1,0 +1,260 @@
+//! The search for tasks with outcomes, which spends trials where they tell most.
+//!
+//! A candidate's score is its log prior, plus the log of the forecast chance that it fits, plus
+//! its log-probability under the synthesizer if there is one. Each round tries the best
+//! candidate on its least certain example, and what that shows changes every score.
+
+pub mod by_prior;
+mod effects;
+mod forecast;
+mod scan;
+mod sketches;
+
+use effects::Effects;
+use forecast::{Conditions, Forecast};
+use scan::{Scan, Scanned};
+pub use sketches::Sketches;
+
+use super::{Pool, Proposer, Settings, Source, Stop};
+use crate::error::Result;
+use crate::world::{Limit, Trials, Verdict};
+
+/// The examples that the forecast is asked about. The others are only tried.
+const FORECAST_EXAMPLES: usize = 8;
+/// The most candidates that are kept in view.
+const MAX_LIVE: usize = 300;
+const BEAM: usize = 48;
+/// What the synthesizer's log-probability counts for, and the least that it is taken to be.
+const NETWORK_WEIGHT: f64 = 1.0;
+const NETWORK_FLOOR: f64 = -16.0;
+/// How far below a verified program a rival may score and still be tried.
+const RIVAL_MARGIN: f64 = 4.0;
+/// How far below the best candidate a scan looks.
+const SCAN_MARGIN: f64 = 3.0;
+/// The long tail of sketches is worth its time only once the trials have had their say: a scan
+/// reaches this many, and so many more for each action spent.
+const REACH: (usize, usize) = (2000, 200);
+/// A trial is given up once its chance has fallen to this share.
+const HOPELESS: f64 = 0.02;
+/// The lowest score that is worth looking for.
+const LOWEST: f64 = -120.0;
+
+struct Live {
+    id: usize,
+    log_prior: f64,
+    log_chance: f64,
+}
+
+pub(super) struct Search<'a, 'b, 'c> {
+    pool: &'a mut Pool<'b>,
+    proposer: Option<&'a mut (dyn Proposer + 'c)>,
+    sketches: &'a mut Sketches,
+    effects: Effects,
+    /// Not yet refuted, best first.
+    live: Vec<Live>,
+    /// The candidates before this id in the pool have been taken into `live`.
+    admitted: usize,
+    scanned: Scanned,
+    /// The example that last refuted a candidate comes first.
+    examples: Vec<usize>,
+    /// No program outside the beam is likelier than this to the synthesizer; 0 if there is none.
+    outside_beam: f64,
+}
+
+impl<'a, 'b, 'c> Search<'a, 'b, 'c> {
+    pub fn new(
+        pool: &'a mut Pool<'b>,
+        proposer: Option<&'a mut (dyn Proposer + 'c)>,
+        sketches: &'a mut Sketches,
+    ) -> Self {
+        Self {
+            effects: Effects::learn(&pool.trials),
+            examples: (0..pool.example_count()).collect(),
+            pool,
+            proposer,
+            sketches,
+            live: Vec::new(),
+            admitted: 0,
+            scanned: Scanned::default(),
+            outside_beam: 0.0,
+        }
+    }
+
+    pub fn run(mut self, settings: &Settings) -> Result<Stop> {
+        if let Some(proposer) = &mut self.proposer {
+            proposer.read(self.pool, 0)?;
+            let beam = proposer.propose(self.pool, BEAM.max(settings.top))?;
+            self.outside_beam =
+                beam.last().and_then(|last| self.pool.candidates[*last].log_network).unwrap_or(0.0);
+        }
+        let (mut next_scan, mut failed) = (0, Vec::new());
+        for round in 0usize.. {
+            let effects = Effects::learn(&self.pool.trials);
+            let changed = effects.changed_since(&self.effects);
+            self.scanned.reopen(self.sketches.list(), changed);
+            let mut scans = round >= next_scan || changed != 0;
+            self.effects = effects;
+            self.rescore()?;
+            scans |= self.next_candidate().is_none();
+            if scans {
+                self.scan()?;
+                next_scan = round + 1 + round / 3;
+            }
+            if self.pool.trials.is_expired() {
+                return Ok(Stop::Deadline);
+            }
+            let Some(id) = self.next_candidate() else { break };
+            let example = self.most_telling(id);
+            match self.attempt(id, example)? {
+                Err(limit) => {
+                    self.rescore()?;
+                    if !scans {
+                        self.scan()?;
+                    }
+                    return Ok(limit.into());
+                }
+                Ok(Verdict::Fits) => {}
+                Ok(_) => {
+                    let position =
+                        self.examples.iter().position(|other| *other == example).unwrap_or(0);
+                    self.examples[..=position].rotate_right(1);
+                    failed.push(id);
+                }
+            }
+            if let Some(proposer) =
+                self.proposer.as_mut().filter(|_| failed.len() >= settings.networks.repair_batch)
+            {
+                proposer.repair(self.pool, &std::mem::take(&mut failed))?;
+            }
+        }
+        Ok(Stop::Exhausted)
+    }
+
+    fn forecast_examples(&self) -> Vec<usize> {
+        self.examples.iter().copied().filter(|example| *example < FORECAST_EXAMPLES).collect()
+    }
+
+    fn network_share(&self, log_network: Option<f64>) -> f64 {
+        NETWORK_WEIGHT * log_network.unwrap_or(self.outside_beam).max(NETWORK_FLOOR)
+    }
+
+    /// Takes in new candidates, drops the refuted, and sorts the rest by what is now known.
+    fn rescore(&mut self) -> Result<()> {
+        let domain = self.pool.trials.domain();
+        for (id, candidate) in self.pool.candidates.iter().enumerate().skip(self.admitted) {
+            self.live.push(Live {
+                id,
+                log_prior: candidate.program.log_prior(domain),
+                log_chance: 0.0,
+            });
+        }
+        self.admitted = self.pool.candidates.len();
+        self.live.retain(|live| self.pool.status(live.id) != Verdict::Fails);
+        let (examples, pool) = (self.forecast_examples(), &*self.pool);
+        let mut forecast = Forecast::new(&pool.trials, &self.effects);
+        let mut open = Vec::new();
+        for live in &mut self.live {
+            open.clear();
+            open.extend(
+                examples
+                    .iter()
+                    .filter(|example| pool.verdict(live.id, **example) == Verdict::Unknown),
+            );
+            let code = &pool.candidates[live.id].code;
+            live.log_chance =
+                forecast.log_chance(code, Conditions::AsWritten, &open, LOWEST).max(LOWEST);
+        }
+        // An unrated candidate is given the benefit of the doubt, so the leaders must be rated.
+        loop {
+            self.sort();
+            let leaders = |count: usize| self.live.iter().take(count).map(|live| live.id);
+            let is_rated = leaders(3).all(|id| self.pool.candidates[id].log_network.is_some());
+            let leaders: Vec<usize> = leaders(32).collect();
+            let Some(proposer) = self.proposer.as_mut().filter(|_| !is_rated) else { break };
+            proposer.rate(self.pool, &leaders)?;
+        }
+        self.live.truncate(MAX_LIVE);
+        Ok(())
+    }
+
+    fn sort(&mut self) {
+        for live in &self.live {
+            let share = self.network_share(self.pool.candidates[live.id].log_network);
+            self.pool.candidates[live.id].score = live.log_prior + live.log_chance + share;
+        }
+        let score = |live: &Live| self.pool.candidates[live.id].score;
+        self.live.sort_by(|one, other| score(other).total_cmp(&score(one)));
+    }
+
+    /// Adds the programs that come near the best candidate.
+    fn scan(&mut self) -> Result<()> {
+        let (domain, examples) = (self.pool.trials.domain(), self.forecast_examples());
+        loop {
+            let best = self.live.first().map_or(LOWEST, |best| self.pool.candidates[best.id].score);
+            let floor = best - self.network_share(None) - SCAN_MARGIN;
+            let (trials, margin) = (&self.pool.trials, SCAN_MARGIN + 1.0);
+            let (forecast, scanned) = (Forecast::new(trials, &self.effects), &mut self.scanned);
+            let scan = Scan { forecast, trials, examples: &examples, scanned, floor, margin };
+            let reach = REACH.0 + REACH.1 * trials.spent() as usize;
+            let list = self.sketches.list();
+            let listed = list.len();
+            for program in
+                scan.run(&list[..if self.live.is_empty() { listed } else { reach.min(listed) }])
+            {
+                self.pool.add(program, Source::Searched);
+            }
+            self.rescore()?;
+            let tail_matters = self.sketches.list().last().is_none_or(|last| last.log > floor);
+            let wants_more = self.live.is_empty() || (tail_matters && reach > 3 * listed);
+            let expired = || self.pool.trials.is_expired();
+            if !wants_more || expired() || !self.sketches.lengthen(domain, &expired) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The best unverified candidate, unless a verified one leaves it no prospect.
+    fn next_candidate(&mut self) -> Option<usize> {
+        let pool = &mut *self.pool;
+        let verified = self
+            .live
+            .iter()
+            .find(|live| live.log_chance == 0.0 && pool.status(live.id) == Verdict::Fits);
+        let to_beat = verified.map_or(f64::NEG_INFINITY, |live| pool.candidates[live.id].score);
+        let has_prospects = |live: &&Live| {
+            let score = pool.candidates[live.id].score;
+            score - live.log_chance > to_beat + 1e-6 && score > to_beat - RIVAL_MARGIN
+        };
+        self.live.iter().find(has_prospects).map(|live| live.id)
+    }
+
+    /// The untried example with the most doubt for each action that reaching it costs.
+    fn most_telling(&self, id: usize) -> usize {
+        let (trials, code) = (&self.pool.trials, &self.pool.candidates[id].code);
+        let mut forecast = Forecast::new(trials, &self.effects);
+        let open = self
+            .examples
+            .iter()
+            .copied()
+            .filter(|example| self.pool.verdict(id, *example) == Verdict::Unknown);
+        let worths = open.take(FORECAST_EXAMPLES).map(|example| {
+            let doubt = 0.1 - forecast.chance(code, Conditions::AsWritten, example).max(0.01).ln();
+            let replay = trials
+                .recall(code, example)
+                .nodes
+                .last()
+                .map_or(0, |node| trials.cost_to_reach(*node));
+            (doubt / (replay + 2) as f64, example)
+        });
+        worths.max_by(|one, other| one.0.total_cmp(&other.0)).map_or(0, |(_, example)| example)
+    }
+
+    fn attempt(&mut self, id: usize, example: usize) -> Result<Result<Verdict, Limit>> {
+        let code = self.pool.candidates[id].code.clone();
+        let chance = |trials: &Trials<'_>| {
+            Forecast::new(trials, &self.effects).chance(&code, Conditions::AsWritten, example)
+        };
+        let least = HOPELESS * chance(&self.pool.trials);
+        self.pool.attempt(id, example, |trials| chance(trials) >= least)
+    }
+}

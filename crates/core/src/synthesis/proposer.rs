@@ -1,0 +1,38 @@
+//! What synthesis asks of trained networks.
+
+use super::{NetworkSettings, Pool, Stop};
+use crate::error::Result;
+use crate::example::Example;
+
+/// Networks that were trained for one domain.
+pub trait Model: Send {
+    fn can_repair(&self) -> bool;
+
+    /// Sets the networks to work on one task.
+    fn proposer(
+        &mut self,
+        examples: &[Example],
+        settings: NetworkSettings,
+    ) -> Box<dyn Proposer + '_>;
+}
+
+/// The networks at work on one task. Candidates are named by their ids in the pool.
+pub trait Proposer {
+    /// Whether trials should fetch pictures.
+    fn reads_pictures(&self) -> bool;
+
+    /// Shows the networks a group of examples.
+    fn read(&mut self, pool: &Pool<'_>, group: usize) -> Result<()>;
+
+    /// Adds a beam to the pool, and returns it, best first.
+    fn propose(&mut self, pool: &mut Pool<'_>, width: usize) -> Result<Vec<usize>>;
+
+    /// Asks the synthesizer for the probability of those candidates that lack one.
+    fn rate(&mut self, pool: &mut Pool<'_>, ids: &[usize]) -> Result<()>;
+
+    /// One round of repair. Returns the corrections, with their probabilities.
+    fn repair(&mut self, pool: &mut Pool<'_>, failed: &[usize]) -> Result<Vec<(usize, f64)>>;
+
+    /// Proposes, tries and repairs until a candidate is verified or a limit is met.
+    fn run(&mut self, pool: &mut Pool<'_>, top: usize) -> Result<Stop>;
+}

@@ -1,0 +1,223 @@
+//! The daemon: keys in, jobs on one worker, programs and examples in a store.
+//!
+//! This crate must not know of the command line, and nothing below it knows of its store.
+
+mod admission;
+mod answer;
+mod config;
+mod fleet;
+mod health;
+mod jobs;
+mod metrics;
+mod parts;
+mod query_server;
+mod service;
+mod stats;
+mod status;
+mod store;
+pub mod teaching;
+mod worker;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+pub use admission::{admit, check_bulk};
+pub use answer::Answer;
+pub use config::{Config, Defaults, Fleet, Limits, Metrics};
+use evaps_core::domain::Domain;
+use evaps_core::error::{ErrorCode, OrFail, Result};
+use evaps_neural::runtime::Runtime;
+use evaps_robot::bus::Session;
+use evaps_vision::privacy::Gate;
+pub use health::{Health, Pulse, TICK};
+pub use jobs::Jobs;
+use metrics::MetricsServer;
+use parking_lot::{Mutex, RwLock};
+use parts::{Parts, Tools};
+use query_server::QueryServer;
+pub use service::serve;
+pub use stats::{Counter, GateMeter, Stats};
+pub use store::{ProgramRecord, Store};
+use teaching::Teaching;
+use worker::Worker;
+use zenoh::Wait;
+
+/// What the daemon's parts work with. A reload makes a new one.
+#[derive(Clone)]
+pub struct Context {
+    pub session: Session,
+    pub config: Arc<Config>,
+    pub domain: Arc<Domain>,
+    pub store: Arc<Store>,
+    pub jobs: Arc<Jobs>,
+    pub stats: Arc<Stats>,
+    pub health: Arc<Health>,
+    runtime: Runtime,
+    bundle: Option<String>,
+    is_masking: bool,
+}
+
+impl Context {
+    /// A gate for one more thread.
+    pub fn gate(&self) -> Result<Gate> {
+        Gate::open(&self.runtime, &self.config.privacy)
+    }
+}
+
+struct Shared {
+    context: RwLock<Context>,
+    teaching: RwLock<Teaching>,
+    /// What a reload left for the worker to take up.
+    reloaded: Mutex<Option<(Context, Tools)>>,
+    /// What the latest reload could not do.
+    notice: Mutex<Option<String>>,
+    /// The latest program, if the store could not take it.
+    unstored: Mutex<Option<Answer>>,
+    started: Instant,
+}
+
+impl Shared {
+    fn context(&self) -> Context {
+        self.context.read().clone()
+    }
+}
+
+/// A running daemon. Dropping it answers the open jobs and stops it.
+pub struct Daemon {
+    shared: Arc<Shared>,
+    worker: Option<JoinHandle<()>>,
+    query_server: Option<QueryServer>,
+    _metrics: Option<MetricsServer>,
+    /// Last, so that the others can take their leave over it.
+    _closer: Closer,
+}
+
+struct Closer(Session);
+
+impl Daemon {
+    /// In client mode, this returns once the router has answered.
+    pub fn start(config: Config) -> Result<Self> {
+        Self::start_watched(config, Arc::default(), |_| {})
+    }
+
+    /// `loaded` is called once all but the session works.
+    fn start_watched(
+        config: Config,
+        health: Arc<Health>,
+        loaded: impl FnOnce(&Config),
+    ) -> Result<Self> {
+        let Parts { config, domain, runtime, bundle, tools } = Parts::load(config)?;
+        let store = Arc::new(Store::open(&config.state_dir, config.limits.store_bytes(), &domain)?);
+        let stats = Arc::<Stats>::default();
+        let metrics = config.metrics.listen.map(|at| MetricsServer::start(at, stats.clone()));
+        let metrics = metrics.transpose()?;
+        loaded(&config);
+        let closer = Closer(config.zenoh.open()?);
+        let context = Context {
+            session: closer.0.clone(),
+            jobs: Arc::new(Jobs::new(&config, &stats)),
+            is_masking: tools.gate.is_masking(),
+            config,
+            domain,
+            store,
+            stats,
+            health,
+            runtime,
+            bundle,
+        };
+        let shared = Arc::new(Shared {
+            teaching: RwLock::new(Teaching::start(&context)?),
+            context: RwLock::new(context),
+            reloaded: Mutex::default(),
+            notice: Mutex::default(),
+            unstored: Mutex::default(),
+            started: Instant::now(),
+        });
+        let worker = Worker::new(shared.clone(), tools);
+        let worker = Some(spawn("evaps-worker", move || worker.run())?);
+        let mut daemon =
+            Self { shared, worker, query_server: None, _metrics: metrics, _closer: closer };
+        daemon.reload_counters();
+        daemon.shared.keep_house();
+        daemon.query_server = Some(QueryServer::open(&daemon.shared)?);
+        Ok(daemon)
+    }
+
+    pub fn context(&self) -> Context {
+        self.shared.context()
+    }
+
+    /// Reads the config, the domain and the networks again. If any is faulty, nothing changes.
+    pub fn reload(&self, path: &Path) -> Result<()> {
+        let outcome = Config::load(path).and_then(|config| self.replace(config));
+        let (done, failed) = self.reload_counters();
+        *self.shared.notice.lock() = match &outcome {
+            Ok(fixed) if fixed.is_empty() => None,
+            Ok(fixed) => Some(format!("a change of `{}` needs a restart", fixed.join("`, `"))),
+            Err(error) => Some(format!("the reload failed, and the old settings stay: {error}")),
+        };
+        match &*self.shared.notice.lock() {
+            Some(notice) => tracing::warn!("{notice}"),
+            None => tracing::info!("reloaded {}", path.display()),
+        }
+        if outcome.is_ok() { done } else { failed }.inc();
+        outcome.map(drop)
+    }
+
+    fn reload_counters(&self) -> (Counter, Counter) {
+        let stats = self.context().stats;
+        (
+            stats.counter("reloads", "Reloads that took effect"),
+            stats.counter("reloads_failed", "Reloads that were refused"),
+        )
+    }
+
+    /// Returns the keys whose change has to wait for a restart.
+    fn replace(&self, mut config: Config) -> Result<Vec<&'static str>> {
+        let old = self.context();
+        let fixed = config.keep_fixed(&old.config);
+        let Parts { config, domain, runtime, bundle, tools } = Parts::load(config)?;
+        let is_masking = tools.gate.is_masking();
+        let new = Context { config, domain, runtime, bundle, is_masking, ..old.clone() };
+        // A new bundle alone must not cost a demonstration that is under way.
+        let is_same = new.config == old.config
+            && new.domain.source == old.domain.source
+            && new.is_masking == old.is_masking;
+        if !is_same {
+            let teaching = Teaching::start(&new)?;
+            let retired = std::mem::replace(&mut *self.shared.teaching.write(), teaching);
+            drop(retired);
+        }
+        new.jobs.configure(&new.config);
+        new.store.configure(new.config.limits.store_bytes(), &new.domain);
+        *self.shared.reloaded.lock() = Some((new.clone(), tools));
+        *self.shared.context.write() = new;
+        Ok(fixed)
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        self.context().jobs.close();
+        self.query_server = None;
+        if let Some(worker) = self.worker.take() {
+            let _ = worker.join();
+        }
+    }
+}
+
+impl Drop for Closer {
+    fn drop(&mut self) {
+        if let Err(error) = self.0.close().wait() {
+            tracing::debug!("cannot close the session: {error}");
+        }
+    }
+}
+
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
+    // Programs and JSON nest, and unoptimized frames are large.
+    let thread = std::thread::Builder::new().name(name.to_owned()).stack_size(8 << 20);
+    thread.spawn(work).or_fail(ErrorCode::Internal, "cannot start a thread")
+}

@@ -1,0 +1,156 @@
+//! ONNX Runtime, loaded at run time through `ort`.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use evaps_core::error::{Error, Result};
+use evaps_host::locate::Found;
+use ort::environment::Environment;
+use ort::ep::cuda::ConvAlgorithmSearch;
+use ort::logging::LogLevel;
+use ort::session::Session;
+use parking_lot::Mutex;
+
+use super::onnx_graph::{OnnxGraph, Stopwatch};
+use super::{Device, Graph, HOW_TO_INSTALL, RuntimeOptions};
+
+/// A process can hold one ONNX Runtime, and holds it for good.
+static LOADED: Mutex<Option<(PathBuf, Environment)>> = Mutex::new(None);
+
+/// The ONNX file of `y = Relu(x)`. A CUDA provider that registers may still lack a driver or a
+/// card, which only making a session shows.
+const PROBE: &[u8] = b"\x08\x07\x3a\x33\x0a\x0c\x0a\x01x\x12\x01y\x22\x04Relu\x12\x01g\
+    \x5a\x0f\x0a\x01x\x12\x0a\x0a\x08\x08\x01\x12\x04\x0a\x02\x08\x01\
+    \x62\x0f\x0a\x01y\x12\x0a\x0a\x08\x08\x01\x12\x04\x0a\x02\x08\x01\x42\x02\x10\x0d";
+
+/// Keeps ONNX Runtime from reporting to its maker. Call it first in `main`.
+pub fn disable_telemetry() {
+    const VARIABLE: &str = "ORT_DISABLE_TELEMETRY";
+    if std::env::var_os(VARIABLE).is_none_or(|value| value != "1") {
+        // SAFETY: the write can race only with C code that reads the environment on another
+        // thread. `main` comes here before it starts one, and Cargo sets the variable for tests.
+        #[expect(unsafe_code, reason = "the library reads this switch before any call to its API")]
+        unsafe {
+            std::env::set_var(VARIABLE, "1");
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct OnnxRuntime {
+    environment: Environment,
+    library: Found,
+    threads: usize,
+    cuda: bool,
+    stopwatch: Stopwatch,
+}
+
+impl OnnxRuntime {
+    pub fn open(library: Found, options: &RuntimeOptions) -> Result<Self> {
+        let environment = environment(&library.path).map_err(|cause| {
+            Error::not_found(format!("cannot use {library}: {cause}; {HOW_TO_INSTALL}"))
+        })?;
+        let cuda = options.device != Device::Cpu;
+        let (threads, stopwatch) = (options.threads, Stopwatch::default());
+        let mut engine = Self { environment, library, threads, cuda, stopwatch };
+        if cuda && let Err(cause) = engine.session(PROBE) {
+            if options.device == Device::Cuda {
+                return Err(Error::not_found(format!(
+                    "device `cuda` was asked for, and CUDA does not load in {}: {cause}; install \
+                     the CUDA build (`make build CUDA=1`) and its driver, or use device `auto`",
+                    engine.library
+                )));
+            }
+            tracing::debug!("CUDA does not load: {cause}");
+            engine.cuda = false;
+        }
+        Ok(engine)
+    }
+
+    pub fn on_cuda(&self) -> bool {
+        self.cuda
+    }
+
+    pub fn library(&self) -> &Found {
+        &self.library
+    }
+
+    pub fn time_inside(&self) -> Duration {
+        self.stopwatch.total()
+    }
+
+    pub fn load(&self, name: &str, onnx: &[u8]) -> Result<Box<dyn Graph>, String> {
+        let session = self.session(onnx).map_err(|error| error.to_string())?;
+        Ok(Box::new(OnnxGraph::new(name, session, self.cuda, self.stopwatch.clone())))
+    }
+
+    fn session(&self, onnx: &[u8]) -> ort::Result<Session> {
+        let mut builder = Session::builder(&self.environment)?
+            .with_intra_threads(self.threads)?
+            .with_inter_threads(1)?
+            .with_intra_op_spinning(false)?
+            .with_inter_op_spinning(false)?
+            .with_log_level(LogLevel::Error)?;
+        if self.cuda {
+            // Timing every convolution for each new shape would take longer than a whole task,
+            // and TF32's ten bits would rank candidates otherwise than the CPU does.
+            let cuda = ort::ep::CUDA::default()
+                .with_conv_algorithm_search(ConvAlgorithmSearch::Heuristic)
+                .with_tf32(false);
+            cuda.build().register(&mut builder)?;
+        }
+        builder.commit_from_memory(onnx)
+    }
+}
+
+fn environment(library: &Path) -> Result<Environment, Box<dyn std::error::Error>> {
+    let library = library.canonicalize()?;
+    check_whole(&library)?;
+    let mut loaded = LOADED.lock();
+    match &*loaded {
+        Some((path, environment)) if *path == library => return Ok(environment.clone()),
+        Some((path, _)) => return Err(format!("{} is already loaded", path.display()).into()),
+        None => disable_telemetry(),
+    }
+    // Whatever fails comes back as an error too, so the library's own log is only detail.
+    let environment = ort::init_from(&library)?
+        .with_name("evaps")
+        .with_telemetry(false)
+        .with_logger(Arc::new(|_, _, _, _, message| tracing::debug!("ONNX Runtime: {message}")))
+        .build()?;
+    environment.set_log_level(LogLevel::Warning);
+    *loaded = Some((library, environment.clone()));
+    Ok(environment)
+}
+
+/// The system's loader maps a cut-off library and then dies of SIGBUS. An ELF file ends with its
+/// section table, so the table's offset tells.
+fn check_whole(library: &Path) -> Result<(), Box<dyn std::error::Error>> {
+    let mut file = std::fs::File::open(library)?;
+    let mut header = [0; 48];
+    if file.read_exact(&mut header).is_err() {
+        return Err("it is not a shared library".into());
+    }
+    let sections = u64::from_le_bytes(header[40..].try_into()?);
+    let size = file.metadata()?.len();
+    if header.starts_with(b"\x7fELF\x02\x01") && sections > size {
+        return Err(format!("it is cut off after {size} bytes").into());
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::{Input, Runtime, Values};
+
+    #[test]
+    fn the_cuda_probe_is_a_sound_graph() {
+        let mut graph =
+            Runtime::open(&RuntimeOptions::default()).unwrap().load("p", PROBE).unwrap();
+        let input = Input { name: "x", shape: &[1], values: Values::F32(&[-2.0]) };
+        assert_eq!(graph.run(&[input], &["y"]).unwrap()[0].values, [0.0]);
+    }
+}

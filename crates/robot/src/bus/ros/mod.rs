@@ -1,0 +1,29 @@
+//! ROS 2 over zenoh, through `rmw_zenoh` or `zenoh-bridge-ros2dds`.
+
+mod graph;
+mod node;
+mod settings;
+mod token;
+
+use evaps_core::domain::robot::{Role, Topic};
+use evaps_wire::ros::{
+    Bool, CompressedImage, Detection2DArray, Image, LaserScan, OccupancyGrid, Twist,
+};
+pub use graph::{Graph, SeenTopic};
+pub use node::{Node, Outlet};
+pub use settings::{Scheme, Settings};
+
+/// The type that a topic most likely has, for as long as no publisher has said.
+pub fn usual_type(topic: &Topic, role: Role) -> &'static str {
+    let compressed =
+        topic.path().ends_with("/compressed") || topic.path().ends_with("/compressedDepth");
+    match role {
+        Role::Camera | Role::Depth | Role::Map if compressed => CompressedImage::TYPE,
+        Role::Camera | Role::Depth => Image::TYPE,
+        Role::Map => OccupancyGrid::TYPE,
+        Role::Scan => LaserScan::TYPE,
+        Role::Detections => Detection2DArray::TYPE,
+        Role::Bool => Bool::TYPE,
+        Role::Drive => Twist::TYPE,
+    }
+}

@@ -1,0 +1,8 @@
+//! Pictures: their encodings, the privacy gate, and the documents that carry them.
+//!
+//! A decoded colour picture leaves this crate only after it has passed the gate. The crate must not
+//! know where a message came from.
+
+pub mod document;
+pub mod frame;
+pub mod privacy;

@@ -1,0 +1,139 @@
+//! Finding faces of any size and rotation with a network that knows upright ones of 10 to 300 px.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use evaps_core::error::Result;
+use evaps_neural::runtime::Graph;
+use image::{RgbImage, imageops};
+
+use super::region::Region;
+use super::view::{exposures, resized};
+use super::yunet::{Candidate, YuNet};
+use super::{PrivacyOptions, Rotation};
+
+/// Each pass for nearer faces is this many times smaller than the one before.
+const REDUCTION: u32 = 4;
+
+/// A picture no longer than this holds no face that is too large for the network.
+const LARGEST_FACE: u32 = 256;
+
+/// The longest side of one pass, which bounds the network's memory.
+const TILE: usize = 2048;
+
+/// A face that fits in no tile whole is larger than this, so the next pass finds it.
+const TILE_OVERLAP: usize = 128;
+
+pub(super) struct Detector {
+    network: YuNet,
+    threshold: f32,
+    grow: f32,
+    all_rotations: bool,
+}
+
+impl Detector {
+    pub fn new(graph: Box<dyn Graph>, options: &PrivacyOptions) -> Self {
+        let (threshold, grow) = (options.threshold as f32, options.grow as f32);
+        let network = YuNet::new(graph, threshold);
+        Self { network, threshold, grow, all_rotations: options.all_rotations }
+    }
+
+    /// The regions to cover, from one picture's views.
+    pub fn find(&mut self, views: &[RgbImage], mounting: Rotation) -> Result<Vec<Region>> {
+        let mut candidates = Vec::new();
+        for exposure in views.iter().flat_map(exposures) {
+            candidates.extend(self.at_every_size(&exposure, mounting)?);
+        }
+        Ok(self.covering(candidates))
+    }
+
+    fn at_every_size(&mut self, picture: &RgbImage, mounting: Rotation) -> Result<Vec<Candidate>> {
+        let rotations = if self.all_rotations { &Rotation::ALL[..] } else { &[mounting] };
+        let (width, height) = (picture.width() as f32, picture.height() as f32);
+        let mut candidates = Vec::new();
+        let mut level = Cow::Borrowed(picture);
+        loop {
+            let (across, down) = level.dimensions();
+            for &rotation in rotations {
+                for Candidate { region, score } in self.scan(&level, rotation)? {
+                    let region = region.scaled((width / across as f32, height / down as f32));
+                    let share = region.area() / (width * height);
+                    if score >= self.least_score(share, rotation == mounting) {
+                        candidates.push(Candidate { region, score });
+                    }
+                }
+            }
+            if across.max(down) <= LARGEST_FACE {
+                return Ok(candidates);
+            }
+            level =
+                Cow::Owned(resized(&level, across.div_ceil(REDUCTION), down.div_ceil(REDUCTION)));
+        }
+    }
+
+    /// A false mask costs its area, and a real face that is large scores high. So a box must score
+    /// more the larger its share of the picture, the more so at an unexpected rotation.
+    fn least_score(&self, share: f32, as_mounted: bool) -> f32 {
+        let caution = match (share, as_mounted) {
+            (..0.02, true) => 0.0,
+            (_, true) | (..0.02, false) => 0.2,
+            (..0.1, false) => 0.4,
+            (_, false) => 0.6,
+        };
+        self.threshold + caution * (1.0 - self.threshold)
+    }
+
+    fn scan(&mut self, picture: &RgbImage, rotation: Rotation) -> Result<Vec<Candidate>> {
+        let turned = match rotation {
+            Rotation::None => Cow::Borrowed(picture),
+            Rotation::Quarter => Cow::Owned(imageops::rotate90(picture)),
+            Rotation::Half => Cow::Owned(imageops::rotate180(picture)),
+            Rotation::ThreeQuarters => Cow::Owned(imageops::rotate270(picture)),
+        };
+        let mut found = Vec::new();
+        for rows in tiles(turned.height() as usize) {
+            for columns in tiles(turned.width() as usize) {
+                found.extend(self.network.scan(&turned, columns, rows.clone())?);
+            }
+        }
+        let size = (picture.width() as f32, picture.height() as f32);
+        found.iter_mut().for_each(|one| one.region = one.region.unturned(rotation, size));
+        Ok(found)
+    }
+
+    /// Best first, a mask for each box that no mask covers yet. Suppressing by overlap, as is
+    /// usual, would lose a face that stands close behind another.
+    fn covering(&self, mut candidates: Vec<Candidate>) -> Vec<Region> {
+        candidates.sort_by(|one, other| other.score.total_cmp(&one.score));
+        let mut masks: Vec<Region> = Vec::new();
+        for Candidate { region, .. } in candidates {
+            if masks.iter().all(|mask| mask.overlap(region) < 0.9 * region.area()) {
+                masks.push(region.squared().grown(self.grow));
+            }
+        }
+        masks
+    }
+}
+
+/// The fewest overlapping spans of about equal length that cover a side.
+fn tiles(length: usize) -> impl Iterator<Item = Range<usize>> {
+    let inner = length.saturating_sub(TILE_OVERLAP).max(1);
+    let count = inner.div_ceil(TILE - TILE_OVERLAP);
+    let step = inner.div_ceil(count);
+    (0..count).map(move |index| index * step..((index + 1) * step + TILE_OVERLAP).min(length))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tiles_cover_a_side_and_overlap() {
+        for length in (1..20_000).step_by(7).chain([TILE, TILE + 1]) {
+            let tiles: Vec<_> = tiles(length).collect();
+            assert_eq!((tiles[0].start, tiles[tiles.len() - 1].end), (0, length));
+            assert!(tiles.iter().all(|tile| (1..=TILE).contains(&tile.len())));
+            assert!(tiles.windows(2).all(|pair| pair[0].end >= pair[1].start + TILE_OVERLAP));
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The gate: encoded pictures go in, and masked ones or nothing come out.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
+
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::picture::Picture;
+use evaps_host::files;
+use evaps_host::locate::{self, FACE_MODEL};
+use evaps_neural::runtime::{Graph, Runtime};
+use image::RgbImage;
+
+use super::detector::Detector;
+use super::unmasked::{Covered, Unmasked};
+use super::{Mask, Mode, PrivacyOptions, Rotation, Stream};
+use crate::frame::Payload;
+
+/// What a gate has done since it was made. Each picture is admitted, or dropped for one cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Counters {
+    pub admitted: u64,
+    /// Masks painted, held ones included.
+    pub faces: u64,
+    pub dropped_by_mode: u64,
+    pub dropped_no_weights: u64,
+    pub dropped_undecodable: u64,
+    pub dropped_too_large: u64,
+    pub dropped_detector_error: u64,
+}
+
+impl Counters {
+    /// The pictures dropped, by cause.
+    pub fn dropped(&self) -> [(&'static str, u64); 5] {
+        [
+            ("mode", self.dropped_by_mode),
+            ("no_weights", self.dropped_no_weights),
+            ("undecodable", self.dropped_undecodable),
+            ("too_large", self.dropped_too_large),
+            ("detector_error", self.dropped_detector_error),
+        ]
+    }
+}
+
+/// Hides faces, or drops the picture.
+///
+/// Each `admit` takes a picture file or a ROS 2 message in CDR. `Ok(None)` is a picture dropped by
+/// the mode or for want of weights; an error is one that did not decode or that the detector failed
+/// on. The gate serves on after either.
+pub struct Gate {
+    detector: Option<Detector>,
+    options: PrivacyOptions,
+    counters: Counters,
+}
+
+impl Gate {
+    /// Loads the face detector and tries it once. Without weights the gate drops camera pictures.
+    pub fn open(runtime: &Runtime, options: &PrivacyOptions) -> Result<Self> {
+        options.check()?;
+        if options.mode == Mode::Drop {
+            return Ok(Self::dropping());
+        }
+        let Some(weights) = locate::face_model(options.model.as_deref())? else {
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| {
+                tracing::warn!("camera pictures are dropped: {}", Self::no_weights());
+            });
+            return Ok(Self::new(None, options));
+        };
+        let name = weights.path.display().to_string();
+        let onnx = files::read_bytes(&weights.path).map_err(Error::not_found)?;
+        let mut detector = Detector::new(runtime.load(&name, &onnx)?, options);
+        (detector.find(&[RgbImage::new(64, 32)], Rotation::None)).or_fail(
+            ErrorCode::Internal,
+            format_args!("{weights} does not run as {FACE_MODEL} does"),
+        )?;
+        Ok(Self::new(Some(detector), options))
+    }
+
+    /// A gate in `drop` mode. It needs no runtime.
+    pub fn dropping() -> Self {
+        Self::new(None, &PrivacyOptions { mode: Mode::Drop, ..PrivacyOptions::default() })
+    }
+
+    /// A masking gate around a graph with YuNet's inputs and outputs.
+    pub fn with_graph(graph: Box<dyn Graph>, options: &PrivacyOptions) -> Self {
+        Self::new(Some(Detector::new(graph, options)), options)
+    }
+
+    fn new(detector: Option<Detector>, options: &PrivacyOptions) -> Self {
+        Self { detector, options: options.clone(), counters: Counters::default() }
+    }
+
+    /// Says that the weights are missing, and how to get them.
+    pub fn no_weights() -> Error {
+        Error::not_found(format!(
+            "the face detector's weights were not found; run `make build` in a checkout, or get \
+             {FACE_MODEL} from github.com/ShiqiYu/libfacedetection.train and name it in \
+             EVAPS_FACE_MODEL"
+        ))
+    }
+
+    /// Whether camera pictures can pass at all.
+    pub fn is_masking(&self) -> bool {
+        self.detector.is_some()
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.counters
+    }
+
+    /// A new memory for one camera's frames, for [`Gate::admit_next`].
+    pub fn stream(&self) -> Stream {
+        Stream::new(self.options.rotation, self.options.hold_frames)
+    }
+
+    /// A camera picture that stands alone.
+    pub fn admit(&mut self, bytes: &[u8]) -> Result<Option<Picture>> {
+        self.admit_next(&mut self.stream(), bytes)
+    }
+
+    /// A camera's next frame. The masks of its recent frames are held, and move on.
+    pub fn admit_next(&mut self, stream: &mut Stream, bytes: &[u8]) -> Result<Option<Picture>> {
+        Ok(self.cover(stream, Payload::sniff(bytes))?.map(|(picture, _)| picture.into_frame()))
+    }
+
+    /// A map. An `OccupancyGrid`, or a picture that is declared `rendered`, is no photograph: it
+    /// needs no detector, and passes in any mode. Any other is treated as a camera's.
+    pub fn admit_map(&mut self, bytes: &[u8], rendered: bool) -> Result<Option<Picture>> {
+        let payload = Payload::sniff(bytes);
+        if rendered || matches!(payload, Ok(Payload::Grid(_))) {
+            let picture = decode(payload, &mut self.counters)?;
+            self.counters.admitted += 1;
+            return Ok(Some(picture.cover(&[]).into_frame()));
+        }
+        let mut stream = self.stream().mounted(Rotation::None);
+        Ok(self.cover(&mut stream, payload)?.map(|(picture, _)| picture.into_frame()))
+    }
+
+    pub(super) fn cover(
+        &mut self,
+        stream: &mut Stream,
+        payload: Result<Payload<'_>>,
+    ) -> Result<Option<(Covered, Vec<Mask>)>> {
+        let Some(detector) = &mut self.detector else {
+            match self.options.mode {
+                Mode::Drop => self.counters.dropped_by_mode += 1,
+                Mode::Mask => self.counters.dropped_no_weights += 1,
+            }
+            return Ok(None);
+        };
+        let picture = decode(payload, &mut self.counters)?;
+        let faces = contained(|| detector.find(&picture.views(), stream.rotation))
+            .inspect_err(|_| self.counters.dropped_detector_error += 1)?;
+        let regions = stream.advance(picture.size(), &faces);
+        let masks: Vec<Mask> = regions.iter().filter_map(|one| one.mask(picture.size())).collect();
+        self.counters.admitted += 1;
+        self.counters.faces += masks.len() as u64;
+        Ok(Some((picture.cover(&masks), masks)))
+    }
+}
+
+fn decode(payload: Result<Payload<'_>>, counters: &mut Counters) -> Result<Unmasked> {
+    contained(|| Unmasked::decode(&payload?)).inspect_err(|error| match error.code {
+        ErrorCode::TooLarge => counters.dropped_too_large += 1,
+        _ => counters.dropped_undecodable += 1,
+    })
+}
+
+/// A panic in a codec or an engine costs one picture, not the thread that serves the camera.
+fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::internal("the privacy gate failed on this picture")))
+}

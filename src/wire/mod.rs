@@ -1,8 +1,0 @@
-//! Messages as they travel: JSON, ROS 2 CDR and MCAP. Pictures stay opaque bytes.
-
-pub mod bag;
-pub mod cdr;
-pub mod ros;
-mod stamp;
-
-pub use stamp::Stamp;
