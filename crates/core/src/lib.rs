@@ -9,6 +9,8 @@ pub mod dsl;
 pub mod error;
 pub mod example;
 pub mod picture;
+pub mod senses;
+pub mod skill;
 pub mod synthesis;
 pub mod text;
 pub mod world;

@@ -3,15 +3,15 @@
 
 use smallvec::SmallVec;
 
-use super::{Condition, Program, Statement};
+use super::{Condition, Program, Statement, Width};
 use crate::domain::{Action, Percepts};
 
 #[derive(Clone, Copy, Debug)]
-enum Op {
-    Act(Action),
+enum Op<A, C> {
+    Act(A),
     /// Goes to `otherwise` if the condition is false. True begins a turn if `loops`.
     Test {
-        condition: Condition,
+        condition: C,
         otherwise: u32,
         loops: bool,
     },
@@ -30,18 +30,18 @@ enum Op {
 
 /// A program compiled for running.
 #[derive(Clone, Debug)]
-pub struct Code {
+pub struct Code<A = Action, C = Condition> {
     /// Each with the first token of its statement.
-    ops: Vec<(Op, u32)>,
+    ops: Vec<(Op<A, C>, u32)>,
 }
 
 /// What a machine waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Need {
+pub enum Need<A = Action, C = Condition> {
     /// Take the action, then call [`Machine::acted`].
-    Act(Action),
+    Act(A),
     /// Call [`Machine::answer`] with whether the condition holds.
-    Test(Condition),
+    Test(C),
     End(Ending),
 }
 
@@ -84,16 +84,16 @@ struct Turn {
 
 /// A run in progress. Cheap to clone.
 #[derive(Clone, Debug)]
-pub struct Machine<'a> {
-    ops: &'a [(Op, u32)],
+pub struct Machine<'a, A = Action, C = Condition> {
+    ops: &'a [(Op<A, C>, u32)],
     next: usize,
     steps: u32,
     max_actions: usize,
     turns: SmallVec<[Turn; 2]>,
 }
 
-impl Program {
-    pub fn compile(&self) -> Code {
+impl<A: Clone, C: Clone + Width> Program<A, C> {
+    pub fn compile(&self) -> Code<A, C> {
         let mut code = Code { ops: Vec::with_capacity(8) };
         code.body(&self.0, &mut 0);
         code
@@ -101,11 +101,6 @@ impl Program {
 }
 
 impl Code {
-    /// A run that may take `max_actions` actions.
-    pub fn start(&self, max_actions: usize) -> Machine<'_> {
-        Machine { ops: &self.ops, next: 0, steps: 0, max_actions, turns: SmallVec::new() }
-    }
-
     /// Runs from `percepts`. `act` takes an action and returns what holds after it, or `None` to
     /// break off, in which case the trace has the action's visit but not the action.
     pub fn run<E>(
@@ -132,8 +127,15 @@ impl Code {
         let tests = self.ops.iter().filter(|(op, _)| matches!(op, Op::Test { .. }));
         tests.map(|(_, token)| *token as usize)
     }
+}
 
-    fn body(&mut self, body: &[Statement], token: &mut u32) {
+impl<A: Clone, C: Clone + Width> Code<A, C> {
+    /// A run that may take `max_actions` actions.
+    pub fn start(&self, max_actions: usize) -> Machine<'_, A, C> {
+        Machine { ops: &self.ops, next: 0, steps: 0, max_actions, turns: SmallVec::new() }
+    }
+
+    fn body(&mut self, body: &[Statement<A, C>], token: &mut u32) {
         *token += 1;
         for statement in body {
             let (first, head) = (*token, self.here());
@@ -141,24 +143,24 @@ impl Code {
             // The jump's target is known once the bodies are compiled.
             self.ops.push((Op::Jump(0), first));
             self.ops[head as usize].0 = match statement {
-                Statement::Act(action) => Op::Act(*action),
-                &Statement::If(condition, ref then) => {
+                Statement::Act(action) => Op::Act(action.clone()),
+                Statement::If(condition, then) => {
                     self.body(then, token);
-                    Op::Test { condition, otherwise: self.here(), loops: false }
+                    Op::Test { condition: condition.clone(), otherwise: self.here(), loops: false }
                 }
-                &Statement::IfElse(condition, ref then, ref other) => {
+                Statement::IfElse(condition, then, other) => {
                     self.body(then, token);
                     self.ops.push((Op::Jump(0), first));
                     let otherwise = self.here();
                     *token += 1;
                     self.body(other, token);
                     self.ops[otherwise as usize - 1].0 = Op::Jump(self.here());
-                    Op::Test { condition, otherwise, loops: false }
+                    Op::Test { condition: condition.clone(), otherwise, loops: false }
                 }
-                &Statement::While(condition, ref body) => {
+                Statement::While(condition, body) => {
                     self.body(body, token);
                     self.ops.push((Op::EndWhile { test: head }, first));
-                    Op::Test { condition, otherwise: self.here(), loops: true }
+                    Op::Test { condition: condition.clone(), otherwise: self.here(), loops: true }
                 }
                 &Statement::Repeat(count, ref body) => {
                     self.body(body, token);
@@ -175,7 +177,7 @@ impl Code {
     }
 }
 
-impl Machine<'_> {
+impl<A: Clone, C: Clone> Machine<'_, A, C> {
     /// The actions taken so far.
     pub fn steps(&self) -> usize {
         self.steps as usize
@@ -187,18 +189,18 @@ impl Machine<'_> {
     }
 
     /// Runs until something is needed. Asking again changes nothing.
-    pub fn need(&mut self) -> Need {
+    pub fn need(&mut self) -> Need<A, C> {
         loop {
-            let Some(&(op, _)) = self.ops.get(self.next) else {
+            let Some((op, _)) = self.ops.get(self.next) else {
                 return Need::End(Ending::Finished);
             };
             let idle = self.turns.last().is_some_and(|turn| turn.began_at_step == self.steps);
-            self.next = match op {
+            self.next = match *op {
                 Op::Act(_) if self.steps() >= self.max_actions => {
                     return Need::End(Ending::Overran);
                 }
-                Op::Act(action) => return Need::Act(action),
-                Op::Test { condition, .. } => return Need::Test(condition),
+                Op::Act(ref action) => return Need::Act(action.clone()),
+                Op::Test { ref condition, .. } => return Need::Test(condition.clone()),
                 Op::Jump(target) | Op::BeginRepeat { count: 0, after: target } => target as usize,
                 Op::EndWhile { .. } if idle => return Need::End(Ending::Stalled),
                 Op::EndWhile { test } => {
@@ -237,6 +239,13 @@ impl Machine<'_> {
         self.next = if holds { self.next + 1 } else { otherwise as usize };
     }
 
+    /// The first token of the statement that [`Self::need`] last asked about.
+    pub fn token(&self) -> Option<usize> {
+        self.ops.get(self.next).map(|(_, token)| *token as usize)
+    }
+}
+
+impl Machine<'_> {
     /// Runs under `percepts` up to and including the next action, or to the ending.
     pub fn advance(
         &mut self,

@@ -1,4 +1,7 @@
 //! The language: programs, their two printed forms, their tokens and how they run.
+//!
+//! A program is generic over its actions and conditions. The defaults are a domain's actions and
+//! percepts, which the searches and the networks know; a [skill](crate::skill) has richer ones.
 
 mod grammar;
 mod interpreter;
@@ -10,8 +13,9 @@ mod token;
 
 pub use grammar::{Grammar, Outlook};
 pub use interpreter::{Code, Ending, Machine, Need, Trace, Visit};
-pub use print::Line;
-pub use token::{Bracket, Token};
+pub(crate) use parse::{Dialect, Word, join, split};
+pub use print::{Line, Spelling};
+pub use token::{Bracket, Token, Width};
 
 use crate::domain::{Action, Domain, Kind, Percept, Percepts};
 use crate::error::{Error, Result};
@@ -50,15 +54,21 @@ impl Condition {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Statement {
-    Act(Action),
-    If(Condition, Vec<Statement>),
-    IfElse(Condition, Vec<Statement>, Vec<Statement>),
-    While(Condition, Vec<Statement>),
-    Repeat(u32, Vec<Statement>),
+pub enum Statement<A = Action, C = Condition> {
+    Act(A),
+    If(C, Vec<Self>),
+    IfElse(C, Vec<Self>, Vec<Self>),
+    While(C, Vec<Self>),
+    Repeat(u32, Vec<Self>),
 }
 
 impl Statement {
+    pub fn condition(&self) -> Option<Condition> {
+        self.test().copied()
+    }
+}
+
+impl<A, C> Statement<A, C> {
     pub fn kind(&self) -> Kind {
         match self {
             Self::Act(_) => Kind::Actions,
@@ -69,16 +79,16 @@ impl Statement {
         }
     }
 
-    pub fn condition(&self) -> Option<Condition> {
+    pub fn test(&self) -> Option<&C> {
         match self {
             Self::If(condition, _) | Self::IfElse(condition, ..) | Self::While(condition, _) => {
-                Some(*condition)
+                Some(condition)
             }
             Self::Act(_) | Self::Repeat(..) => None,
         }
     }
 
-    pub fn bodies(&self) -> impl Iterator<Item = &[Statement]> {
+    pub fn bodies(&self) -> impl Iterator<Item = &[Self]> {
         let bodies = match self {
             Self::Act(_) => [None, None],
             Self::If(_, body) | Self::While(_, body) | Self::Repeat(_, body) => [Some(body), None],
@@ -90,19 +100,53 @@ impl Statement {
 
 /// A program of the grammar: no body is empty, and nesting and counts are within their limits.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Program(Vec<Statement>);
+pub struct Program<A = Action, C = Condition>(Vec<Statement<A, C>>);
 
-impl Program {
-    pub fn new(statements: Vec<Statement>) -> Result<Self> {
+impl<A, C> Program<A, C> {
+    pub fn new(statements: Vec<Statement<A, C>>) -> Result<Self> {
         check(&statements, 0).map(|()| Self(statements))
     }
 
-    pub fn statements(&self) -> &[Statement] {
+    pub fn statements(&self) -> &[Statement<A, C>] {
         &self.0
+    }
+
+    /// The nested ones too, in the order of the text.
+    pub fn all_statements(&self) -> Vec<&Statement<A, C>> {
+        let (mut all, mut pending) = (Vec::new(), Vec::from_iter(self.0.iter().rev()));
+        while let Some(statement) = pending.pop() {
+            all.push(statement);
+            let inner: Vec<_> = statement.bodies().flatten().collect();
+            pending.extend(inner.into_iter().rev());
+        }
+        all
+    }
+
+    /// The same structure with other actions and conditions.
+    pub fn map<B, D>(&self, action: &dyn Fn(&A) -> B, test: &dyn Fn(&C) -> D) -> Program<B, D> {
+        Program(map_body(&self.0, action, test))
     }
 }
 
-fn check(body: &[Statement], depth: usize) -> Result<()> {
+fn map_body<A, B, C, D>(
+    body: &[Statement<A, C>],
+    action: &dyn Fn(&A) -> B,
+    test: &dyn Fn(&C) -> D,
+) -> Vec<Statement<B, D>> {
+    let inner = |body| map_body(body, action, test);
+    let mapped = body.iter().map(|statement| match statement {
+        Statement::Act(act) => Statement::Act(action(act)),
+        Statement::If(condition, then) => Statement::If(test(condition), inner(then)),
+        Statement::IfElse(condition, then, otherwise) => {
+            Statement::IfElse(test(condition), inner(then), inner(otherwise))
+        }
+        Statement::While(condition, body) => Statement::While(test(condition), inner(body)),
+        Statement::Repeat(count, body) => Statement::Repeat(*count, inner(body)),
+    });
+    mapped.collect()
+}
+
+fn check<A, C>(body: &[Statement<A, C>], depth: usize) -> Result<()> {
     if body.is_empty() {
         return Err(Error::bad_input("a body is empty; give it a statement"));
     }

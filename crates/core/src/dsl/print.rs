@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Condition, Program, Statement, Token};
-use crate::domain::Domain;
+use super::{Condition, Program, Statement, Token, Width};
+use crate::domain::{Action, Domain};
 
 /// One line of the indented form.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,6 +12,42 @@ pub struct Line {
     pub text: String,
     /// The tokens of [`Program::tokens`] that the line shows.
     pub tokens: Range<usize>,
+}
+
+/// How actions and conditions are written in the indented form.
+pub trait Spelling<A, C> {
+    fn action_text(&self, action: &A) -> String;
+
+    fn condition_text(&self, condition: &C) -> String;
+
+    /// The header of a loop that turns while `condition` holds.
+    fn loop_text(&self, condition: &C) -> String {
+        format!("WHILE {}", self.condition_text(condition))
+    }
+}
+
+impl Spelling<Action, Condition> for Domain {
+    fn action_text(&self, action: &Action) -> String {
+        self.action_name(*action).to_owned()
+    }
+
+    fn condition_text(&self, condition: &Condition) -> String {
+        condition.text(self)
+    }
+}
+
+impl<A, C, S: Spelling<A, C>> Spelling<A, C> for std::sync::Arc<S> {
+    fn action_text(&self, action: &A) -> String {
+        S::action_text(self, action)
+    }
+
+    fn condition_text(&self, condition: &C) -> String {
+        S::condition_text(self, condition)
+    }
+
+    fn loop_text(&self, condition: &C) -> String {
+        S::loop_text(self, condition)
+    }
 }
 
 impl Token {
@@ -57,36 +93,38 @@ impl Program {
         };
         self.tokens().into_iter().map(words).sum()
     }
+}
 
+impl<A, C: Width> Program<A, C> {
     /// One statement a line, each line ended.
-    pub fn indented(&self, domain: &Domain) -> String {
-        let lines = self.lines(domain).into_iter();
+    pub fn indented(&self, names: &impl Spelling<A, C>) -> String {
+        let lines = self.lines(names).into_iter();
         lines.map(|line| "    ".repeat(line.depth) + &line.text + "\n").collect()
     }
 
-    pub fn lines(&self, domain: &Domain) -> Vec<Line> {
-        let mut printer = Printer { domain, lines: Vec::new(), token: 0 };
+    pub fn lines(&self, names: &impl Spelling<A, C>) -> Vec<Line> {
+        let mut printer = Printer { names, lines: Vec::new(), token: 0 };
         printer.body(&self.0, 0);
         printer.lines
     }
 }
 
-struct Printer<'a> {
-    domain: &'a Domain,
+struct Printer<'a, A, C> {
+    names: &'a dyn Spelling<A, C>,
     lines: Vec<Line>,
     token: usize,
 }
 
-impl Printer<'_> {
-    fn body(&mut self, body: &[Statement], depth: usize) {
+impl<A, C: Width> Printer<'_, A, C> {
+    fn body(&mut self, body: &[Statement<A, C>], depth: usize) {
         self.token += 1;
         for statement in body {
             let text = match statement {
-                Statement::Act(action) => self.domain.action_name(*action).to_owned(),
+                Statement::Act(action) => self.names.action_text(action),
                 Statement::If(condition, _) | Statement::IfElse(condition, ..) => {
-                    format!("IF {}:", condition.text(self.domain))
+                    format!("IF {}:", self.names.condition_text(condition))
                 }
-                Statement::While(condition, _) => format!("WHILE {}:", condition.text(self.domain)),
+                Statement::While(condition, _) => format!("{}:", self.names.loop_text(condition)),
                 Statement::Repeat(count, _) => format!("REPEAT {count}:"),
             };
             self.line(depth, text, statement.header_len());

@@ -49,11 +49,22 @@ impl Token {
     }
 }
 
-impl Statement {
+/// How many tokens a condition takes, with the keyword before it.
+pub trait Width {
+    fn header_tokens(&self) -> usize;
+}
+
+impl Width for Condition {
+    fn header_tokens(&self) -> usize {
+        4 + 3 * usize::from(self.negations)
+    }
+}
+
+impl<A, C: Width> Statement<A, C> {
     /// The tokens before the first body's bracket: the keyword, and the condition or count.
     pub(super) fn header_len(&self) -> usize {
-        match (self, self.condition()) {
-            (_, Some(condition)) => 4 + 3 * usize::from(condition.negations),
+        match (self, self.test()) {
+            (_, Some(condition)) => condition.header_tokens(),
             (Self::Repeat(..), _) => 2,
             _ => 1,
         }

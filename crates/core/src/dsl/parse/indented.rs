@@ -2,32 +2,34 @@
 
 use std::iter::Peekable;
 
-use super::{Word, join};
-use crate::domain::Domain;
-use crate::dsl::{Condition, Program, Statement, check_nesting};
-use crate::error::Result;
+use super::{Dialect, EMPTY, Word, join};
+use crate::dsl::{Program, Statement, check_nesting};
+use crate::error::{Error, Result};
 
 type Line<'a> = &'a [Word<'a>];
 
-struct Parser<'a> {
+struct Parser<'a, A, C> {
     lines: Peekable<std::vec::IntoIter<Line<'a>>>,
-    domain: &'a Domain,
+    dialect: &'a dyn Dialect<A, C>,
 }
 
-pub(super) fn parse<'a>(words: &'a [Word<'a>], domain: &'a Domain) -> Result<Program> {
-    let lines: Vec<Line<'a>> = words.chunk_by(|one, next| one.line == next.line).collect();
-    let mut parser = Parser { lines: lines.into_iter().peekable(), domain };
-    let statements = parser.body(words[0].indent, 0)?;
-    match parser.lines.next() {
-        Some(line) => Err(line[0].error(MISALIGNED)),
-        None => Program::new(statements),
+impl<A, C> Program<A, C> {
+    pub(crate) fn from_lines(words: &[Word<'_>], dialect: &dyn Dialect<A, C>) -> Result<Self> {
+        let first = words.first().ok_or_else(|| Error::bad_input(EMPTY))?;
+        let lines: Vec<Line<'_>> = words.chunk_by(Word::shares_line).collect();
+        let mut parser = Parser { lines: lines.into_iter().peekable(), dialect };
+        let statements = parser.body(first.indent, 0)?;
+        match parser.lines.next() {
+            Some(line) => Err(line[0].error(MISALIGNED)),
+            None => Self::new(statements),
+        }
     }
 }
 
 const MISALIGNED: &str = "this line lines up with no block above; correct its indentation";
 
-impl<'a> Parser<'a> {
-    fn body(&mut self, indent: usize, depth: usize) -> Result<Vec<Statement>> {
+impl<'a, A, C> Parser<'a, A, C> {
+    fn body(&mut self, indent: usize, depth: usize) -> Result<Vec<Statement<A, C>>> {
         let mut body = Vec::new();
         while let Some(line) = self.lines.next_if(|line| line[0].indent >= indent) {
             if line[0].indent > indent {
@@ -38,7 +40,7 @@ impl<'a> Parser<'a> {
         Ok(body)
     }
 
-    fn statement(&mut self, line: Line<'a>, depth: usize) -> Result<Statement> {
+    fn statement(&mut self, line: Line<'a>, depth: usize) -> Result<Statement<A, C>> {
         let first = &line[0];
         if first.is("IF") {
             let (condition, then) = (self.condition(line)?, self.body_under(first, depth)?);
@@ -49,7 +51,7 @@ impl<'a> Parser<'a> {
                 }
                 None => Statement::If(condition, then),
             })
-        } else if first.is("WHILE") {
+        } else if first.is("WHILE") || (first.is("UNTIL") && line.len() > 1) {
             Ok(Statement::While(self.condition(line)?, self.body_under(first, depth)?))
         } else if first.is("REPEAT") {
             let count = line.get(1).unwrap_or(first).count(without_colon(&join(&line[1..])))?;
@@ -57,15 +59,11 @@ impl<'a> Parser<'a> {
         } else if is_else(line) {
             Err(first.error("this ELSE has no IF above it at the same indentation"))
         } else {
-            let action = self.domain.action(first.text).map_err(|error| first.place(error))?;
-            match line.get(1) {
-                Some(extra) => Err(extra.error("put each action on a line of its own")),
-                None => Ok(Statement::Act(action)),
-            }
+            self.dialect.read_action(line).map(Statement::Act)
         }
     }
 
-    fn body_under(&mut self, header: &Word<'_>, depth: usize) -> Result<Vec<Statement>> {
+    fn body_under(&mut self, header: &Word<'_>, depth: usize) -> Result<Vec<Statement<A, C>>> {
         check_nesting(depth + 1).map_err(|error| header.place(error))?;
         match self.lines.peek().map(|line| line[0].indent).filter(|indent| *indent > header.indent)
         {
@@ -74,16 +72,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn condition(&self, line: Line<'_>) -> Result<Condition> {
-        let negations = line[1..].iter().take_while(|word| word.is("not")).count();
-        line[0].check_negations(negations)?;
-        let name = &line[1 + negations..];
-        let first = name.first().ok_or_else(|| line[0].error("expected a percept on this line"))?;
-        let percept = self.domain.percept(without_colon(&join(name)));
-        Ok(Condition {
-            percept: percept.map_err(|error| first.place(error))?,
-            negations: negations as u8,
-        })
+    fn condition(&self, line: Line<'_>) -> Result<C> {
+        self.dialect.read_condition(&line[0], &Word::without_last(&line[1..], ':'))
     }
 }
 

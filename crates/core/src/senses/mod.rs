@@ -1,0 +1,64 @@
+//! What a robot senses at one moment, in its own frame, and how it moved.
+//!
+//! Learning and running read the same [`Senses`], so a condition means the same in both.
+
+mod pose;
+mod ranges;
+mod wall;
+
+use std::sync::Arc;
+
+pub use pose::Pose;
+pub use ranges::{BEARINGS, Ranges, Sector, Statistic};
+pub use wall::{Side, Wall};
+
+use crate::domain::{Action, Percepts};
+use crate::picture::Picture;
+
+/// Each part is `None`, or unknown, while its sensor is absent or stale. Cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub struct Senses {
+    /// From lasers, point clouds and rangers.
+    pub laser: Option<Ranges>,
+    /// From the depth camera, without the floor.
+    pub depth: Option<Ranges>,
+    pub camera: Option<Picture>,
+    /// The domain's hand-written percepts.
+    pub percepts: Percepts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RangeSensor {
+    Laser,
+    Depth,
+}
+
+impl Senses {
+    pub fn ranges(&self, sensor: RangeSensor) -> Option<&Ranges> {
+        match sensor {
+            RangeSensor::Laser => self.laser.as_ref(),
+            RangeSensor::Depth => self.depth.as_ref(),
+        }
+    }
+}
+
+/// One moment of a drive.
+#[derive(Clone, Debug, Default)]
+pub struct Tick {
+    /// Seconds since the drive began.
+    pub time: f32,
+    /// From odometry, or from the commands where there is none. It never jumps within a drive.
+    pub pose: Pose,
+    pub senses: Senses,
+}
+
+/// One demonstration by driving, as the learner reads it. Cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub struct DriveLog {
+    /// About ten a second, in the order of time.
+    pub ticks: Arc<[Tick]>,
+    /// The calls that were made, each with its tick, in order.
+    pub calls: Vec<(usize, Action)>,
+    /// In a correction, the tick at which a person took over from the program.
+    pub takeover: Option<usize>,
+}
