@@ -79,7 +79,7 @@ class Sensors:
             sent.append(messages.camera_info(now, topic, _CAMERA_FRAME, _DEPTH_SIZE, focal))
         return sent
 
-    def read(self, now: int) -> list[Message]:
+    def read(self, now: int, clock: bool = True) -> list[Message]:
         """One tick's messages, with the clock last."""
         sent = [messages.odometry(now, self._rover.odometry, self._rover.measured_velocity)]
         if "laser" in self._fitted:
@@ -87,4 +87,4 @@ class Sensors:
         if "depth" in self._fitted:
             topic = "/camera/depth/image_raw"
             sent.append(messages.image(now, topic, _CAMERA_FRAME, "16UC1", self.depth()))
-        return [*sent, messages.clock(now)]
+        return [*sent, messages.clock(now)] if clock else sent

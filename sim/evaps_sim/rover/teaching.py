@@ -26,10 +26,10 @@ _LONG_REST = 8.0
 def trial(job: str, seed: str, on_map: Path | None = None) -> Trial:
     """A fresh room to run a skill in."""
     rng = Random(f"run {job} {seed}")
-    return _lay_out(job, Draw(rng, rng, rng.random() < 0.5, teaching=False), on_map)
+    return lay_out(job, Draw(rng, rng, rng.random() < 0.5, teaching=False), on_map)
 
 
-def _lay_out(name: str, draw: Draw, on_map: Path | None) -> Trial:
+def lay_out(name: str, draw: Draw, on_map: Path | None) -> Trial:
     job = JOBS[name]
     if on_map is None:
         return job.generated(draw)
@@ -92,7 +92,7 @@ class Teaching:
         luck = Random(f"drive {name} {number} {attempt}")
         room = Random(f"room {name} {0 if self.one_room else number}")
         draw = Draw(room, luck, branch=(number + self.seed) % 2 == 0, teaching=True)
-        trial = _lay_out(self.job, draw, self.on_map)
+        trial = lay_out(self.job, draw, self.on_map)
         rover = Rover(trial.room, trial.start, luck)
         fitted = JOBS[self.job].sensors if self.sensors is None else self.sensors
         sensors = Sensors(rover, fitted, luck.getrandbits(32))
