@@ -7,8 +7,9 @@ from pathlib import Path
 from random import Random
 
 from . import maps
-from .room import Block, Point, Pose, Room, Walker, furniture, rectangle, walls
-from .trials import STAND_OFF, Errand, GiveWay, Patrol, Roam, Trial
+from .looks import Catalogue, Look
+from .room import Block, Change, Point, Pose, Room, Walker, furniture, rectangle, walls
+from .trials import STAND_OFF, Approach, Errand, GiveWay, HeldErrand, Patrol, Roam, Trial
 
 _LEFT = math.pi / 2
 
@@ -19,10 +20,15 @@ class Draw:
 
     room: Random
     start: Random
-    branch: bool
-    """Which way a job with two branches goes."""
+    number: int
+    """Counts trials, so that a job with branches can show each in turn."""
     teaching: bool
     """People show an endless job for less long than a run has to keep it up."""
+    catalogue: Catalogue
+
+    @property
+    def branch(self) -> bool:
+        return self.number % 2 == 0
 
     def askew(self, degrees: float) -> float:
         return math.radians(self.start.uniform(-degrees, degrees))
@@ -230,6 +236,77 @@ def _dock(draw: Draw) -> Trial:
     return Errand(Room(blocks), start, [stop], stray=width / 2, short_or_long=0.15)
 
 
+def _park(draw: Draw) -> Trial:
+    """People react late once the camera is 1.2 m off. One start in three is nearer than that."""
+    length, width, stand_off = draw.room.uniform(4.5, 7), draw.room.uniform(3.4, 6), 1.15
+    distance = draw.start.uniform(0.7, 1.1) if draw.number % 3 == 2 else draw.start.uniform(1.7, 4)
+    start = Pose(length - distance, width / 2, draw.askew(6))
+    room = Room(walls(rectangle(0, 0, length, width)))
+    stop = start.ahead(max(0.001, distance - stand_off))
+    return Errand(room, start, [stop], stray=0.6, short_or_long=0.3, last_heading=_LEFT)
+
+
+def _thing(rng: Random, x: float, y: float, look: Look) -> Block:
+    """All things are alike in shape and size, so only a camera can tell them apart."""
+    size, height = rng.uniform(0.38, 0.48), rng.uniform(0.55, 0.7)
+    return Block(Pose(x, y, rng.uniform(0, math.pi)), size, size, height, look=look)
+
+
+def _seven_others(draw: Draw) -> list[Look]:
+    """Two look-alikes come first."""
+    rng = draw.room
+    return draw.catalogue.look_alikes(rng) + [draw.catalogue.other(rng) for _ in range(5)]
+
+
+def _approach(draw: Draw) -> Trial:
+    rng = draw.room
+    x, y = rng.uniform(2.4, 3.2), rng.uniform(2.4, 3.2)
+    looks = [draw.catalogue.meant, *_seven_others(draw)]
+    first = rng.uniform(0, math.tau)
+    things = []
+    for look, place in zip(looks, rng.sample(range(8), 8), strict=True):
+        bearing = first + math.radians(45 * place + rng.uniform(-6, 6))
+        reach = rng.uniform(1.6, min(x, y) - 0.35)
+        things.append(_thing(rng, *Pose(0, 0, bearing).ahead(reach), look))
+    place_x, place_y = draw.start.uniform(-0.3, 0.3), draw.start.uniform(-0.3, 0.3)
+    bearing = math.atan2(things[0].centre.y - place_y, things[0].centre.x - place_x)
+    start = Pose(place_x, place_y, bearing - math.radians(draw.start.uniform(45, 315)))
+    return Approach(Room(walls(rectangle(-x, -y, x, y)) + things), start, things[0])
+
+
+def _facing_a_sign(draw: Draw, is_shown: bool) -> tuple[list[Block], Look, Pose]:
+    """A room's blocks with a sign ahead last, what that sign shows otherwise, and a start."""
+    rng = draw.room
+    length, half = rng.uniform(4.2, 6), rng.uniform(2.5, 3.2)
+    others = _seven_others(draw)
+    blocks = walls(rectangle(-length, -half, 0.35, half))
+    spots = [(x, side * (half - 0.35)) for x in (-0.1, -1.7, -2.5, -3.4) for side in (-1, 1)]
+    spots += [(0.0, side * rng.uniform(0.9, 1.4)) for side in (-1, 1)]
+    for look, spot in zip(others, rng.sample(spots, len(others)), strict=True):
+        blocks.append(_thing(rng, *spot, look))
+    instead = draw.start.choice(others[:4])
+    look = draw.catalogue.meant if is_shown else instead
+    sign = _thing(rng, 0.1, 0, look)._replace(centre=Pose(0.1, 0, 0), length=0.2)
+    distance, heading = draw.start.uniform(1.6, 3.0), draw.askew(6)
+    return [*blocks, sign], instead, Pose(-distance, -distance * math.tan(heading), heading)
+
+
+def _sign(draw: Draw) -> Trial:
+    blocks, _, start = _facing_a_sign(draw, is_shown=draw.branch)
+    corners = [(-1.0, 0.0), (-1.0, 1.0 if draw.branch else -1.0)]
+    return Errand(Room(blocks), start, corners, stray=0.6, short_or_long=0.45)
+
+
+def _signal(draw: Draw) -> Trial:
+    is_shown = draw.number % 4 != 3
+    blocks, instead, start = _facing_a_sign(draw, is_shown)
+    change = Change(len(blocks) - 1, draw.start.uniform(2.5, 9), instead) if is_shown else None
+    room = Room(blocks, change=change)
+    return HeldErrand(room, start, [(-STAND_OFF, 0.0)], stray=0.5, short_or_long=0.25)
+
+
+_SIGHT = ("laser", "camera")
+
 JOBS = {
     "wall": Job("Drive up to the wall, and turn left.", 2, _wall, _wall_on_map),
     "opening": Job("Turn into the first opening on the left, and drive in.", 4, _opening),
@@ -246,4 +323,12 @@ JOBS = {
     ),
     "wait": Job("Go along the hall until stopped, and wait for anyone in the way.", 3, _wait),
     "dock": Job("Drive up to the dock and stop, by depth alone.", 1, _dock, sensors=("depth",)),
+    "park": Job("Drive to 1.2 m from the wall, and turn left.", 3, _park, sensors=("depth",)),
+    "thing": Job(
+        "Turn left to one of the things, and drive up to it.", 2, _approach, sensors=_SIGHT
+    ),
+    "sign": Job(
+        "Drive up to the sign; go left if it is the one, else right.", 5, _sign, sensors=_SIGHT
+    ),
+    "signal": Job("Wait while the sign shows, then drive up to it.", 2, _signal, sensors=_SIGHT),
 }

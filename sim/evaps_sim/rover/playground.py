@@ -12,6 +12,7 @@ from ..client import Failure, Json
 from . import messages, view
 from .jobs import JOBS, Draw
 from .link import Link, real_time
+from .looks import Catalogue
 from .people import Commands, Stick
 from .physics import Rover
 from .sensors import Sensors
@@ -27,11 +28,11 @@ class Playground:
     def __init__(self, job: str, seed: int, on_map: Path | None, fitted: Collection[str]) -> None:
         self._rng = Random(seed)
         self._on_map, self._fitted = on_map, fitted
-        self._rooms = 0
+        self._rooms, self._catalogue = 0, Catalogue(seed)
         self._enter(job, self._rng.getrandbits(32))
 
     def _enter(self, job: str, room_seed: int) -> None:
-        draw = Draw(Random(room_seed), self._rng, self._rooms % 2 == 0, teaching=False)
+        draw = Draw(Random(room_seed), self._rng, self._rooms, False, self._catalogue)
         self._trial = lay_out(job, draw, self._on_map)
         self._job, self._room_seed = job, room_seed
         self._rooms += 1

@@ -16,6 +16,7 @@ from ..bus import open_session
 from ..client import Failure, Json, free_endpoint
 from .link import Link, real_time
 from .physics import REST, Rover
+from .room import Room
 from .sensors import Sensors
 from .teaching import EPOCH, TICK_NANOSECONDS
 from .trials import Trial
@@ -76,12 +77,18 @@ class Track:
     link: Link
 
     def run(
-        self, skill: str, trial: Trial, fitted: Collection[str], seed: str, lockstep: bool = True
+        self,
+        skill: str,
+        trial: Trial,
+        fitted: Collection[str],
+        seed: str,
+        lockstep: bool = True,
+        frames_from: Room | None = None,
     ) -> Run:
         """Runs a skill's text. In real time there is no `/clock`, as on a real robot."""
         rng = Random(seed)
         rover = Rover(trial.room, trial.start, rng)
-        sensors = Sensors(rover, fitted, rng.getrandbits(32))
+        sensors = Sensors(rover, fitted, rng.getrandbits(32), frames_from)
         with self._running(skill) as process:
             drive = self._in_lockstep if lockstep else self._in_real_time
             for _ in drive(process, rover, sensors):

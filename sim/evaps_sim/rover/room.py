@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
+
+from .looks import Catalogue, Look
 
 Point = tuple[float, float]
 
@@ -40,6 +42,8 @@ class Block(NamedTuple):
     width: float
     height: float = WALL_HEIGHT
     round: bool = False
+    look: Look | None = None
+    """Left out, the room's decor decides."""
 
     def corners(self) -> list[Point]:
         signs = ((1, 1), (-1, 1), (-1, -1), (1, -1))
@@ -58,10 +62,22 @@ class Walker(NamedTuple):
     """Seconds for which they keep the rover waiting."""
 
 
+class Change(NamedTuple):
+    """After `at` seconds, a block takes on another look, as a signal does."""
+
+    block: int
+    at: float
+    look: Look
+
+
 @dataclass(frozen=True)
 class Room:
     blocks: Sequence[Block]
     walkers: Sequence[Walker] = ()
+    change: Change | None = None
+    catalogue: Catalogue = field(default_factory=Catalogue)
+    decor: int = 0
+    """Seeds the choice of walls, floor and light."""
 
 
 def walls(outline: Sequence[Point]) -> list[Block]:

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Collection
+from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import messages
+from .camera import Camera
 from .messages import Message, Mount
 from .physics import Rover
+from .room import Room
 
-NAMES = ("laser", "depth")
+NAMES = ("laser", "depth", "camera")
 
 _LASER = Mount((0.05, 0.0, 0.22))
 _BEARINGS = np.radians(np.arange(-180.0, 180.0))
@@ -25,6 +28,8 @@ _FIELD_OF_VIEW = math.radians(70)
 _DEPTH_SIZE = (48, 36)
 _DEPTH_RANGE = (0.15, 6.0)
 _DEPTH_HOLES = 0.04
+_COLOUR_SIZE = (160, 120)
+_TICKS_PER_COLOUR_FRAME = 2
 
 
 def _focal_length(size: tuple[int, int]) -> float:
@@ -41,12 +46,23 @@ _DEPTH_RAYS = _pixel_rays(_DEPTH_SIZE)
 
 
 class Sensors:
-    """The fitted sensors of one rover. Odometry is always among them."""
+    """The fitted sensors of one rover. Odometry is always among them.
 
-    def __init__(self, rover: Rover, fitted: Collection[str], seed: int) -> None:
+    With `elsewhere`, the colour camera shows another room, as a control for experiments.
+    """
+
+    def __init__(
+        self, rover: Rover, fitted: Collection[str], seed: int, elsewhere: Room | None = None
+    ) -> None:
         self._rover = rover
         self._fitted = fitted
         self._rng = np.random.default_rng(seed)
+        self._reads = 0
+        self._filmed = Rover(elsewhere, rover.pose, Random(seed)) if elsewhere else rover
+        self._camera = None
+        if "camera" in fitted:
+            focal = _focal_length(_COLOUR_SIZE)
+            self._camera = Camera(self._filmed, _CAMERA.position, _COLOUR_SIZE, focal, seed)
 
     def laser(self) -> NDArray[np.float32]:
         """A beam that was lost reads 0, and one that met nothing in range reads inf."""
@@ -74,9 +90,13 @@ class Sensors:
         """The messages that never change."""
         mounts = {"laser": _LASER, _CAMERA_FRAME: _CAMERA}
         sent = [messages.static_transforms(now, mounts)]
-        if "depth" in self._fitted:
-            topic, focal = "/camera/depth/camera_info", _focal_length(_DEPTH_SIZE)
-            sent.append(messages.camera_info(now, topic, _CAMERA_FRAME, _DEPTH_SIZE, focal))
+        for name, folder, size in (
+            ("depth", "depth", _DEPTH_SIZE),
+            ("camera", "color", _COLOUR_SIZE),
+        ):
+            if name in self._fitted:
+                topic, focal = f"/camera/{folder}/camera_info", _focal_length(size)
+                sent.append(messages.camera_info(now, topic, _CAMERA_FRAME, size, focal))
         return sent
 
     def read(self, now: int, clock: bool = True) -> list[Message]:
@@ -87,4 +107,9 @@ class Sensors:
         if "depth" in self._fitted:
             topic = "/camera/depth/image_raw"
             sent.append(messages.image(now, topic, _CAMERA_FRAME, "16UC1", self.depth()))
+        if self._camera and self._reads % _TICKS_PER_COLOUR_FRAME == 0:
+            self._filmed.pose, self._filmed.path = self._rover.pose, self._rover.path
+            topic = "/camera/color/image_raw"
+            sent.append(messages.image(now, topic, _CAMERA_FRAME, "rgb8", self._camera.picture()))
+        self._reads += 1
         return [*sent, messages.clock(now)] if clock else sent

@@ -1,7 +1,7 @@
 """People demonstrate jobs, and the rover's topics are recorded."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from random import Random
@@ -11,6 +11,7 @@ from mcap.writer import Writer
 from ..client import Failure
 from . import messages
 from .jobs import JOBS, Draw
+from .looks import Catalogue
 from .messages import SECOND, Message
 from .people import HABITS, Commands, Person
 from .physics import REST, TICK, Rover
@@ -19,24 +20,23 @@ from .trials import Trial
 
 TICK_NANOSECONDS = round(TICK * SECOND)
 EPOCH = 1_700_000_000 * SECOND
+FIRST_REPORT_SEED = 1000
+"""From this seed on, things, walls and floors have the looks that are kept for reporting."""
 _COMMAND_DELAY = SECOND // 50
 _LONG_REST = 8.0
 
 
-def trial(job: str, seed: str, on_map: Path | None = None) -> Trial:
-    """A fresh room to run a skill in."""
-    rng = Random(f"run {job} {seed}")
-    return lay_out(job, Draw(rng, rng, rng.random() < 0.5, teaching=False), on_map)
-
-
 def lay_out(name: str, draw: Draw, on_map: Path | None) -> Trial:
     job = JOBS[name]
+    decor = draw.room.getrandbits(32)
     if on_map is None:
-        return job.generated(draw)
-    if job.on_map is None:
+        trial = job.generated(draw)
+    elif job.on_map:
+        trial = job.on_map(draw, on_map)
+    else:
         suited = ", ".join(name for name, job in JOBS.items() if job.on_map)
         raise Failure(f"the job {name} needs a generated room; maps suit {suited}")
-    return job.on_map(draw, on_map)
+    return replace(trial, room=replace(trial.room, catalogue=draw.catalogue, decor=decor))
 
 
 def perform(trial: Trial, person: Person) -> Commands:
@@ -71,6 +71,22 @@ class Teaching:
     """The job's own by default."""
     marks: bool = True
     """Without marks, a long rest parts the drives."""
+    at_length: bool = False
+    """Shows an endless job for as long as a run has to keep it up."""
+
+    @property
+    def fitted(self) -> Collection[str]:
+        return JOBS[self.job].sensors if self.sensors is None else self.sensors
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.seed, reporting=self.seed >= FIRST_REPORT_SEED)
+
+    def fresh_trial(self, number: int, on_map: Path | None = None) -> Trial:
+        """A room that no drive has shown, to run the learned skill in."""
+        rng = Random(f"run {self.job} {self.seed} {number}")
+        draw = Draw(rng, rng, self.seed + number, teaching=False, catalogue=self.catalogue)
+        return lay_out(self.job, draw, on_map)
 
     def person(self, rover: Rover, luck: Random) -> Person:
         return HABITS[self.habit](rover, Random(f"person {self.job} {self.seed}"), luck)
@@ -91,11 +107,10 @@ class Teaching:
         name = f"{self.job} {self.habit} {self.seed}"
         luck = Random(f"drive {name} {number} {attempt}")
         room = Random(f"room {name} {0 if self.one_room else number}")
-        draw = Draw(room, luck, branch=(number + self.seed) % 2 == 0, teaching=True)
+        draw = Draw(room, luck, self.seed + number, not self.at_length, self.catalogue)
         trial = lay_out(self.job, draw, self.on_map)
         rover = Rover(trial.room, trial.start, luck)
-        fitted = JOBS[self.job].sensors if self.sensors is None else self.sensors
-        sensors = Sensors(rover, fitted, luck.getrandbits(32))
+        sensors = Sensors(rover, self.fitted, luck.getrandbits(32))
         person = self.person(rover, luck)
 
         def commands() -> Commands:

@@ -12,7 +12,7 @@ import numpy as np
 
 from .people import Commands, Person
 from .physics import TICK, Rover
-from .room import Point, Pose, Room, wrapped
+from .room import Block, Point, Pose, Room, wrapped
 from .sensors import BEAMS
 
 STAND_OFF = 0.6
@@ -78,7 +78,8 @@ class Trial(ABC):
         if self.endless and ended_itself and rover.travelled < self.metres:
             return f"ended by itself after {rover.travelled:.1f} m, and should go on until stopped"
         if not self.endless and not ended_itself:
-            return self._overdue(rover) or f"had not ended after {rover.travelled:.1f} m"
+            went_on = f"went on to {rover.travelled:.1f} m, where {self.metres:.1f} m were meant"
+            return self._overdue(rover) or went_on
         return self._overdue(rover) or self._fault(rover)
 
     def _overdue(self, rover: Rover) -> str | None:
@@ -113,6 +114,10 @@ class Route(Trial):
     @property
     def sketch(self) -> Sequence[Point]:
         return [self.start[:2], *self.corners]
+
+    def must_stop(self, rover: Rover) -> bool:
+        is_lost = all(leg.distance(rover.pose) > self.stray + 0.3 for leg in self.legs)
+        return is_lost or super().must_stop(rover)
 
     def progress(self, path: Sequence[Pose]) -> tuple[int, float]:
         """The leg that a path has reached, and the farthest that it strayed on its way."""
@@ -173,6 +178,63 @@ class Errand(Route):
         if abs(askew) > 25:
             return f"ended facing {abs(askew):.0f} deg too far {'left' if askew > 0 else 'right'}"
         return self._strayed(rover)
+
+
+@dataclass(frozen=True)
+class Approach(Trial):
+    """Turn left until facing a thing, and drive up to it. Only the end is judged."""
+
+    thing: Block
+
+    @property
+    def metres(self) -> float:
+        return math.dist(self.start[:2], self.thing.centre[:2])
+
+    @property
+    def sketch(self) -> Sequence[Point]:
+        return [self.start[:2], self.thing.centre[:2]]
+
+    def _gap_and_bearing(self, pose: Pose) -> tuple[float, float]:
+        forward, left = pose.sees(*self.thing.centre[:2])
+        return math.hypot(forward, left) - self.thing.length / 2, math.atan2(left, forward)
+
+    def intent(self, person: Person) -> Commands:
+        rover = person.rover
+        _, bearing = self._gap_and_bearing(rover.pose)
+        yield from person.turn(rover.pose.heading + (bearing + 0.5) % math.tau - 0.5, last=True)
+        yield from person.drive(
+            lambda: self._gap_and_bearing(rover.pose)[0] - STAND_OFF,
+            lambda: rover.pose.heading + self._gap_and_bearing(rover.pose)[1],
+        )
+
+    def _fault(self, rover: Rover) -> str | None:
+        gap, bearing = self._gap_and_bearing(rover.pose)
+        if abs(gap - STAND_OFF) > 0.3 or abs(bearing) > math.radians(30):
+            return f"ended {gap:.2f} m from the thing, {abs(math.degrees(bearing)):.0f} deg off it"
+        return None
+
+
+@dataclass(frozen=True)
+class HeldErrand(Errand):
+    """An errand that may begin only once the room's signal has changed."""
+
+    @property
+    def _held_for(self) -> float:
+        return self.room.change.at if self.room.change else 0.0
+
+    def intent(self, person: Person) -> Commands:
+        yield from person.wait(lambda: person.rover.seconds < self._held_for)
+        yield from super().intent(person)
+
+    def _fault(self, rover: Rover) -> str | None:
+        moved = (math.dist(pose[:2], self.start[:2]) > 0.2 for pose in rover.path)
+        late = next((tick for tick, gone in enumerate(moved) if gone), math.inf) * TICK
+        late -= self._held_for
+        if late < 0:
+            return f"set off {-late:.1f} s before the sign had gone"
+        if late > 4:
+            return "still waited 4 s after the sign had gone"
+        return super()._fault(rover)
 
 
 @dataclass(frozen=True)

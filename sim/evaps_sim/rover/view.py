@@ -4,10 +4,15 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw
 
+from .looks import Colour
 from .physics import RADIUS, Rover
 from .room import Point
 
 _FLOOR, _SOLID, _MEANT, _PATH, _WALKER = "#f4f2ec", "#3c4450", "#8fce9b", "#2468d6", "#d9822b"
+
+
+def _hex(colour: Colour) -> str:
+    return "#" + bytes(round(255 * channel) for channel in colour).hex()
 
 
 def from_above(rover: Rover, meant: Sequence[Point] = (), size: int = 480) -> Image.Image:
@@ -26,10 +31,13 @@ def from_above(rover: Rover, meant: Sequence[Point] = (), size: int = 480) -> Im
         draw.circle(pixels([centre])[0], radius * scale, colour)
 
     for block in rover.room.blocks:
+        colour = _hex(block.look.ground) if block.look else _SOLID
         if block.round:
-            disc(block.centre, block.length / 2, _SOLID)
+            disc(block.centre, block.length / 2, colour)
         else:
-            draw.polygon(pixels(block.corners()), _SOLID)
+            draw.polygon(pixels(block.corners()), colour, _SOLID)
+        if block.look:
+            disc(block.centre, 0.08, _hex(block.look.figure))
     if meant:
         draw.line(pixels(meant), _MEANT, 5)
     draw.line(pixels([rover.path[0], *rover.path]), _PATH, 2)
