@@ -37,8 +37,6 @@ class Draw:
 @dataclass(frozen=True)
 class Job:
     meaning: str
-    statements: int
-    """The length of a program written by hand."""
     generated: Callable[[Draw], Trial]
     on_map: Callable[[Draw, Path], Trial] | None = None
     sensors: tuple[str, ...] = ("laser",)
@@ -308,27 +306,24 @@ def _signal(draw: Draw) -> Trial:
 _SIGHT = ("laser", "camera")
 
 JOBS = {
-    "wall": Job("Drive up to the wall, and turn left.", 2, _wall, _wall_on_map),
-    "opening": Job("Turn into the first opening on the left, and drive in.", 4, _opening),
+    "wall": Job("Drive up to the wall, and turn left.", _wall, _wall_on_map),
+    "opening": Job("Turn into the first opening on the left, and drive in.", _opening),
     "open-side": Job(
         "Drive up to the wall, turn to the more open side, and go on a little.",
-        5,
         _open_side,
         _open_side_on_map,
     ),
-    "lap": Job("Drive one lap of the room, with a left turn at each of four walls.", 3, _lap),
-    "follow": Job("Follow the wall on the right, round every corner, until stopped.", 7, _follow),
+    "lap": Job("Drive one lap of the room, with a left turn at each of four walls.", _lap),
+    "follow": Job("Follow the wall on the right, round every corner, until stopped.", _follow),
     "roam": Job(
-        "Roam until stopped, and turn left of whatever is in the way.", 3, _roam, _roam_on_map
+        "Roam until stopped, and turn left of whatever is in the way.", _roam, _roam_on_map
     ),
-    "wait": Job("Go along the hall until stopped, and wait for anyone in the way.", 3, _wait),
-    "dock": Job("Drive up to the dock and stop, by depth alone.", 1, _dock, sensors=("depth",)),
-    "park": Job("Drive to 1.2 m from the wall, and turn left.", 3, _park, sensors=("depth",)),
-    "thing": Job(
-        "Turn left to one of the things, and drive up to it.", 2, _approach, sensors=_SIGHT
-    ),
+    "wait": Job("Go along the hall until stopped, and wait for anyone in the way.", _wait),
+    "dock": Job("Drive up to the dock and stop, by depth alone.", _dock, sensors=("depth",)),
+    "park": Job("Drive to 1.2 m from the wall, and turn left.", _park, sensors=("depth",)),
+    "thing": Job("Turn left to one of the things, and drive up to it.", _approach, sensors=_SIGHT),
     "sign": Job(
-        "Drive up to the sign; go left if it is the one, else right.", 5, _sign, sensors=_SIGHT
+        "Drive up to the sign; go left if it is the one, else right.", _sign, sensors=_SIGHT
     ),
-    "signal": Job("Wait while the sign shows, then drive up to it.", 2, _signal, sensors=_SIGHT),
+    "signal": Job("Wait while the sign shows, then drive up to it.", _signal, sensors=_SIGHT),
 }

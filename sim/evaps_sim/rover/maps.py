@@ -23,7 +23,9 @@ REPORT_MAPS = ("aws-warehouse/map.yaml",)
 
 # A map saver writes free cells as 254 and unknown ones as 205. Unknown counts as solid.
 _DARKEST_FREE = 230
-_ATTEMPTS = 50_000
+_ATTEMPTS = 200_000
+# Solid cells around a map, so that its outer walls can lie in the middle of a cut.
+_MARGIN = 45
 
 
 def test_map(name: str) -> Path:
@@ -48,7 +50,7 @@ def load(description: Path) -> Grid:
     for axis in (0, 1):
         firsts = np.arange(0, solid.shape[axis] - 1, CELL / resolution).astype(int)
         solid = np.logical_or.reduceat(solid, firsts, axis)
-    return solid
+    return np.pad(solid, _MARGIN, constant_values=True)
 
 
 def windows(description: Path, rng: Random, length: float, width: float) -> Iterator[Grid]:

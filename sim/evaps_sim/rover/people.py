@@ -64,7 +64,7 @@ class Person(ABC):
                 seen.clear()
             else:
                 yield next(pace)
-        yield from self._arrive(remaining, turn_after)
+        yield from self._arrive(remaining)
 
     def turn(self, heading: float, last: bool = False) -> Commands:
         """Turns to `heading`, which is not wrapped. A `last` turn has no leg to straighten it."""
@@ -89,6 +89,13 @@ class Person(ABC):
             yield REST
         yield from _hold(REST, self._reaction())
 
+    def back_up(self, remaining: Gauge) -> Commands:
+        for _ in range(_ticks(10.0)):
+            if remaining() > 0:
+                break
+            yield Twist(-0.1)
+        yield from _hold(REST, 0.3)
+
     def let_go(self) -> Commands:
         yield from _hold(REST, self._luck.uniform(0.6, 1.2))
 
@@ -103,7 +110,7 @@ class Person(ABC):
         """How far before a corner the person starts to turn."""
         return 0.0
 
-    def _arrive(self, remaining: Gauge, turn_after: float) -> Commands:
+    def _arrive(self, remaining: Gauge) -> Commands:
         yield from ()
 
     def _reaction(self) -> float:
@@ -236,15 +243,11 @@ class Notches(Person):
     def _corner_lead(self, angle: float) -> float:
         return 0.1 if angle else 0.0
 
-    def _arrive(self, remaining: Gauge, turn_after: float) -> Commands:
+    def _arrive(self, remaining: Gauge) -> Commands:
         if self._luck.random() < 0.15:
             yield from _hold(Twist(self.rover.velocity.linear), self._reaction() + 0.3)
             yield from _hold(REST, self._reaction() + 0.3)
-            for _ in range(_ticks(2.0)):
-                if remaining() > 0:
-                    break
-                yield Twist(-2 * self._NOTCH.linear)
-            yield from _hold(REST, 0.3)
+            yield from self.back_up(remaining)
 
     def _corner(self, heading: float) -> Commands:
         start = self.rover.pose.heading

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -14,7 +14,9 @@ from random import Random
 
 from ..bus import open_session
 from ..client import Failure, Json, free_endpoint
+from . import messages
 from .link import Link, real_time
+from .people import Commands
 from .physics import REST, Rover
 from .room import Room
 from .sensors import Sensors
@@ -66,6 +68,16 @@ class Run:
     rover: Rover
     fault: str | None
     log: str
+    status: int | None
+    """What evaps exited with, unless it had to be stopped."""
+
+
+@dataclass(frozen=True)
+class Takeover:
+    tick: int
+    commands: Callable[[Rover], Commands]
+    bag: Path
+    """Where evaps is to record the correction."""
 
 
 @dataclass(frozen=True)
@@ -84,15 +96,22 @@ class Track:
         seed: str,
         lockstep: bool = True,
         frames_from: Room | None = None,
+        takeover: Takeover | None = None,
     ) -> Run:
         """Runs a skill's text. In real time there is no `/clock`, as on a real robot."""
         rng = Random(seed)
         rover = Rover(trial.room, trial.start, rng)
         sensors = Sensors(rover, fitted, rng.getrandbits(32), frames_from)
-        with self._running(skill) as process:
+        flags = ["--correction", str(takeover.bag)] if takeover else []
+        with self._running(skill, flags) as process:
             drive = self._in_lockstep if lockstep else self._in_real_time
+            person = takeover.commands(rover) if takeover else iter(())
             for _ in drive(process, rover, sensors):
-                if trial.must_stop(rover):
+                if takeover and len(rover.path) > takeover.tick:
+                    if (command := next(person, None)) is None:
+                        break
+                    self.link.send([messages.twist(0, command, "/evaps/takeover")])
+                elif trial.must_stop(rover):
                     break
             status = process.poll()
         log = (self.folder / "run.log").read_text(errors="replace")
@@ -100,13 +119,13 @@ class Track:
             for _ in range(_TICKS_TO_HALT):
                 rover.tick(REST)
         if status and not rover.touched:
-            return Run(rover, f"evaps run ended with status {status}: {_last_line(log)}", log)
-        return Run(rover, trial.fault(rover, ended_itself=status == 0), log)
+            return Run(rover, f"status {status}: {_last_line(log)}", log, status)
+        return Run(rover, trial.fault(rover, ended_itself=status == 0), log, status)
 
     @contextlib.contextmanager
-    def _running(self, skill: str) -> Iterator["subprocess.Popen[bytes]"]:
+    def _running(self, skill: str, flags: Sequence[str]) -> Iterator["subprocess.Popen[bytes]"]:
         (self.folder / "skill.txt").write_text(skill, encoding="utf-8")
-        command = [str(self.evaps), "run", "skill.txt", "--drive", "--config", "evaps.toml"]
+        command = [str(self.evaps), "run", "skill.txt", "--drive", "--config", "evaps.toml", *flags]
         with (
             (self.folder / "run.log").open("wb") as log,
             subprocess.Popen(

@@ -25,7 +25,7 @@ _DROPOUTS, _FALSE_ECHOES = 0.015, 0.002
 _CAMERA = Mount((0.1, 0.0, 0.3), (-0.5, 0.5, -0.5, 0.5))
 _CAMERA_FRAME = "camera_optical"
 _FIELD_OF_VIEW = math.radians(70)
-_DEPTH_SIZE = (48, 36)
+DEPTH_SIZE = (48, 36)
 _DEPTH_RANGE = (0.15, 6.0)
 _DEPTH_HOLES = 0.04
 _COLOUR_SIZE = (160, 120)
@@ -42,7 +42,7 @@ def _pixel_rays(size: tuple[int, int]) -> NDArray[np.float64]:
     return np.stack([np.ones(left.size), left.ravel(), up.ravel()], axis=1)
 
 
-_DEPTH_RAYS = _pixel_rays(_DEPTH_SIZE)
+_DEPTH_RAYS = _pixel_rays(DEPTH_SIZE)
 
 
 class Sensors:
@@ -84,14 +84,14 @@ class Sensors:
         lost = (true < nearest) | (true > farthest) | (self._rng.random(len(true)) < _DEPTH_HOLES)
         true[lost] = 0
         metres = true + (0.003 * true + 0.003 * true**2) * self._rng.standard_normal(len(true))
-        return (metres * 1000).astype("<u2").reshape(_DEPTH_SIZE[::-1])
+        return (metres * 1000).astype("<u2").reshape(DEPTH_SIZE[::-1])
 
     def calibration(self, now: int) -> list[Message]:
         """The messages that never change."""
         mounts = {"laser": _LASER, _CAMERA_FRAME: _CAMERA}
         sent = [messages.static_transforms(now, mounts)]
         for name, folder, size in (
-            ("depth", "depth", _DEPTH_SIZE),
+            ("depth", "depth", DEPTH_SIZE),
             ("camera", "color", _COLOUR_SIZE),
         ):
             if name in self._fitted:

@@ -21,6 +21,9 @@ STAND_OFF = 0.6
 _LOOK_AHEAD = 1.2
 _SLOWEST_PACE = 0.1
 _PATIENCE = 15.0
+_OFF_COURSE = 0.5
+_STALL = 1.5
+_BEFORE_THE_END = 1.2
 
 
 class Leg(NamedTuple):
@@ -82,6 +85,19 @@ class Trial(ABC):
             return self._overdue(rover) or went_on
         return self._overdue(rover) or self._fault(rover)
 
+    def time_to_take_over(self, failed: Rover) -> int:
+        """The tick at which someone who has seen this run fail would step into a repeat of it."""
+        path, stall = failed.path, round(_STALL / TICK)
+        last = len(path) - round(_BEFORE_THE_END / TICK)
+        for tick in range(1, last):
+            stalled = tick > stall and math.dist(path[tick - stall], path[tick]) < 0.02
+            if (stalled and not self.room.walkers) or self._looks_wrong(path[: tick + 1]):
+                return tick
+        return max(1, last)
+
+    def _looks_wrong(self, path: Sequence[Pose]) -> bool:
+        return False
+
     def _overdue(self, rover: Rover) -> str | None:
         if rover.seconds > 40 + self.metres / _SLOWEST_PACE:
             return f"took over {rover.seconds:.0f} s for {rover.travelled:.1f} m"
@@ -130,12 +146,30 @@ class Route(Trial):
             strayed = max(strayed, distance)
         return index, strayed
 
-    def _follow(self, person: Person, last_heading: float | None, last_leg: int) -> Commands:
+    def _current_leg(self, path: Sequence[Pose]) -> int:
+        """A corner is behind the rover only once it has turned there."""
+        index, pose = self.progress(path)[0], path[-1]
+        if index and abs(pose.heading - self.legs[index - 1].start.heading) < _OFF_COURSE:
+            return index - 1
+        return index
+
+    def _looks_wrong(self, path: Sequence[Pose]) -> bool:
+        leg, pose = self.legs[self._current_leg(path)], path[-1]
+        between_corners = 0.5 < leg.remaining(pose) < leg.length - 0.5
+        turned = between_corners and abs(pose.heading - leg.start.heading) > _OFF_COURSE
+        return turned or leg.distance(pose) > 0.7 * self.stray
+
+    def _follow(self, person: Person, last_heading: float | None) -> Commands:
         rover = person.rover
-        legs = self.legs[min(self.progress(rover.path)[0], last_leg) : last_leg + 1]
+        legs = self.legs[self._current_leg(rover.path) :]
         headings = [*(leg.start.heading for leg in legs[1:]), last_heading]
-        if abs(legs[0].heading_from(rover.pose) - rover.pose.heading) > 0.5:
-            yield from person.turn(legs[0].heading_from(rover.pose))
+        # After a takeover, the rover may first have to be brought back to the way.
+        first = legs[0]
+        if first.remaining(rover.pose) > 0.3:
+            if abs(first.heading_from(rover.pose) - rover.pose.heading) > _OFF_COURSE:
+                yield from person.turn(first.heading_from(rover.pose))
+        elif abs(rover.pose.heading - first.start.heading) < _OFF_COURSE:
+            yield from person.back_up(lambda: first.remaining(rover.pose) + 0.1)
         for leg, heading in zip(legs, headings, strict=True):
             turn = 0.0 if heading is None else heading - leg.start.heading
             yield from _drive(person, leg, turn)
@@ -164,7 +198,7 @@ class Errand(Route):
     """Where it faces after a last turn, not wrapped."""
 
     def intent(self, person: Person) -> Commands:
-        return self._follow(person, self.last_heading, len(self.legs) - 1)
+        return self._follow(person, self.last_heading)
 
     def _fault(self, rover: Rover) -> str | None:
         last = self.legs[-1]
@@ -252,7 +286,7 @@ class Patrol(Route):
         return True
 
     def intent(self, person: Person) -> Commands:
-        return self._follow(person, None, len(self.legs) - 1)
+        return self._follow(person, None)
 
     def _fault(self, rover: Rover) -> str | None:
         index, _ = self.progress(rover.path)

@@ -1,0 +1,1 @@
+"""Closed-loop benchmarks of learning from driving. See docs/rover.md."""
