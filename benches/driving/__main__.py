@@ -62,7 +62,7 @@ ROWS = {
     "people": Row(learner.people, (*_EIGHT_JOBS, *_CAMERA_JOBS), [0], 8, runs_evaps=False),
     **{
         model: Row(partial(rivals.tuned, model), teachings=8, runs_evaps=False)
-        for model in tables.RIVALS
+        for model in rivals.MODELS
     },
 }
 _RIVAL_TUNING = Row(learner.people, drives=[5], teachings=3, rooms=3, runs_evaps=False)
@@ -152,7 +152,7 @@ def main() -> int:
     is_report = arguments.split == "report"
     folder = arguments.results or (_CHECKOUT / "benchmark/driving" if is_report else _CACHE)
     kept = {name: Results(folder / f"{name}.jsonl") for name in ROWS}
-    clones = {name: records for name in tables.RIVALS if (records := kept[name].all())}
+    clones = {name: records for name in rivals.MODELS if (records := kept[name].all())}
 
     def section(name: str, records: list[Json]) -> str:
         return tables.section(name, records, clones if name == "learner" else {})

@@ -6,7 +6,7 @@ they need not know that a job is over: any half second of rest at the goal count
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from random import Random
@@ -18,13 +18,14 @@ from numpy.typing import NDArray
 
 from evaps_sim.client import Json
 from evaps_sim.rover import messages
-from evaps_sim.rover.physics import REST, Rover, Twist
+from evaps_sim.rover.physics import REST, TICK, Rover, Twist
 from evaps_sim.rover.product import Run
 from evaps_sim.rover.sensors import DEPTH_SIZE, Sensors
 from evaps_sim.rover.trials import Trial
 
 from .cells import Cell
 
+MODELS = ("neighbours", "mlp")
 TUNED = Path(__file__).parents[2] / "benchmark/driving/rivals.json"
 
 Array = NDArray[Any]
@@ -40,7 +41,6 @@ _TICKS_AT_GOAL, _TICKS_STUCK = 5, 40
 @dataclass(frozen=True)
 class Setting:
     model: str
-    """`neighbours` or `mlp`."""
     size: int
     """How many neighbours vote, or how many units each of two hidden layers has."""
     sectors: int
@@ -48,6 +48,8 @@ class Setting:
     """Whether distances are inverted, which stresses near things, or cut off at 3 m."""
     memory: float
     """The weight of the previous command among the features."""
+    progress: float
+    """The weight of the distance and the angle that it has been commanded since the start."""
 
 
 def _distances(reading: Array) -> Array:
@@ -62,12 +64,13 @@ def _distances(reading: Array) -> Array:
     return median
 
 
-def _features(setting: Setting, distances: Array, previous: Array) -> Array:
+def _features(setting: Setting, distances: Array, previous: Array, summed: Array) -> Array:
     centred = np.roll(distances, distances.shape[-1] // setting.sectors // 2, -1)
     nearest = centred.reshape(*distances.shape[:-1], setting.sectors, -1).min(-1)
     sensed = 1 / np.maximum(nearest, 0.3) if setting.inverse else np.minimum(nearest, 3)
     remembered = previous * (2.5, 1.0) * setting.memory
-    return np.concatenate([sensed, remembered], axis=-1, dtype=np.float32)
+    progress = summed * TICK * (0.3, 0.6) * setting.progress
+    return np.concatenate([sensed, remembered, progress], axis=-1, dtype=np.float32)
 
 
 def _modes(commands: Array) -> Array:
@@ -79,8 +82,8 @@ def _modes(commands: Array) -> Array:
 
 
 @lru_cache(maxsize=32)
-def _read(bag: Path) -> tuple[Array, Array]:
-    """Each tick's distances and command, without the hesitations, which would teach it to stall."""
+def _read(bag: Path, endless: bool) -> tuple[Array, Array]:
+    """Each tick's distances and command, without the rests that would only teach it to stall."""
     readings: list[Array] = []
     commands: list[Twist] = []
     pixels = DEPTH_SIZE[0] * DEPTH_SIZE[1]
@@ -98,7 +101,7 @@ def _read(bag: Path) -> tuple[Array, Array]:
                 readings.append(depth.reshape(DEPTH_SIZE[::-1]))
     kept = np.array([command != REST for command in commands])
     moving = np.flatnonzero(kept)
-    kept[moving[-1] :] = True
+    kept[moving[-1] + 1 :] = not endless
     for gap in np.flatnonzero(np.diff(moving) > _TICKS_OF_A_WAIT):
         kept[moving[gap] : moving[gap + 1]] = True
     return _distances(np.stack(readings)[kept]), np.array(commands)[kept]
@@ -116,7 +119,7 @@ def _neighbours(features: Array, modes: Array, size: int) -> Classifier:
 
 def _mlp(features: Array, modes: Array, size: int) -> Classifier:
     """Two hidden layers, trained by Adam on noisy inputs."""
-    steps, batch, noise, decay = 700, 128, 0.08, 1e-4
+    steps, batch, noise, decay = 500, 128, 0.08, 1e-4
     rng, centre = np.random.default_rng(0), features.mean(axis=0)
     shapes = [(features.shape[1], size), (size, size), (size, _MODES)]
     weights = [rng.standard_normal(s, np.float32) * (2 / s[0]) ** 0.5 for s in shapes]
@@ -155,8 +158,8 @@ def _mlp(features: Array, modes: Array, size: int) -> Classifier:
 
 
 class _Clone:
-    def __init__(self, setting: Setting, bags: Sequence[Path]) -> None:
-        drives = [_read(bag) for bag in bags]
+    def __init__(self, setting: Setting, bags: Sequence[Path], endless: bool) -> None:
+        drives = [_read(bag, endless) for bag in bags]
         commands = np.concatenate([given for _, given in drives])
         modes = _modes(commands)
         self._commands = np.zeros((_MODES, 2))
@@ -165,7 +168,7 @@ class _Clone:
         features = []
         for distances, given in drives:
             previous = np.vstack([given[:1], self._commands[_modes(given[:-1])]])
-            features.append(_features(setting, distances, previous))
+            features.append(_features(setting, distances, previous, given.cumsum(axis=0) - given))
         fit = _mlp if setting.model == "mlp" else _neighbours
         self._setting, self._classify = setting, fit(np.concatenate(features), modes, setting.size)
         self._first = np.median([given[0] for _, given in drives], axis=0)
@@ -174,15 +177,17 @@ class _Clone:
         rng = Random(seed)
         rover = Rover(trial.room, trial.start, rng)
         sensors = Sensors(rover, (), rng.getrandbits(32))
-        command, rested = self._first, 0
+        command, summed, rested = self._first, np.zeros(2), 0
         while not trial.must_stop(rover):
             distances = _distances(sensors.laser() if has_laser else sensors.depth())
-            command = self._commands[self._classify(_features(self._setting, distances, command))]
+            features = _features(self._setting, distances, command, summed)
+            command = self._commands[self._classify(features)]
             ahead = distances[140:221] if has_laser else distances
             twist = Twist(*command.tolist())
             if twist.linear > 0 and ahead.min() < _STOP_WITHIN:
                 twist = Twist(0, twist.angular if abs(twist.angular) > 0.3 else 0)
             rover.tick(twist)
+            summed += twist
             rested = rested + 1 if twist == REST else 0
             if rested == _TICKS_AT_GOAL and not trial.endless and not trial.fault(rover, True):
                 return Run(rover, None, "", 0)
@@ -192,7 +197,7 @@ class _Clone:
 
 
 def cloned(setting: Setting, cell: Cell) -> Json:
-    clone, runs = _Clone(setting, cell.bags()), []
+    clone, runs = _Clone(setting, cell.bags(), cell.teaching.fresh_trial(0).endless), []
     for room in range(cell.rooms):
         trial = cell.trial(room)
         run = clone.run(trial, "laser" in cell.teaching.fitted, f"{cell.teaching.seed} {room}")
@@ -201,26 +206,34 @@ def cloned(setting: Setting, cell: Cell) -> Json:
 
 
 def tuned(model: str, cell: Cell) -> Json:
-    return cloned(Setting(**json.loads(TUNED.read_text())[model]["best"]), cell)
+    choice = json.loads(TUNED.read_text())[model][cell.teaching.job]
+    return cloned(Setting(**choice["best"]), cell)
+
+
+def _best_setting(model: str, cells: Sequence[Cell]) -> Json:
+    """Tries one change at a time, and keeps each one that succeeds more often."""
+    size, other_size = {"neighbours": (5, 15), "mlp": (64, 24)}[model]
+    best = Setting(model, size, sectors=12, inverse=True, memory=0, progress=0)
+    changes: list[Json] = [{}, {"progress": 1}, {"memory": 0.4}, {"inverse": False}]
+    changes += [{"sectors": 24}, {"size": other_size}]
+    most, runs = -1, sum(cell.rooms for cell in cells)
+    for change in changes:
+        setting = replace(best, **change)
+        passed = sum(not run["fault"] for cell in cells for run in cloned(setting, cell)["runs"])
+        if passed > most:
+            best, most = setting, passed
+        if most == runs:
+            break
+    print(f"{cells[0].teaching.job}: {most} of {runs} with {best}", flush=True)
+    return {"best": asdict(best), "passed": most, "of": runs}
 
 
 def tune(cells: Sequence[Cell]) -> None:
-    """Changes one choice at a time, and keeps each change that succeeds more often."""
-    sizes = {"neighbours": (5, 15), "mlp": (64, 24)}
-    found = {}
-    for model, (size, other_size) in sizes.items():
-        best: Json = {"model": model, "size": size, "sectors": 12, "inverse": True, "memory": 0}
-        changes: list[Json] = [{}, {"memory": 0.3}, {"memory": 1}, {"inverse": False}]
-        changes += [{"sectors": 24}, {"size": other_size}]
-        most, tried = -1.0, []
-        for change in changes:
-            setting = best | change
-            runs = [run for cell in cells for run in cloned(Setting(**setting), cell)["runs"]]
-            success = round(100 * sum(not run["fault"] for run in runs) / len(runs), 1)
-            tried.append(setting | {"success": success, "runs": len(runs)})
-            print(tried[-1], flush=True)
-            if success > most:
-                best, most = setting, success
-        found[model] = {"best": best, "tried": tried}
+    """Chooses each rival's setting for each job."""
+    found = json.loads(TUNED.read_text()) if TUNED.exists() else {}
+    for job in dict.fromkeys(cell.teaching.job for cell in cells):
+        for model in MODELS:
+            of_job = [cell for cell in cells if cell.teaching.job == job]
+            found.setdefault(model, {})[job] = _best_setting(model, of_job)
     TUNED.parent.mkdir(parents=True, exist_ok=True)
     TUNED.write_text(json.dumps(found, indent=1) + "\n")

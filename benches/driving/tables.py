@@ -7,8 +7,6 @@ from evaps_sim.client import Json
 
 from .learner import statements, written_by_hand
 
-RIVALS = ("neighbours", "mlp")
-
 
 def _runs(records: Iterable[Json]) -> list[Json]:
     return [run for record in records for run in record["runs"]]

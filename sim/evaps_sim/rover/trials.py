@@ -82,7 +82,7 @@ class Trial(ABC):
             return f"ended by itself after {rover.travelled:.1f} m, and should go on until stopped"
         if not self.endless and not ended_itself:
             went_on = f"went on to {rover.travelled:.1f} m, where {self.metres:.1f} m were meant"
-            return self._overdue(rover) or went_on
+            return self._overdue(rover) or self._strayed(rover) or went_on
         return self._overdue(rover) or self._fault(rover)
 
     def time_to_take_over(self, failed: Rover) -> int:
@@ -97,6 +97,9 @@ class Trial(ABC):
 
     def _looks_wrong(self, path: Sequence[Pose]) -> bool:
         return False
+
+    def _strayed(self, rover: Rover) -> str | None:
+        return None
 
     def _overdue(self, rover: Rover) -> str | None:
         if rover.seconds > 40 + self.metres / _SLOWEST_PACE:
