@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 pub use pose::Pose;
 pub use ranges::{BEARINGS, Ranges, Sector, Statistic};
+use smallvec::SmallVec;
 pub use wall::{Side, Wall};
 
 use crate::domain::{Action, Percepts};
@@ -25,6 +26,9 @@ pub struct Senses {
     pub camera: Option<Picture>,
     /// The domain's hand-written percepts.
     pub percepts: Percepts,
+    /// For each percept that is a limit on a distance, the metres by which it holds (above zero)
+    /// or fails. NaN, or past the end, for the others. It shows a person who stopped just short.
+    pub margins: SmallVec<[f32; 4]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
