@@ -39,6 +39,8 @@ def load(description: Path) -> Grid:
         text = description.read_text(encoding="utf-8-sig")
         keys = dict(re.findall(r"""^(\w+):[ \t]*["']?([^"'#\n]*[^"'#\s])""", text, re.MULTILINE))
         resolution = float(keys["resolution"])
+        if not 0.001 <= resolution <= 1:
+            raise Failure(f"{description} has a resolution of {resolution}; give 0.001 to 1 m")
         grey = np.asarray(Image.open(description.parent / keys["image"]).convert("L"))
     except KeyError as key:
         raise Failure(f"{description} has no {key}; name a map server's YAML file") from None

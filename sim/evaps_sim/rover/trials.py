@@ -206,15 +206,17 @@ class Errand(Route):
     def _fault(self, rover: Rover) -> str | None:
         last = self.legs[-1]
         short = last.remaining(rover.pose)
+        if strayed := self._strayed(rover):
+            return strayed
         if self.progress(rover.path)[0] < len(self.legs) - 1:
-            return self._strayed(rover) or f"ended early, after {rover.travelled:.1f} m"
+            return f"ended early, after {rover.travelled:.1f} m"
         if abs(short) > self.short_or_long:
             return f"ended {abs(short):.2f} m {'short' if short > 0 else 'too far'}"
         wanted = last.start.heading if self.last_heading is None else self.last_heading
         askew = math.degrees(rover.pose.heading - wanted)
         if abs(askew) > 25:
             return f"ended facing {abs(askew):.0f} deg too far {'left' if askew > 0 else 'right'}"
-        return self._strayed(rover)
+        return None
 
 
 @dataclass(frozen=True)

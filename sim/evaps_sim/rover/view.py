@@ -1,6 +1,8 @@
 """A room seen from above."""
 
+import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 from PIL import Image, ImageDraw
 
@@ -9,6 +11,7 @@ from .physics import RADIUS, Rover
 from .room import Point
 
 _FLOOR, _SOLID, _MEANT, _PATH, _WALKER = "#f4f2ec", "#3c4450", "#8fce9b", "#2468d6", "#d9822b"
+_METRES_PER_ROW = 0.45
 
 
 def _hex(colour: Colour) -> str:
@@ -46,3 +49,24 @@ def from_above(rover: Rover, meant: Sequence[Point] = (), size: int = 480) -> Im
     disc(rover.pose, RADIUS, _PATH)
     draw.line(pixels([rover.pose, rover.pose.ahead(RADIUS)]), _FLOOR, 2)
     return picture
+
+
+def as_text(rover: Rover) -> list[str]:
+    """The room's outlines and the rover's path, from S to E, in characters."""
+    marks: dict[tuple[int, int], str] = {}
+
+    def mark(x: float, y: float, character: str) -> None:
+        marks[round(-y / _METRES_PER_ROW), round(2 * x / _METRES_PER_ROW)] = character
+
+    for block in rover.room.blocks:
+        corners = block.corners()
+        for (x0, y0), (x1, y1) in pairwise([*corners, corners[0]]):
+            steps = math.ceil(4 * math.hypot(x1 - x0, y1 - y0) / _METRES_PER_ROW)
+            for step in range(steps):
+                mark(x0 + (x1 - x0) * step / steps, y0 + (y1 - y0) * step / steps, "#")
+    for pose in rover.path:
+        mark(pose.x, pose.y, ".")
+    mark(*rover.path[0][:2], "S")
+    mark(*rover.pose[:2], "E")
+    rows, columns = (range(min(axis), max(axis) + 1) for axis in zip(*marks, strict=True))
+    return ["".join(marks.get((row, column), " ") for column in columns) for row in rows]
