@@ -8,6 +8,7 @@ pub mod domain;
 pub mod dsl;
 pub mod error;
 pub mod example;
+pub mod learn;
 pub mod picture;
 pub mod senses;
 pub mod skill;

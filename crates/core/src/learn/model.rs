@@ -1,0 +1,114 @@
+//! Finding the best way to cut the drives, and the best program for that cut.
+
+use super::cut::{Cutting, Symbol, Waits, is_paused_leg};
+use super::evidence::{Ends, Evidence, Motions};
+use super::fit::Fitted;
+use super::structure::propose;
+use super::trigger::Trigger;
+
+/// How many skeletons are fitted in full.
+const FITTED: usize = 12;
+
+/// A change to a cutting, and the nats that each motion costs which the change shows or hides.
+type Variation = (fn(Cutting) -> Cutting, f32);
+
+const VARIATIONS: [Variation; 5] = [
+    (|it| Cutting { nets_reversals: true, ..it }, 6.0),
+    (|it| Cutting { waits: Waits::ForChange, ..it }, 6.0),
+    (|it| Cutting { waits: Waits::Timed, ..it }, 5.0),
+    (|it| Cutting { keeps_evasions: true, ..it }, 4.0),
+    (|it| Cutting { is_coarse: true, ..it }, 6.0),
+];
+
+pub(super) struct Model {
+    pub fitted: Fitted,
+    /// What makes the robot stand still within a leg.
+    pub pause: Option<Trigger>,
+    pub cost: f32,
+}
+
+pub(super) struct Search<'a> {
+    pub evidence: &'a Evidence<'a>,
+    /// Whether the program has to be one of actions and percepts alone.
+    pub is_stepped: bool,
+    pub expired: &'a dyn Fn() -> bool,
+}
+
+impl Search<'_> {
+    /// The best program for the drives that `includes`, under one cutting.
+    pub fn model(&self, cutting: Cutting, includes: &dyn Fn(usize) -> bool) -> Option<Model> {
+        let all = self.evidence.motions(cutting);
+        let drives = all
+            .iter()
+            .enumerate()
+            .filter(|(drive, motions)| includes(*drive) && !motions.is_empty());
+        let drives: Vec<&Motions> = drives.map(|(_, motions)| motions).collect();
+        let tokens = drives
+            .iter()
+            .map(|motions| motions.iter().map(|it| (it.span.symbol, it.span.length)).collect());
+        let mut best: Option<Fitted> = None;
+        for proposal in propose(&tokens.collect::<Vec<_>>(), FITTED, !self.is_stepped, self.expired)
+        {
+            if best.is_some() && (self.expired)() {
+                break;
+            }
+            let fitted = Fitted::new(self.evidence, proposal, &drives, !self.is_stepped);
+            best =
+                best.into_iter().chain(fitted).min_by(|one, other| one.cost.total_cmp(&other.cost));
+        }
+        let fitted = best?;
+        let (cost, pause) = match cutting.waits {
+            Waits::Pausing => self.pause(cutting, includes).map(|(cost, it)| (cost, Some(it)))?,
+            _ => (0.0, None),
+        };
+        Some(Model { cost: fitted.cost + cost, fitted, pause })
+    }
+
+    /// The condition that begins the waits within legs, and the cost of their beginnings and ends.
+    fn pause(&self, cutting: Cutting, includes: &dyn Fn(usize) -> bool) -> Option<(f32, Trigger)> {
+        let (mut legs, mut waits) = (Ends::default(), Ends::default());
+        let drives = self.evidence.motions(Cutting { waits: Waits::ForChange, ..cutting });
+        for (_, motions) in drives.iter().enumerate().filter(|(drive, _)| includes(*drive)) {
+            let runs: Vec<_> = motions.iter().map(|motion| motion.course.run.clone()).collect();
+            let is_paused = |at: usize| runs.get(at..at + 3).is_some_and(is_paused_leg);
+            for at in (0..runs.len()).filter(|at| is_paused(*at)) {
+                legs.stopped.push(motions[at].clone());
+                waits.stopped.push(motions[at + 1].clone());
+                legs.passed.extend((!is_paused(at + 2)).then(|| motions[at + 2].clone()));
+            }
+        }
+        let begins = self.evidence.trigger(legs.stopped.first()?.span.symbol, &legs, None)?;
+        let ends = self.evidence.trigger(Symbol::Wait, &waits, Some(begins.rule.signal))?;
+        Some((begins.cost + ends.cost, begins))
+    }
+}
+
+/// Tries each variation in turn, and keeps it where `judge` then gives a lower cost.
+pub(super) fn best_cutting<T>(
+    evidence: &Evidence<'_>,
+    mut judge: impl FnMut(Cutting) -> Option<(f32, T)>,
+) -> Option<(Cutting, T)> {
+    let runs =
+        |cutting: Cutting| evidence.paths.iter().map(|path| cutting.cut(path)).collect::<Vec<_>>();
+    let count = |cutting: Cutting| runs(cutting).iter().map(Vec::len).sum::<usize>() as f32;
+    let (mut cutting, mut best) = (Cutting::default(), judge(Cutting::default()));
+    for (vary, each) in VARIATIONS {
+        let varied = vary(cutting);
+        let hidden = count(cutting) - count(varied);
+        // Waits that only pause a leg are explained too, so they count as shown.
+        let pausing = Some(Cutting { waits: Waits::Pausing, ..varied }).filter(|pausing| {
+            varied.waits == Waits::ForChange
+                && cutting.waits == Waits::None
+                && runs(*pausing) != runs(varied)
+        });
+        let rivals = [Some(varied), pausing].into_iter().flatten().filter(|_| hidden != 0.0);
+        let judged = rivals.filter_map(|rival| Some((rival, judge(rival)?)));
+        if let Some((rival, (cost, found))) =
+            judged.min_by(|one, other| one.1.0.total_cmp(&other.1.0))
+            && best.as_ref().is_none_or(|best| cost + each * hidden < best.0)
+        {
+            (cutting, best) = (rival, Some((cost, found)));
+        }
+    }
+    best.map(|(_, found)| (cutting, found))
+}

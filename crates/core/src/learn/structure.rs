@@ -1,0 +1,106 @@
+//! Proposing skeletons for the drives' strings of motions, by a best-first local search.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+
+use super::align::{Automaton, Event, Token};
+use super::cut::Symbol;
+use super::skeleton::{self, Body, Node};
+
+/// How many skeletons are edited, how many drives start the search, and how many judge it.
+const EXPANSIONS: usize = 14;
+const SEEDS: usize = 6;
+const JUDGES: usize = 12;
+/// A skeleton of more statements is only folded: it has too many neighbours, and is a transcript.
+const MAX_EDITED: usize = 14;
+/// A skeleton that trails the best by this many nats, and this many for each motion, cannot win.
+const TRAILING: (f32, f32) = (10.0, 0.25);
+
+/// A skeleton, and each drive's way through it.
+pub(super) struct Proposal {
+    pub body: Body,
+    pub alignments: Vec<Vec<Event>>,
+}
+
+/// Up to `count` skeletons of which the drives use every part, the most promising first.
+pub(super) fn propose(
+    drives: &[Vec<Token>],
+    count: usize,
+    may_be_endless: bool,
+    expired: &dyn Fn() -> bool,
+) -> Vec<Proposal> {
+    let alphabet = BTreeSet::from_iter(drives.iter().flatten().map(|(symbol, _)| *symbol));
+    let alphabet: Vec<Symbol> = alphabet.into_iter().collect();
+    let judges: Vec<&Vec<Token>> =
+        drives.iter().step_by(drives.len().div_ceil(JUDGES).max(1)).collect();
+    let weight = drives.len() as f32 / judges.len() as f32;
+    let (mut seen, mut open, mut closed) = (FxHashSet::default(), Vec::new(), Vec::new());
+    let mut pending = seeds(drives);
+    for _ in 0..=EXPANSIONS {
+        for body in pending.drain(..) {
+            if skeleton::is_canonical(&body, may_be_endless) && seen.insert(body.clone()) {
+                let automaton = Automaton::new(&body);
+                let fit: f32 = judges.iter().map(|tokens| automaton.cost(tokens)).sum();
+                open.push((skeleton::cost(&body) + weight * fit, body));
+            }
+        }
+        open.sort_by(|one: &(f32, Body), other| other.0.total_cmp(&one.0));
+        let Some((cost, body)) = open.pop() else { break };
+        if !expired() {
+            pending = match skeleton::size(&body) {
+                0..=MAX_EDITED => skeleton::edits(&body, &alphabet),
+                _ => skeleton::foldings(&body),
+            };
+        }
+        closed.push((cost, body));
+    }
+    closed.extend(open);
+    closed.sort_by(|one, other| one.0.total_cmp(&other.0));
+    let motions = drives.iter().map(Vec::len).sum::<usize>() as f32;
+    let shown = closed.into_iter().filter_map(|(cost, body)| {
+        let automaton = Automaton::new(&body);
+        let alignments = drives.iter().map(|tokens| automaton.events(tokens)).collect();
+        Some((cost, Proposal { body, alignments })).filter(|(_, proposal)| proposal.is_shown())
+    });
+    let mut best = None;
+    let close = shown.take_while(|(cost, _)| {
+        *cost <= *best.get_or_insert(*cost) + TRAILING.0 + TRAILING.1 * motions
+    });
+    close.take(count).map(|(_, proposal)| proposal).collect()
+}
+
+/// The drives as they are, two of them joined by a branch, and their beginnings as endless loops.
+fn seeds(drives: &[Vec<Token>]) -> Vec<Body> {
+    let mut strings: Vec<Body> = Vec::new();
+    for tokens in drives {
+        let string = tokens.iter().map(|(symbol, _)| Node::Leaf(*symbol)).collect();
+        if strings.len() < SEEDS && !strings.contains(&string) {
+            strings.push(string);
+        }
+    }
+    let mut seeds = strings.clone();
+    for (index, string) in strings.iter().enumerate() {
+        seeds.extend(skeleton::foldings(string));
+        seeds.extend(strings[..index].iter().map(|other| skeleton::either(string, other)));
+        seeds.extend(
+            (2..string.len().min(9)).map(|end| vec![Node::Endless(string[..end].to_vec())]),
+        );
+    }
+    seeds
+}
+
+impl Proposal {
+    /// Whether each leaf was driven, each branch taken both ways, and each loop driven round.
+    fn is_shown(&self) -> bool {
+        let has = |event: Event| self.alignments.iter().any(|events| events.contains(&event));
+        skeleton::nodes(&self.body).into_iter().enumerate().all(|(id, node)| match node {
+            Node::Leaf(_) => has(Event::Matched(id)),
+            Node::Branch(..) => has(Event::Decided(id, true)) && has(Event::Decided(id, false)),
+            Node::Loop(body) | Node::Endless(body) => self.alignments.iter().any(|events| {
+                let count = |leaf| events.iter().filter(|it| **it == Event::Matched(leaf)).count();
+                (id + 1..=id + skeleton::size(body)).any(|leaf| count(leaf) >= 2)
+            }),
+        })
+    }
+}
