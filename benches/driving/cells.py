@@ -55,7 +55,7 @@ class Cell:
     def bags(self) -> list[Path]:
         """One for each drive, so that a longer teaching begins with a shorter one's bags."""
         teaching = self.teaching
-        folder = self.bag_cache / digest(_simulator_source() + repr(teaching).encode())
+        folder = self.bag_cache / _simulator_digest() / digest(repr(teaching).encode())
         folder.mkdir(parents=True, exist_ok=True)
         stem = f"{teaching.job}-{teaching.habit}-{teaching.seed}"
         bags = [folder / f"{stem}-{number}.mcap" for number in range(self.drives)]
@@ -94,9 +94,9 @@ def digest(data: bytes) -> str:
 
 
 @cache
-def _simulator_source() -> bytes:
+def _simulator_digest() -> str:
     files = sorted(Path(rover.__file__).parent.glob("*.py"))
-    return b"".join(file.read_bytes() for file in files if file.stem not in _NOT_IN_BAGS)
+    return digest(b"".join(file.read_bytes() for file in files if file.stem not in _NOT_IN_BAGS))
 
 
 class Results:
