@@ -9,6 +9,7 @@ mod manuals;
 mod output;
 mod run;
 mod serve;
+mod store;
 mod synth;
 mod teach;
 
@@ -33,6 +34,7 @@ enum Command {
     Run(run::Args),
     Export(export::Args),
     Desensitize(desensitize::Args),
+    Store(store::Args),
     CheckConfig(check_config::Args),
     Doctor(doctor::Args),
     /// Write the manual pages and shell completions
@@ -51,6 +53,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Run(args) => run::run(&args),
         Command::Export(args) => export::run(&args),
         Command::Desensitize(args) => desensitize::run(&args),
+        Command::Store(args) => store::run(&args),
         Command::CheckConfig(args) => check_config::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Manuals(args) => manuals::run(args),

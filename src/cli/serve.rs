@@ -5,11 +5,13 @@ use std::process::ExitCode;
 
 use evaps_core::error::Result;
 
+pub(super) const USUAL_CONFIG: &str = "/etc/evaps/evaps.toml";
+
 /// Run the daemon, until SIGTERM or Ctrl-C; SIGHUP reloads it
 #[derive(clap::Args)]
 pub struct Args {
     /// The config
-    #[arg(long, value_name = "FILE", default_value = "/etc/evaps/evaps.toml")]
+    #[arg(long, value_name = "FILE", default_value = USUAL_CONFIG)]
     config: PathBuf,
 }
 

@@ -3,7 +3,7 @@
 
 use base64::Engine as _;
 use evaps_core::domain::Domain;
-use evaps_daemon::Store;
+use evaps_daemon::store::Store;
 use evaps_testkit::PATIENCE;
 use evaps_testkit::photos::{Photo, compressed, file, hidden, photos, rgb8};
 use image::{ImageFormat, RgbImage};
@@ -99,12 +99,10 @@ fn every_picture_that_leaves_the_daemon_or_reaches_its_disk_has_its_faces_covere
         .collect();
     assert_eq!(files, ["domain.toml", "evaps.toml", "log", "reserve", "store.redb"]);
     let store = Store::open(&rig.path("state"), u64::MAX, &domain).unwrap();
-    assert_eq!(store.skills().unwrap(), [("greet".to_owned(), 1)]);
-    let stored = store.examples(&"greet".parse().unwrap(), usize::MAX).unwrap();
+    assert_eq!(store.skills().unwrap().iter().map(|skill| skill.examples).sum::<usize>(), 1);
+    let stored = store.steps(&"greet".parse().unwrap(), usize::MAX).unwrap();
     assert_eq!(assert_steps_covered(&json!(stored[0].steps), &photos, "disk"), pictures);
     assert!(
-        !json!(store.latest_program(None).unwrap().unwrap().examples)
-            .to_string()
-            .contains("base64")
+        !json!(store.latest_result(None).unwrap().unwrap().examples).to_string().contains("base64")
     );
 }

@@ -2,9 +2,9 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::Command;
 
 use evaps_robot::bus::{self, Session};
+pub use evaps_testkit::finished;
 use evaps_testkit::{Guard, PATIENCE, evaps, free_endpoint, wait_for};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -64,12 +64,6 @@ impl Rig {
     pub fn evaps(&self, words: &[&str]) -> (i32, String, String) {
         finished(evaps().current_dir(&self.folder).args(words))
     }
-}
-
-pub fn finished(command: &mut Command) -> (i32, String, String) {
-    let output = command.output().unwrap();
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    (output.status.code().unwrap(), out, err)
 }
 
 pub fn payloads(session: &Session, key: String) -> flume::Receiver<Vec<u8>> {

@@ -3,6 +3,8 @@
 mod commands;
 mod fleet;
 mod jobs;
+mod released;
 mod store;
 mod systemd;
+mod upkeep;
 mod world;

@@ -165,6 +165,15 @@ fn a_reload_applies_a_sound_config_and_keeps_the_old_for_a_faulty_one() {
 }
 
 #[test]
+fn the_unit_for_nvidia_has_the_modules_loaded_before_it_starts() {
+    let unit = std::fs::read_to_string(checkout().join("systemd/nvidia.conf")).unwrap();
+    for key in ["Wants=", "After="] {
+        let line = unit.lines().find(|line| line.starts_with(key)).unwrap();
+        assert!(line.contains("modprobe@nvidia_uvm.service"), "{line}");
+    }
+}
+
+#[test]
 fn a_client_is_ready_before_its_router_and_stops_without_it() {
     let router = free_endpoint();
     let setup = Setup::new(&format!(

@@ -13,6 +13,9 @@ pub struct Answer {
     pub result: ResultDocument,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skill: Option<SkillName>,
+    /// The number under which the skill's best program is stored, for `approve`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skill_version: Option<u64>,
     /// The networks that took part.
     pub bundle: Option<String>,
     /// The release of evaps.
@@ -35,6 +38,7 @@ impl Answer {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             time: Stamp::now().sec.into(),
             skill: None,
+            skill_version: None,
             assisted_by: None,
             not_stored: None,
         }

@@ -7,14 +7,15 @@ mod answer;
 mod config;
 mod fleet;
 mod health;
+mod http;
 mod jobs;
 mod metrics;
 mod parts;
+mod process;
 mod query_server;
-mod service;
 mod stats;
 mod status;
-mod store;
+pub mod store;
 pub mod teaching;
 mod worker;
 
@@ -33,13 +34,12 @@ use evaps_robot::bus::Session;
 use evaps_vision::privacy::Gate;
 pub use health::{Health, Pulse, TICK};
 pub use jobs::Jobs;
-use metrics::MetricsServer;
 use parking_lot::{Mutex, RwLock};
 use parts::{Parts, Tools};
+pub use process::serve;
 use query_server::QueryServer;
-pub use service::serve;
 pub use stats::{Counter, GateMeter, Stats};
-pub use store::{ProgramRecord, Store};
+use store::Store;
 use teaching::Teaching;
 use worker::Worker;
 use zenoh::Wait;
@@ -89,7 +89,7 @@ pub struct Daemon {
     shared: Arc<Shared>,
     worker: Option<JoinHandle<()>>,
     query_server: Option<QueryServer>,
-    _metrics: Option<MetricsServer>,
+    _metrics: Option<http::Server>,
     /// Last, so that the others can take their leave over it.
     _closer: Closer,
 }
@@ -111,7 +111,7 @@ impl Daemon {
         let Parts { config, domain, runtime, bundle, tools } = Parts::load(config)?;
         let store = Arc::new(Store::open(&config.state_dir, config.limits.store_bytes(), &domain)?);
         let stats = Arc::<Stats>::default();
-        let metrics = config.metrics.listen.map(|at| MetricsServer::start(at, stats.clone()));
+        let metrics = config.metrics.listen.map(|at| metrics::serve(at, stats.clone()));
         let metrics = metrics.transpose()?;
         loaded(&config);
         let closer = Closer(config.zenoh.open()?);

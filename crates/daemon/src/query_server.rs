@@ -175,15 +175,15 @@ fn program(shared: &Shared, json: &[u8]) -> Result<Vec<u8>> {
     {
         return Ok(json_bytes(&answer));
     }
-    let Some(record) = shared.context().store.latest_program(request.skill.as_ref())? else {
+    let Some(record) = shared.context().store.latest_result(request.skill.as_ref())? else {
         let whose =
             request.skill.map(|skill| format!(" for the skill {skill}")).unwrap_or_default();
         return Err(Error::not_found(format!("there is no program{whose} yet; synthesize one")));
     };
     if !request.examples {
-        return Ok(record.answer);
+        return Ok(record.answer.into_bytes());
     }
-    let mut answer: Map<String, Value> = text::from_json(&record.answer)?;
+    let mut answer: Map<String, Value> = text::from_json(record.answer.as_bytes())?;
     answer.insert("examples".to_owned(), json!(record.examples));
     Ok(json_bytes(&answer))
 }

@@ -31,6 +31,7 @@ impl Shared {
         let mut status = context.stats.values();
         status.extend(self.teaching.read().status());
         let mut warnings: Vec<Value> = self.notice.lock().iter().map(|text| json!(text)).collect();
+        warnings.extend(context.store.check().err().map(|error| error.message.into()));
         let privacy = match context.config.privacy.mode {
             Mode::Mask if context.is_masking => "mask",
             Mode::Mask => {

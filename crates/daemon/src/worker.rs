@@ -19,6 +19,7 @@ use zenoh::qos::{CongestionControl, Priority};
 
 use super::jobs::{Job, Work};
 use super::parts::Tools;
+use super::store::Version;
 use super::{Answer, Context, Counter, GateMeter, Pulse, Shared, fleet};
 
 /// Pictures only help repair, so a job reads this much of them at most, in half of its time.
@@ -117,7 +118,7 @@ impl Worker {
         let document = match &job.work {
             Work::Task(json) | Work::Guest(json, _) => TaskDocument::parse(json)?,
             Work::Skill(skill) => {
-                let mut examples = self.context.store.examples(skill, STORED_PICTURE_BYTES)?;
+                let mut examples = self.context.store.steps(skill, STORED_PICTURE_BYTES)?;
                 if examples.is_empty() {
                     let error = format!("the skill {skill} has no examples; teach it some first");
                     return Err(Error::not_found(error));
@@ -241,7 +242,8 @@ impl Worker {
     fn keep(&self, answer: &mut Answer, task: TaskDocument) {
         self.pulse.beat();
         let store = &self.context.store;
-        let stored = store.add_program(answer.skill.as_ref(), &json_bytes(answer), task.examples);
+        let version = Version::of(&answer.result).filter(|_| answer.skill.is_some());
+        let stored = store.add_result(answer, task.examples, version);
         answer.not_stored = stored.err().map(|error| {
             self.counters.not_stored.inc();
             tracing::warn!("a program is not stored: {error}");

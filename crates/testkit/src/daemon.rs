@@ -14,10 +14,11 @@ use evaps_vision::document::ToDocument;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use zenoh::Wait;
+use zenoh::qos::CongestionControl;
 use zenoh::query::{ConsolidationMode, Query};
 
 use crate::grid::{self, Grid};
-use crate::{Guard, PATIENCE, evaps, free_endpoint, wait_for};
+use crate::{Guard, PATIENCE, evaps, finished, free_endpoint, wait_for};
 
 pub const WORLD: &str = "worlds/grid";
 
@@ -67,6 +68,11 @@ impl Setup {
         command.arg("serve").arg("--config").arg(self.path("evaps.toml"));
         command.stderr(File::create(self.path("log")).unwrap());
         command
+    }
+
+    /// Runs a command in the daemon's folder. Returns its status, its output and its messages.
+    pub fn evaps(&self, words: &[&str]) -> (i32, String, String) {
+        finished(evaps().current_dir(&self.folder).args(words))
     }
 
     pub fn log(&self) -> String {
@@ -134,6 +140,11 @@ impl Client {
 
     pub fn ask(&self, name: &str, payload: impl ToString) -> Value {
         self.send(name, payload).reply()
+    }
+
+    pub fn put(&self, name: &str, bytes: impl Into<Vec<u8>>) {
+        let put = self.session.put(self.key(name), bytes.into());
+        put.congestion_control(CongestionControl::Block).wait().unwrap();
     }
 
     pub fn status(&self) -> Value {

@@ -64,6 +64,13 @@ pub fn evaps() -> Command {
     Command::new(std::env::var_os("CARGO_BIN_EXE_evaps").expect("a test of the package `evaps`"))
 }
 
+/// Runs a command to its end. Returns its status, its output and its messages.
+pub fn finished(command: &mut Command) -> (i32, String, String) {
+    let output = command.output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    (output.status.code().unwrap(), out, err)
+}
+
 /// A loopback port that was free a moment ago.
 pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()

@@ -2,12 +2,14 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
-use redb::Database;
 
-const CACHE_BYTES: usize = 4 << 20;
+use super::fault::{Fault, disk_is_full};
+
+pub const FILE_NAME: &str = "store.redb";
 /// Opening after a power cut writes a little, and so does removing an example.
 const RESERVE_BYTES: u64 = 1 << 20;
 
@@ -31,39 +33,34 @@ impl Disk {
     }
 
     pub fn file(&self) -> PathBuf {
-        self.folder.join("store.redb")
+        self.folder.join(FILE_NAME)
     }
 
-    pub fn open(&self) -> Result<Database, redb::Error> {
-        if !self.file().try_exists()? {
-            self.create()?;
-        }
-        self.release_reserve_if_full();
-        Ok(Database::builder().set_cache_size(CACHE_BYTES).open(self.file())?)
+    /// Where a new store is made, so that a half-made file is never taken for one.
+    pub fn draft(&self) -> PathBuf {
+        self.folder.join("store.new")
     }
 
-    /// Under another name first, so that a half-made file is never taken for a store.
-    fn create(&self) -> Result<(), redb::Error> {
-        let new = self.folder.join("store.new");
-        File::create(&new)?;
-        Database::create(&new)?.close()?;
-        fs::rename(new, self.file())?;
-        Ok(File::open(&self.folder)?.sync_all()?)
+    /// The file's inode, which changes when a backup is restored.
+    pub fn identity(&self) -> Result<u64> {
+        let file = self.file();
+        fs::metadata(&file).map(|file| file.ino()).map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => Error::internal(format!(
+                "the store {} has been deleted or moved away; put it back, use `evaps store \
+                 restore`, or restart the daemon to start afresh",
+                file.display()
+            )),
+            _ => Fault::from(cause).explain(&file),
+        })
     }
 
     /// Refuses to write `bytes` where that would leave no room to recover in.
-    pub fn make_room(&self, bytes: u64) -> Result<()> {
-        if self.keep_reserve().is_ok() && self.free_bytes() >= bytes + RESERVE_BYTES {
-            return Ok(());
+    pub fn make_room(&self, bytes: u64) -> Result<(), Fault> {
+        self.keep_reserve()?;
+        if self.free_bytes() < bytes + RESERVE_BYTES {
+            return Err(Fault::Refused(disk_is_full(&self.file())));
         }
-        Err(self.full())
-    }
-
-    pub fn full(&self) -> Error {
-        Error::too_large(format!(
-            "the disk of {} is full; free some space, or remove examples",
-            self.folder.display()
-        ))
+        Ok(())
     }
 
     pub fn release_reserve_if_full(&self) {

@@ -1,74 +1,90 @@
-//! Examples by skill, and programs, in one redb file. A call that returns has reached the disk.
+//! Examples and programs by skill, in one file. A call that returns has reached the disk.
 
+mod catalog;
 mod disk;
 mod examples;
-mod tables;
+mod fault;
+mod file;
+mod format1;
+mod overlay;
+mod programs;
+mod record;
+mod steps;
+pub mod upkeep;
 
-use std::io::ErrorKind;
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use catalog::Catalog;
 use disk::Disk;
 use evaps_core::domain::Domain;
 use evaps_core::error::{Error, Result};
-use evaps_core::example::{MAX_EXAMPLES, MAX_STEPS};
-use evaps_core::text;
 use evaps_robot::sensing::SkillName;
-use evaps_vision::document::ExampleDocument;
-use examples::{adapt, without_pictures};
+pub use examples::{Content, Removed, StoredExample, Which};
+use fault::Fault;
+use file::{Draft, Reader, Writer};
 use parking_lot::Mutex;
-use redb::{Database, ReadTransaction, ReadableDatabase, ReadableTable};
-use tables::{EXAMPLES, PICTURED, PROGRAMS, Tables, footprint, of_skill, pack, unpack};
-
-/// How many programs of each skill are kept. Tasks with no skill count as one more.
-const KEPT_PROGRAMS: usize = 20;
+pub use programs::{ProgramRecord, Version};
+use redb::Database;
 
 pub struct Store {
     /// `None` after a failed write, which redb only recovers from by opening the file again.
-    database: Mutex<Option<Database>>,
+    open: Mutex<Option<Open>>,
+    /// What was found wrong with the file of this identity, which is then not touched again.
+    damage: Mutex<Option<(u64, Error)>>,
     disk: Disk,
+    domain: Mutex<Arc<Domain>>,
     quota: AtomicU64,
     used: AtomicU64,
-    /// The domain's. Each example is kept with those that it was taught with.
-    percepts: Mutex<Vec<String>>,
+    changes: AtomicU64,
 }
 
-/// A program as it was answered, and the examples that it came from, without their pictures.
-pub struct ProgramRecord {
-    pub answer: Vec<u8>,
-    pub examples: Vec<ExampleDocument>,
+struct Open {
+    database: Database,
+    catalog: Catalog,
+    identity: u64,
 }
 
-/// A request that cannot be met, or a database that failed.
-enum Fault {
-    Refused(Error),
-    Database(redb::Error),
-}
-
-impl<E: Into<redb::Error>> From<E> for Fault {
-    fn from(cause: E) -> Self {
-        Self::Database(cause.into())
-    }
+#[derive(Clone, Debug, PartialEq)]
+pub struct SkillSummary {
+    pub name: SkillName,
+    pub examples: usize,
+    /// The number of its newest version.
+    pub latest: Option<u64>,
+    pub approved: Option<u64>,
 }
 
 impl Store {
-    /// Makes the folder and the store if there are none. `quota` is in bytes.
+    /// Makes the folder and the store if there are none, and migrates an older store. `quota` is
+    /// in bytes.
     pub fn open(folder: &Path, quota: u64, domain: &Domain) -> Result<Self> {
         let disk = Disk::lock(folder)?;
+        let file = disk.file();
+        let create = || match file.try_exists()? {
+            true => Ok(()),
+            false => Draft::write(disk.draft(), |_| Ok(()))?.0.publish(&file),
+        };
+        create().map_err(|fault| fault.explain(&file))?;
         let store = Self {
-            database: Mutex::new(None),
+            open: Mutex::default(),
+            damage: Mutex::default(),
             disk,
+            domain: Mutex::new(Arc::new(domain.clone())),
             quota: quota.into(),
             used: 0.into(),
-            percepts: Mutex::new(domain.percepts.to_vec()),
+            changes: 0.into(),
         };
-        store.read(|_| Ok(()))?;
+        store.read(|_, _| Ok(()))?;
         Ok(store)
     }
 
     pub fn configure(&self, quota: u64, domain: &Domain) {
         self.quota.store(quota, Ordering::Relaxed);
-        *self.percepts.lock() = domain.percepts.to_vec();
+        *self.domain.lock() = Arc::new(domain.clone());
+        // What is derived from the recordings changes with the domain.
+        self.changes.fetch_add(1, Ordering::Relaxed);
     }
 
     /// What counts against the quota.
@@ -76,147 +92,40 @@ impl Store {
         self.used.load(Ordering::Relaxed)
     }
 
-    /// Returns how many examples the skill has now.
-    pub fn add(&self, skill: &SkillName, example: &ExampleDocument) -> Result<usize> {
-        let percepts = self.percepts.lock().clone();
-        let plain = pack(&(&percepts, without_pictures(example.clone())))?;
-        let whole = pack(&(&percepts, example))?;
-        let entries = [Some((EXAMPLES, &plain)), (whole != plain).then_some((PICTURED, &whole))];
-        let bytes = entries.iter().flatten().map(|(_, value)| footprint(value.len())).sum();
-        self.disk.make_room(bytes)?;
-        self.write(|tables| {
-            let count = tables.numbers(EXAMPLES, skill.as_str())?.len();
-            if count >= MAX_EXAMPLES {
-                return Err(Fault::Refused(Error::too_large(format!(
-                    "the skill {skill} is at the limit of {MAX_EXAMPLES} examples; remove some"
-                ))));
-            }
-            self.check_quota(tables.used + bytes)?;
-            let key = (skill.as_str(), tables.next_number());
-            for (table, value) in entries.into_iter().flatten() {
-                tables.insert(table, key, value)?;
-            }
-            Ok(count + 1)
-        })
+    /// Rises whenever a reader might get another answer.
+    pub fn changes(&self) -> u64 {
+        self.changes.load(Ordering::Relaxed)
     }
 
-    pub fn count(&self, skill: &SkillName) -> Result<usize> {
-        self.read(|store| Ok(store.open_table(EXAMPLES)?.range(of_skill(skill.as_str()))?.count()))
+    /// Fails if the file is gone or known to be damaged. It does not wait for a write.
+    pub fn check(&self) -> Result<u64> {
+        let identity = self.disk.identity()?;
+        match &*self.damage.lock() {
+            Some((damaged, error)) if *damaged == identity => Err(error.clone()),
+            _ => Ok(identity),
+        }
     }
 
-    /// The skills in order of name, and how many examples each has.
-    pub fn skills(&self) -> Result<Vec<(String, usize)>> {
-        self.read(|store| {
-            let mut skills: Vec<(String, usize)> = Vec::new();
-            for entry in store.open_table(EXAMPLES)?.range(..)? {
-                let key = entry?.0;
-                match skills.last_mut() {
-                    Some((name, count)) if name == key.value().0 => *count += 1,
-                    _ => skills.push((key.value().0.to_owned(), 1)),
-                }
+    /// The skills that have an example or a version, in order of name.
+    pub fn skills(&self) -> Result<Vec<SkillSummary>> {
+        self.read(|_, catalog| {
+            let mut skills = BTreeMap::<&str, (usize, Option<u64>)>::new();
+            for entry in catalog.entries.values().filter(|entry| !entry.skill.is_empty()) {
+                let (examples, latest) = skills.entry(&entry.skill).or_default();
+                *examples += entry.steps().iter().count();
+                *latest = entry.version().max(*latest);
             }
-            Ok(skills)
-        })
-    }
-
-    /// Oldest first, with their pictures for as long as `picture_bytes` last.
-    pub fn examples(
-        &self,
-        skill: &SkillName,
-        picture_bytes: usize,
-    ) -> Result<Vec<ExampleDocument>> {
-        self.read(|store| {
-            let (plain, pictured) = (store.open_table(EXAMPLES)?, store.open_table(PICTURED)?);
-            let (mut examples, mut steps, mut left) = (Vec::new(), 0, picture_bytes);
-            for entry in plain.range(of_skill(skill.as_str()))? {
-                let (key, value) = entry?;
-                let whole = if left > 0 { pictured.get(key.value())? } else { None };
-                let size = whole.as_ref().map_or(0, |whole| whole.value().len());
-                let packed = whole.filter(|_| size <= left).unwrap_or(value);
-                left = left.saturating_sub(size);
-                let (taught_with, mut example): (Vec<String>, _) = unpack(packed.value())?;
-                adapt(&mut example, &taught_with, &self.percepts.lock());
-                steps += example.steps.as_ref().map_or(0, Vec::len);
-                if steps > MAX_STEPS {
-                    return Err(Fault::Refused(Error::too_large(format!(
-                        "the skill {skill} is over the limit of {MAX_STEPS} steps; remove examples"
-                    ))));
-                }
-                examples.push(example);
-            }
-            Ok(examples)
-        })
-    }
-
-    /// Removes one example, counted from 1, or all. Returns how many are left.
-    pub fn remove(&self, skill: &SkillName, example: Option<usize>) -> Result<usize> {
-        self.disk.release_reserve_if_full();
-        self.write(|tables| {
-            let numbers = tables.numbers(EXAMPLES, skill.as_str())?;
-            let chosen = match example {
-                Some(example) => numbers.get(example.wrapping_sub(1)..example).unwrap_or_default(),
-                None => &numbers,
+            skills.retain(|_, (examples, latest)| *examples > 0 || latest.is_some());
+            let summary = |(name, (examples, latest)): (&str, _)| {
+                let approved = catalog.approved.get(name).copied();
+                Ok(SkillSummary {
+                    name: name.parse().map_err(Fault::damage)?,
+                    examples,
+                    latest,
+                    approved,
+                })
             };
-            if chosen.is_empty() {
-                let remedy = match numbers.len() {
-                    0 => "has no examples".to_owned(),
-                    count => format!("has the examples 1 to {count}; name one of those"),
-                };
-                return Err(Fault::Refused(Error::not_found(format!(
-                    "the skill {skill} {remedy}"
-                ))));
-            }
-            for number in chosen {
-                tables.remove(EXAMPLES, (skill.as_str(), *number))?;
-                tables.remove(PICTURED, (skill.as_str(), *number))?;
-            }
-            Ok(numbers.len() - chosen.len())
-        })
-    }
-
-    /// `answer` is JSON. The skill's oldest programs make way, if it has too many or room is short.
-    pub fn add_program(
-        &self,
-        skill: Option<&SkillName>,
-        answer: &[u8],
-        examples: Vec<ExampleDocument>,
-    ) -> Result<()> {
-        let examples: Vec<ExampleDocument> = examples.into_iter().map(without_pictures).collect();
-        let record = pack(&(String::from_utf8_lossy(answer), examples))?;
-        let (skill, bytes) = (skill.map_or("", SkillName::as_str), footprint(record.len()));
-        self.disk.make_room(bytes)?;
-        self.write(|tables| {
-            let numbers = tables.numbers(PROGRAMS, skill)?;
-            for (index, number) in numbers.iter().enumerate() {
-                let is_surplus = numbers.len() - index >= KEPT_PROGRAMS;
-                if is_surplus || self.check_quota(tables.used + bytes).is_err() {
-                    tables.remove(PROGRAMS, (skill, *number))?;
-                }
-            }
-            self.check_quota(tables.used + bytes)?;
-            let key = (skill, tables.next_number());
-            tables.insert(PROGRAMS, key, &record)
-        })
-    }
-
-    /// The latest program of a skill, or of all.
-    pub fn latest_program(&self, skill: Option<&SkillName>) -> Result<Option<ProgramRecord>> {
-        self.read(|store| {
-            let programs = store.open_table(PROGRAMS)?;
-            let entries = match skill {
-                Some(skill) => programs.range(of_skill(skill.as_str()))?,
-                None => programs.range(..)?,
-            };
-            let mut latest = None;
-            for entry in entries {
-                let (key, value) = entry?;
-                if latest.as_ref().is_none_or(|(number, _)| key.value().1 > *number) {
-                    latest = Some((key.value().1, value));
-                }
-            }
-            let Some((_, packed)) = latest else { return Ok(None) };
-            let (answer, examples): (String, _) = unpack(packed.value())?;
-            Ok(Some(ProgramRecord { answer: answer.into_bytes(), examples }))
+            skills.into_iter().map(summary).collect()
         })
     }
 
@@ -231,55 +140,60 @@ impl Store {
         ))))
     }
 
-    fn read<T>(&self, read: impl FnOnce(&ReadTransaction) -> Result<T, Fault>) -> Result<T> {
-        self.with_database(|database| read(&database.begin_read()?))
+    fn read<T>(&self, read: impl FnOnce(&Reader, &Catalog) -> Result<T, Fault>) -> Result<T> {
+        self.with_file(|open| read(&Reader::begin(&open.database)?, &open.catalog))
     }
 
-    fn write<T>(&self, write: impl FnOnce(&mut Tables) -> Result<T, Fault>) -> Result<T> {
-        self.with_database(|database| {
-            let mut tables = Tables::begin(database)?;
-            let value = write(&mut tables)?;
-            self.used.store(tables.commit()?, Ordering::Relaxed);
+    fn write<T>(&self, write: impl FnOnce(&mut Writer) -> Result<T, Fault>) -> Result<T> {
+        self.with_file(|open| {
+            let mut writer = Writer::begin(&open.database, open.catalog.clone())?;
+            let value = write(&mut writer)?;
+            open.catalog = writer.commit()?;
+            self.changed(&open.catalog);
             Ok(value)
         })
     }
 
-    fn with_database<T>(&self, work: impl FnOnce(&Database) -> Result<T, Fault>) -> Result<T> {
-        let mut slot = self.database.lock();
-        let database = slot.take().map_or_else(|| self.open_database(), Ok);
-        let outcome = database.and_then(|database| {
-            let outcome = work(&database);
-            *slot = Some(database).filter(|_| !matches!(outcome, Err(Fault::Database(_))));
-            outcome
+    fn with_file<T>(&self, work: impl FnOnce(&mut Open) -> Result<T, Fault>) -> Result<T> {
+        let mut slot = self.open.lock();
+        let identity = self.check()?;
+        slot.take_if(|open| open.identity != identity);
+        let outcome = file::guarded(|| match &mut *slot {
+            Some(open) => work(open),
+            None => work(slot.insert(self.open_file()?)),
         });
-        outcome.map_err(|fault| self.explain(fault))
+        outcome.map_err(|fault| {
+            let is_damage = fault.is_damage();
+            let failed = slot.take_if(|_| matches!(fault, Fault::Database(_)));
+            let error = fault.explain(&self.disk.file());
+            if is_damage {
+                // Closing the database would write to it.
+                std::mem::forget(failed);
+                *self.damage.lock() = Some((identity, error.clone()));
+            }
+            error
+        })
     }
 
-    fn open_database(&self) -> Result<Database, Fault> {
-        let database = self.disk.open()?;
-        let (format, used) = tables::prepare(&database)?;
-        text::check_format("store", format, tables::FORMAT).map_err(|error| {
-            Fault::Refused(Error::internal(error.at(self.disk.file().display())))
-        })?;
-        self.used.store(used, Ordering::Relaxed);
-        Ok(database)
+    fn open_file(&self) -> Result<Open, Fault> {
+        let path = self.disk.file();
+        self.disk.release_reserve_if_full();
+        let format = file::inspect(&path, Reader::format)?;
+        if format < file::FORMAT {
+            let domain = self.domain.lock().clone();
+            let copied = upkeep::copy(&path, self.disk.draft(), |catalog| catalog.adopt(&domain));
+            copied.map_err(Fault::Refused)?.0.publish(&path)?;
+            tracing::info!("{} is migrated from format {format}", path.display());
+        }
+        let identity = self.disk.identity().map_err(Fault::Refused)?;
+        let database = file::open(&path)?;
+        let catalog = Reader::begin(&database)?.catalog()?;
+        self.changed(&catalog);
+        Ok(Open { database, catalog, identity })
     }
 
-    fn explain(&self, fault: Fault) -> Error {
-        let (cause, file) = match fault {
-            Fault::Refused(error) => return error,
-            Fault::Database(cause) => (cause, self.disk.file()),
-        };
-        let kind = if let redb::Error::Io(cause) = &cause { Some(cause.kind()) } else { None };
-        let remedy = match kind {
-            Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge) => {
-                return self.disk.full();
-            }
-            None | Some(ErrorKind::InvalidData | ErrorKind::UnexpectedEof) => {
-                "it may be damaged: restore a copy, or move it away to start afresh"
-            }
-            Some(_) => "check the disk and the folder's permissions",
-        };
-        Error::internal(format!("{}: {cause}; {remedy}", file.display()))
+    fn changed(&self, catalog: &Catalog) {
+        self.used.store(catalog.used_bytes(), Ordering::Relaxed);
+        self.changes.fetch_add(1, Ordering::Relaxed);
     }
 }

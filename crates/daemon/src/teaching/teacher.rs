@@ -11,7 +11,7 @@ use evaps_vision::document::{TaskDocument, ToDocument};
 use evaps_vision::privacy::Gate;
 
 use super::reply::{Lesson, Reply, Taught};
-use crate::Store;
+use crate::store::{Content, Store, Which};
 
 /// The pictures of a task that is written out. Past this, examples have percepts and actions only.
 const TASK_PICTURE_BYTES: usize = 48 << 20;
@@ -77,7 +77,7 @@ impl Teacher {
     }
 
     fn begin(&mut self, now: Duration, skill: SkillName) -> Result<Reply> {
-        let mut reply = Reply::new(self.store.count(&skill)?);
+        let mut reply = Reply::new(self.store.ids(&skill)?.len());
         if let Some(open) = self.open() {
             let warning =
                 format!("the open demonstration of {open} had no `end`, and was discarded");
@@ -95,8 +95,8 @@ impl Teacher {
         };
         let example =
             Example::Demonstration(recorded.demonstration.clone()).document(&self.domain)?;
-        let examples = match self.store.add(skill, &example) {
-            Ok(examples) => examples,
+        let examples = match self.store.add(skill, &[Content::Steps(example)]) {
+            Ok((_, examples)) => examples,
             Err(error) => {
                 self.unsaved = Some(recorded);
                 let message = format!("{error}; the demonstration waits for another `end`");
@@ -109,7 +109,7 @@ impl Teacher {
     }
 
     fn discard(&mut self, skill: &SkillName) -> Result<Reply> {
-        let mut reply = Reply::new(self.store.count(skill)?);
+        let mut reply = Reply::new(self.store.ids(skill)?.len());
         if self.open().is_none() {
             reply
                 .warnings
@@ -122,7 +122,7 @@ impl Teacher {
 
     fn list(&self, skill: Option<&SkillName>) -> Result<Reply> {
         if let Some(skill) = skill {
-            let examples = self.store.examples(skill, 0)?;
+            let examples = self.store.steps(skill, 0)?;
             let count = examples.len();
             let shown = examples.into_iter().map(|example| {
                 example.steps.into_iter().flatten().filter_map(|step| step.action).collect()
@@ -130,7 +130,10 @@ impl Teacher {
             return Ok(Reply { shown: Some(shown.collect()), ..Reply::new(count) });
         }
         let skills = self.store.skills()?.into_iter();
-        let skills: Vec<_> = skills.map(|(skill, examples)| Taught { skill, examples }).collect();
+        let skills = skills.filter(|skill| skill.examples > 0);
+        let skills =
+            skills.map(|it| Taught { skill: it.name.as_str().to_owned(), examples: it.examples });
+        let skills: Vec<_> = skills.collect();
         let examples = skills.iter().map(|taught| taught.examples).sum();
         Ok(Reply { skills: Some(skills), ..Reply::new(examples) })
     }
@@ -143,11 +146,14 @@ impl Teacher {
                 "give `skill`, and either `example` with its number or `\"all\": true`",
             ));
         };
-        self.store.remove(skill, command.example).map(Reply::new)
+        self.store
+            .remove(skill, command.example.map_or(Which::All, Which::Position))
+            .map(Reply::new)
     }
 
     fn percepts(&self, named: Option<&SkillName>) -> Result<Reply> {
-        let examples = self.skill(named).map_or(Ok(0), |skill| self.store.count(&skill))?;
+        let examples =
+            self.skill(named).map_or(Ok(Vec::new()), |skill| self.store.ids(&skill))?.len();
         let actions = self.recorder.actions().into_iter().flatten();
         let open = self.open().map(|skill| Lesson {
             skill: skill.clone(),
@@ -158,7 +164,7 @@ impl Teacher {
     }
 
     fn task(&self, skill: &SkillName) -> Result<TaskDocument> {
-        let examples = self.store.examples(skill, TASK_PICTURE_BYTES)?;
+        let examples = self.store.steps(skill, TASK_PICTURE_BYTES)?;
         if examples.is_empty() {
             let remedy = "show one between `begin` and `end`";
             return Err(Error::not_found(format!("{skill} has no example; {remedy}")));
