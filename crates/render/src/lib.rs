@@ -5,11 +5,12 @@
 mod behavior_tree;
 mod python;
 mod report;
+pub mod view;
 
 pub use behavior_tree::behavior_tree;
 use evaps_core::dsl::Statement;
 pub use python::python;
-pub use report::report;
+pub use report::{report, skill_report};
 
 /// Whether some way through `body` takes no action, so that a `WHILE` around it can stall.
 fn may_idle(body: &[Statement]) -> bool {

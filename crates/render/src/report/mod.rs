@@ -2,6 +2,7 @@
 //!
 //! The template escapes every value, and the page forbids itself scripts and requests.
 
+mod skill;
 mod strip;
 
 use evaps_core::domain::Domain;
@@ -13,6 +14,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use serde::Serialize;
 
+pub use self::skill::skill_report;
 use self::strip::Strips;
 
 /// A line of the best program.
@@ -59,8 +61,12 @@ pub fn report(
         strips => Serde(Strips::new(examples, synthesis, &lines, domain).build()?),
         style => Value::from_safe_string(include_str!("page.css").to_owned()),
     );
+    fill(include_str!("page.html"), values)
+}
+
+fn fill(template: &str, values: Value) -> Result<String> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    let page = environment.render_named_str("page.html", include_str!("page.html"), values);
+    let page = environment.render_named_str("page.html", template, values);
     page.or_fail(ErrorCode::Internal, "cannot write the report")
 }
