@@ -4,12 +4,11 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::process::ExitCode;
 
-use evaps_core::domain::Domain;
 use evaps_core::error::{ErrorCode, OrFail, Result};
 use evaps_daemon::teaching::Reply;
 use evaps_daemon::{Config, Daemon};
 use evaps_robot::bus;
-use evaps_robot::sensing::recording::{Message, Route, Timeline};
+use evaps_robot::sensing::bags::{Message, Route, Timeline};
 use evaps_robot::sensing::{Command, MessageSource, SkillName, Verb};
 
 use super::teach::{Client, numbered, print_program};
@@ -34,10 +33,10 @@ pub fn run(_: &Args) -> Result<ExitCode> {
         format!("format = 1\nrobot = 'demo'\nstate_dir = 'state'\nzenoh.listen = ['{endpoint}']");
     let config = Config::parse(&config, folder.path())?;
 
-    let daemon = Daemon::start(config.clone())?;
+    let _daemon = Daemon::start(config.clone())?;
     let client = Client::new(bus::connect(&[&endpoint])?, config.robot);
     eprintln!("Playing ViZDoom demonstrations to a daemon on {endpoint}:");
-    let skill = play(&recording, &daemon.context().domain, &client)?;
+    let skill = play(&recording, &client)?;
     let listed: Reply = client.request(&Command::new(Verb::List, skill.as_ref()))?;
     numbered(&listed).for_each(|line| eprintln!("{line}"));
     let synthesize = Command::new(Verb::Synthesize, skill.as_ref());
@@ -47,12 +46,12 @@ pub fn run(_: &Args) -> Result<ExitCode> {
 }
 
 /// Returns the skill that was shown.
-fn play(recording: &Path, domain: &Domain, client: &Client) -> Result<Option<SkillName>> {
-    let (mut timeline, mut skill) = (Timeline::open(recording, domain)?, None);
+fn play(recording: &Path, client: &Client) -> Result<Option<SkillName>> {
+    let (mut timeline, mut skill) = (Timeline::open(recording, Vec::new())?, None);
     while let Some(Message { route, bytes, .. }) = timeline.next_message()? {
         match route {
             Route::Input(MessageSource::Own(key)) => client.put(key, bytes)?,
-            Route::Input(MessageSource::Topic(..)) => {}
+            Route::Input(MessageSource::Topic(..)) | Route::Takeover => {}
             Route::Mark => {
                 let command = Command::parse(&bytes)?;
                 let reply: Reply = client.request(&command)?;

@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 
 use evaps_core::domain::Domain;
 use evaps_core::error::Result;
-use evaps_robot::sensing::recording::Lessons;
 use evaps_testkit::data;
-use evaps_vision::privacy::Gate;
 use evaps_wire::bag::{Bag, Entry, Message, is_recording};
 use evaps_wire::ros::{self, Text};
 use serde_json::Value;
@@ -37,7 +35,7 @@ fn every_file_is_read_or_refused_for_a_stated_reason() {
             Ok((_, warnings)) => assert!(!sqlite && warnings.is_empty(), "{path:?}: {warnings:?}"),
             Err(error) => assert!(sqlite && error.message.contains("ros2 bag convert"), "{error}"),
         }
-        if let Err(error) = Lessons::read(&[&path], None, &rover, &mut Gate::dropping()) {
+        if let Err(error) = crate::rover::lessons(&path, None, &rover) {
             let stated = error.message.contains("no command on /cmd_vel makes a step; it has ");
             assert!(stated || sqlite, "{error}");
         }

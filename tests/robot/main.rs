@@ -2,7 +2,9 @@
 
 mod bags;
 mod base;
+mod distances;
 mod doom;
+mod driving;
 mod faces;
 mod network;
 mod recorder;

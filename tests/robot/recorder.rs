@@ -20,16 +20,14 @@ struct Lesson {
 impl Lesson {
     fn begin(domain: &str) -> Self {
         let domain = Arc::new(files::load_domain(domain).unwrap());
-        let mut recorder = Recorder::new(domain.clone());
+        let mut recorder = Recorder::new(domain.clone(), Default::default());
         recorder.begin(Duration::ZERO, Recorder::PICTURED_STEPS);
         Self { domain, recorder, gate: Gate::dropping() }
     }
 
     fn source(&self, name: &str) -> MessageSource {
-        let mut all = InputKey::ALL
-            .map(MessageSource::Own)
-            .into_iter()
-            .chain(MessageSource::topics(&self.domain));
+        let mut all =
+            InputKey::ALL.map(MessageSource::Own).into_iter().chain(self.recorder.sources());
         all.find(|source| source.to_string() == name).unwrap()
     }
 

@@ -5,19 +5,13 @@ use std::path::Path;
 use evaps_core::domain::Domain;
 use evaps_core::dsl::Program;
 use evaps_core::error::Result;
-use evaps_robot::sensing::recording::Lessons;
-use evaps_vision::privacy::Gate;
+use evaps_robot::sensing::bags::Lessons;
 
 use crate::rover::{self, PARK, SHOWN, summary};
 
 fn read(path: &Path, skill: Option<&str>, domain: &Domain) -> Result<(Vec<String>, Lessons)> {
-    let skill = skill.map(|skill| skill.parse().unwrap());
-    let lessons = Lessons::read(&[path], skill.as_ref(), domain, &mut Gate::dropping())?;
-    let shown = lessons
-        .task
-        .examples
-        .iter()
-        .map(|example| summary(example.as_demonstration().unwrap(), domain));
+    let lessons = rover::lessons(path, skill, domain)?;
+    let shown = lessons.shown.iter().map(|shown| summary(&shown.demonstration, domain));
     Ok((shown.collect(), lessons))
 }
 
@@ -40,7 +34,7 @@ fn a_rovers_bag_gives_the_same_steps_however_it_is_written() {
             "{:?}",
             lessons.warnings
         );
-        for shown in lessons.task.examples.iter().filter_map(|example| example.as_demonstration()) {
+        for shown in lessons.shown.iter().map(|shown| &shown.demonstration) {
             assert!(shown.is_matched_by(&shown.replay(&park)) && shown.end.depth.is_some());
         }
     }
@@ -56,7 +50,7 @@ fn scans_detections_and_switches_from_an_independent_writer() {
     let Some(bag) = rover::bag(folder.path(), &["--all-sensors"]) else { return };
     let (_, lessons) = read(&bag, None, &domain).unwrap();
     assert_eq!(lessons.warnings, [""; 0]);
-    let shown = lessons.task.examples[1].as_demonstration().unwrap();
+    let shown = &lessons.shown[1].demonstration;
     assert_eq!(domain.percept_names(shown.observation(0).percepts), ["front clear", "left clear"]);
     assert_eq!(domain.percept_names(shown.observation(1).percepts), ["left clear", "box", "bump"]);
 }

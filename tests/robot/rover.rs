@@ -1,9 +1,13 @@
 //! The rover that these tests share: its messages, its domain and its bag.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use evaps_core::domain::Domain;
+use evaps_core::error::Result;
 use evaps_core::example::Demonstration;
+use evaps_robot::sensing::bags::{Choices, Lessons};
+use evaps_vision::privacy::Gate;
 use evaps_wire::ros::{Image, Twist};
 
 pub const DEPTH: &str = "/camera/depth/image_raw";
@@ -27,6 +31,12 @@ pub fn bag(folder: &Path, options: &[&str]) -> Option<PathBuf> {
     let written = evaps_testkit::python()?.arg(script).arg(frames).arg(&bag).args(options).status();
     assert!(written.unwrap().success());
     Some(bag)
+}
+
+pub fn lessons(path: &Path, skill: Option<&str>, domain: &Domain) -> Result<Lessons> {
+    let (domain, skill) = (&Arc::new(domain.clone()), skill.map(|skill| skill.parse().unwrap()));
+    let choices = Choices { domain, setup: &Default::default(), skill: skill.as_ref() };
+    Lessons::read(&[path], choices, &mut Gate::dropping())
 }
 
 /// In the form of [`SHOWN`], for the domain's first percept; `?` is unknown.

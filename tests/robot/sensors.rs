@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use evaps_core::domain::{Domain, Percept};
+use evaps_core::domain::Domain;
 use evaps_core::error::Result;
-use evaps_robot::sensing::{Reading, Sensors};
+use evaps_robot::sensing::{Reading, Sensing};
 use evaps_wire::ros::{Bool, CompressedImage, Detection, Detection2DArray, LaserScan};
 
 use crate::rover::{depth, image, wall};
@@ -13,14 +13,14 @@ use crate::rover::{depth, image, wall};
 const CLEAR: &str = "depth = '/t'\nx = [0.25, 0.75]\nfarther_than = 0.6";
 
 /// One percept, whose rule reads `/t`.
-struct Bench(Sensors);
+struct Bench(Sensing);
 
 impl Bench {
     fn new(top: &str, rule: &str) -> Self {
         let text = format!(
             "format = 1\nname = 'a'\nactions = ['GO']\npercepts = ['p']\n{top}\n[sense.p]\n{rule}"
         );
-        Self(Sensors::new(Arc::new(Domain::parse(&text).unwrap())))
+        Self(Sensing::new(Arc::new(Domain::parse(&text).unwrap()), Default::default()))
     }
 
     fn send(&mut self, seconds: f32, bytes: &[u8]) -> Result<()> {
@@ -32,7 +32,7 @@ impl Bench {
     }
 
     fn at(&self, seconds: f32) -> Reading {
-        self.0.reading(Percept(0), Duration::from_secs_f32(seconds)).unwrap()
+        self.0.readings(Duration::from_secs_f32(seconds)).remove(0)
     }
 
     fn after(&mut self, bytes: &[u8]) -> Option<bool> {
@@ -131,9 +131,54 @@ fn a_sector_is_the_same_however_the_laser_sweeps() {
         assert_eq!(verdicts, [true, false, false, true]);
     }
     assert_eq!(bench.after(&scan(0, 1, 360, |_| 0.0)), None);
-    assert_eq!(bench.after(&scan(0, 1, 360, |_| f32::INFINITY)), Some(true));
     assert_eq!(bench.after(&scan(10, 1, 90, |_| 2.0)), None, "most of the sector is not swept");
     assert_eq!(bench.after(&scan(90, 1, 90, |_| 2.0)), None);
+}
+
+const AHEAD: &str = "scan = '/t'\nangles = [-20, 20]\nfarther_than = 0.5";
+
+/// A scan that reads `ahead` within `half_width` degrees of straight ahead, and 2 m elsewhere.
+fn facing(half_width: i32, ahead: f32) -> Vec<u8> {
+    scan(0, 1, 360, |angle| if angle.min(360 - angle) <= half_width { ahead } else { 2.0 })
+}
+
+#[test]
+fn a_laser_with_no_echo_is_dead_unless_it_is_on_open_ground() {
+    let mut bench = Bench::new("", AHEAD);
+    assert_eq!(bench.after(&facing(180, f32::INFINITY)), None);
+    assert!(bench.at(0.0).detail.contains("`open_ground = true`"));
+    let mut outdoors = Bench::new("", &format!("{AHEAD}\nopen_ground = true"));
+    assert_eq!(outdoors.after(&facing(180, f32::INFINITY)), Some(true));
+}
+
+#[test]
+fn a_lasers_habit_for_no_return_is_inferred_told_and_can_be_set() {
+    for blank in [0.0, f32::NAN, 4.5] {
+        let mut bench = Bench::new("", AHEAD);
+        assert_eq!(bench.after(&facing(30, blank)), Some(true), "{blank}");
+        assert!(bench.0.notes()[0].contains("no_return"));
+        bench.after(&facing(30, f32::INFINITY));
+        assert_eq!(
+            bench.after(&facing(30, blank)),
+            None,
+            "a driver that sends inf means a failure"
+        );
+        let mut told = Bench::new("", &format!("{AHEAD}\nno_return = inf"));
+        assert_eq!(told.after(&facing(30, blank)), None);
+    }
+}
+
+#[test]
+fn what_is_nearer_than_a_lasers_minimum_is_near() {
+    let mut bench = Bench::new("", AHEAD);
+    assert_eq!(bench.after(&facing(7, 0.08)), Some(false));
+    assert_eq!(bench.after(&facing(0, 0.08)), Some(true), "one beam is dust");
+    let blanked = scan(0, 1, 360, |angle| match angle.min(360 - angle) {
+        ..=30 => 0.0,
+        31..=40 => 0.13,
+        _ => 2.0,
+    });
+    assert_eq!(bench.after(&blanked), Some(false));
 }
 
 #[test]

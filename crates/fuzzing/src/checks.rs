@@ -8,12 +8,13 @@ use std::time::Duration;
 use evaps_core::domain::Domain;
 use evaps_core::dsl::Program;
 use evaps_core::error::{Error, Result};
+use evaps_core::skill::Setup;
 use evaps_core::text;
 use evaps_daemon::{Config, admit};
 use evaps_neural::model::Manifest;
 use evaps_robot::bus::ros::Graph;
 use evaps_robot::bus::{self, json_bytes};
-use evaps_robot::sensing::recording::Lessons;
+use evaps_robot::sensing::bags::{Choices, Lessons};
 use evaps_robot::sensing::{Command, InputKey, MessageSource, Recorder};
 use evaps_vision::document::{PictureReader, ToDocument};
 use evaps_vision::frame;
@@ -117,9 +118,8 @@ pub fn ros_token(bytes: &[u8]) -> Result<()> {
 
 /// The same bytes as a command, and on each of the keys and topics of a demonstration.
 pub fn teaching(bytes: &[u8]) -> Result<()> {
-    let (mut recorder, mut gate) = (Recorder::new(ROVER.clone()), Gate::dropping());
-    let sources =
-        InputKey::ALL.into_iter().map(MessageSource::Own).chain(MessageSource::topics(&ROVER));
+    let (mut recorder, mut gate) = (Recorder::new(ROVER.clone(), Setup::usual()), Gate::dropping());
+    let sources = InputKey::ALL.into_iter().map(MessageSource::Own).chain(recorder.sources());
     let (mut now, mut is_read) = (Duration::ZERO, false);
     for source in sources {
         recorder.begin(now, 1);
@@ -139,5 +139,7 @@ pub fn world_reply(bytes: &[u8]) -> Result<()> {
 pub fn bag(bytes: &[u8]) -> Result<()> {
     let mut file = tempfile::Builder::new().suffix(".mcap").tempfile().unwrap();
     file.write_all(bytes).unwrap();
-    Lessons::read(&[file.path()], None, &DOOM, &mut Gate::dropping()).map(drop)
+    let choices =
+        Choices { domain: &Arc::new(DOOM.clone()), setup: &Setup::default(), skill: None };
+    Lessons::read(&[file.path()], choices, &mut Gate::dropping()).map(drop)
 }

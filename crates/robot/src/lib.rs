@@ -3,4 +3,5 @@
 //! This crate must not know of the daemon's config, its store or the command line.
 
 pub mod bus;
+pub mod learning;
 pub mod sensing;

@@ -13,7 +13,7 @@ use evaps_core::example::Observation;
 use evaps_core::world::Episode;
 use evaps_robot::bus::Session;
 use evaps_robot::bus::ros::{self, Node, Outlet};
-use evaps_robot::sensing::Sensors;
+use evaps_robot::sensing::Sensing;
 use evaps_wire::Stamp;
 use evaps_wire::ros::{Header, Twist, TwistStamped};
 use parking_lot::Mutex;
@@ -34,7 +34,7 @@ pub(super) struct Driver<'a> {
     drive: &'a Drive,
     node: Node,
     outlet: Outlet,
-    sensors: Sensors,
+    sensors: Sensing,
     newest: Arc<Mutex<Newest>>,
     /// The percepts that the program tests. Only their sensors are needed.
     tested: BTreeSet<Percept>,
@@ -104,7 +104,8 @@ impl<'a> Driver<'a> {
         }
         let outlet = node
             .advertise(&drive.topic, if drive.stamped { TwistStamped::TYPE } else { Twist::TYPE });
-        let (sensors, interrupted) = (Sensors::new(domain.clone()), Arc::<AtomicBool>::default());
+        let (sensors, interrupted) =
+            (Sensing::new(domain.clone(), Default::default()), Arc::<AtomicBool>::default());
         // Ctrl-Z too: a suspended process would leave its last command in force.
         for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP] {
             signal_hook::flag::register(signal, interrupted.clone())
@@ -183,8 +184,8 @@ impl<'a> Driver<'a> {
         for rule in
             self.domain.robot.rules.iter().filter(|rule| self.tested.contains(&rule.percept))
         {
-            let holds = self.sensors.holds(rule.percept, now).transpose().map_err(|why| {
-                let why = match self.sensors.has_heard(rule.percept) {
+            let holds = self.sensors.holds(rule.percept, now).map_err(|why| {
+                let why = match self.sensors.has_heard(&rule.topic) {
                     true => why.message,
                     false => format!(
                         "{why}; {}",
@@ -197,7 +198,7 @@ impl<'a> Driver<'a> {
                     self.domain.percept_name(rule.percept)
                 ))
             })?;
-            percepts = percepts.with(rule.percept, holds == Some(true));
+            percepts = percepts.with(rule.percept, holds);
         }
         Ok(percepts)
     }

@@ -5,12 +5,15 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use evaps_core::domain::Domain;
+use evaps_core::domain::robot::Role;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
-use evaps_core::example::{MAX_EXAMPLES, Task, TaskOptions};
+use evaps_core::example::{Example, MAX_EXAMPLES, Task, TaskOptions};
+use evaps_core::skill::Setup;
+use evaps_core::text;
 use evaps_daemon::check_bulk;
 use evaps_host::files;
-use evaps_robot::sensing::SkillName;
-use evaps_robot::sensing::recording::Lessons;
+use evaps_robot::sensing::bags::{Choices, Lessons, Survey};
+use evaps_robot::sensing::{Offer, Recorded, Recording};
 use evaps_vision::document::{PictureReader, TaskDocument};
 use evaps_vision::privacy::Gate;
 
@@ -21,16 +24,24 @@ const RECORDING_EXTENSIONS: [&str; 4] = ["mcap", "db3", "bag", "zstd"];
 pub struct Inputs<'a> {
     paths: &'a [PathBuf],
     tasks: Vec<(&'a Path, TaskDocument)>,
-    recordings: Vec<&'a Path>,
+    bags: Vec<(&'a Path, Survey)>,
+}
+
+/// All the inputs' examples.
+pub struct Shown {
+    /// Those that have no recording.
+    pub task: Task,
+    pub recordings: Vec<Recording>,
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Inputs<'a> {
-    /// Parses the task files. Pictures and recordings wait for [`Self::resolve`].
+    /// Parses the task files, and looks through the bags. The rest waits for [`Self::resolve`].
     pub fn read(paths: &'a [PathBuf]) -> Result<Self> {
-        let mut inputs = Self { paths, tasks: Vec::new(), recordings: Vec::new() };
+        let mut inputs = Self { paths, tasks: Vec::new(), bags: Vec::new() };
         for path in paths {
             if is_recording(path) {
-                inputs.recordings.push(path);
+                inputs.bags.push((path, Survey::take(path)?));
                 continue;
             }
             let json = files::read_bytes(if path == "-" { Path::new("/dev/stdin") } else { path })?;
@@ -38,6 +49,36 @@ impl<'a> Inputs<'a> {
             inputs.tasks.push((path, task.map_err(|error| error.at(path.display()))?));
         }
         Ok(inputs)
+    }
+
+    /// With no name, a robot's bag means `auto`. So does driving, in a domain with no steps for it.
+    pub fn domain(&self, named: Option<&str>) -> Result<Domain> {
+        let all_bags = |test: fn(&Survey) -> bool| {
+            self.tasks.is_empty() && self.bags.iter().all(|(_, survey)| test(survey))
+        };
+        let usual = if all_bags(Survey::is_of_a_robot) { Domain::AUTO } else { Domain::DEFAULT };
+        let mut domain = files::load_domain(named.unwrap_or(usual))?;
+        domain.auto |= domain.robot.drive.is_none()
+            && domain.name != Domain::DEFAULT
+            && all_bags(Survey::is_driven);
+        Ok(domain)
+    }
+
+    /// Refuses a topic that was asked for by name, and that no bag has.
+    pub fn check_topics(&self, setup: &Setup) -> Result<()> {
+        let offered: Vec<_> = self.offers().filter_map(Offer::topic).collect();
+        let Setup { drive, odometry, laser, cloud, depth, camera, rangers, .. } = setup;
+        let mut named =
+            [drive, odometry, laser, cloud, depth, camera].into_iter().flatten().chain(rangers);
+        let Some(missing) = named.find(|topic| !offered.contains(topic)) else { return Ok(()) };
+        let offered: Vec<_> = offered.iter().map(ToString::to_string).collect();
+        let remedy = text::suggest(&missing.to_string(), &offered);
+        let remedy = if offered.is_empty() { "give a bag that has" } else { &remedy };
+        Err(Error::bad_input(format!("no bag has a message on {missing}; {remedy}")))
+    }
+
+    fn offers(&self) -> impl Iterator<Item = &Offer> {
+        self.bags.iter().flat_map(|(_, survey)| &survey.offers)
     }
 
     /// The first file that sets an option decides it.
@@ -52,13 +93,14 @@ impl<'a> Inputs<'a> {
         names.map(|name| name.to_string_lossy()).collect::<Vec<_>>().join(", ")
     }
 
-    /// Whether a task file has a picture that only the face detector can let pass.
+    /// Whether an input has a picture that is needed, and that only the face detector can let pass.
     pub fn has_photographs(&self, domain: &Domain) -> bool {
         let examples = self.tasks.iter().flat_map(|(_, task)| &task.examples);
         let mut seen = examples.flat_map(|example| {
             example.start.iter().chain(&example.goal).chain(example.steps.iter().flatten())
         });
         seen.any(|seen| seen.camera.is_some() || (seen.map.is_some() && !domain.map_rendered))
+            || (domain.auto && self.offers().any(|offer| offer.role() == Some(Role::Camera)))
     }
 
     /// Refuses a report that could not be written, or that would replace an input.
@@ -75,13 +117,8 @@ impl<'a> Inputs<'a> {
         File::open(folder).map(drop).or_fail(ErrorCode::BadInput, place)
     }
 
-    pub fn resolve(
-        &self,
-        skill: Option<&SkillName>,
-        domain: &Domain,
-        gate: &mut Gate,
-    ) -> Result<Task> {
-        let mut whole = Task::default();
+    pub fn resolve(&self, choices: Choices<'_>, gate: &mut Gate) -> Result<Shown> {
+        let (domain, mut whole) = (choices.domain, Task::default());
         for (path, document) in &self.tasks {
             let mut pictures = PictureReader::for_file(gate, path.parent().unwrap_or(path));
             let task = document.resolve(domain, &mut pictures);
@@ -89,18 +126,27 @@ impl<'a> Inputs<'a> {
             whole.id = whole.id.or(task.id);
             whole.examples.extend(task.examples);
         }
-        if !self.recordings.is_empty() {
-            let lessons = Lessons::read(&self.recordings, skill, domain, gate)?;
-            lessons.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-            for (example, origin) in lessons.task.examples.into_iter().zip(&lessons.origins) {
-                let steps = example.as_demonstration().map_or(0, |shown| shown.steps.len());
-                whole.examples.push(example);
-                let steps = counted(steps as u64, "step");
-                eprintln!("example {}: {steps}, from {origin}", whole.examples.len());
-            }
+        let mut lessons = Lessons::default();
+        for (path, survey) in &self.bags {
+            lessons.add(path, survey, choices, gate)?;
         }
-        match whole.examples.len() {
-            0..=MAX_EXAMPLES => Ok(whole),
+        lessons.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let mut shown: Vec<_> = lessons.shown.into_iter().zip(lessons.origins).collect();
+        shown.sort_by_key(|(recorded, _)| recorded.recording.is_some());
+        let mut recordings = Vec::new();
+        for (Recorded { demonstration, recording, .. }, origin) in shown {
+            let size = match recording.as_ref().filter(|_| domain.auto) {
+                Some(recording) => format!("{:.1} s", recording.duration().as_secs_f32()),
+                None => counted(demonstration.steps.len() as u64, "step"),
+            };
+            match recording {
+                Some(recording) => recordings.push(recording),
+                None => whole.examples.push(Example::Demonstration(demonstration)),
+            }
+            eprintln!("example {}: {size}, from {origin}", whole.examples.len() + recordings.len());
+        }
+        match whole.examples.len() + recordings.len() {
+            0..=MAX_EXAMPLES => Ok(Shown { task: whole, recordings, warnings: lessons.warnings }),
             count => Err(Error::too_large(format!(
                 "{count} examples are over the limit of {MAX_EXAMPLES}; name fewer files"
             ))),

@@ -26,6 +26,18 @@ pub fn listing(result: &ResultDocument, as_program: bool) -> String {
     text
 }
 
+/// The learner's program, alone or as its `whole` skill, with the remarks as comments.
+pub fn learned(result: &ResultDocument, whole: bool) -> String {
+    let Some(best) = result.programs.first() else { return String::new() };
+    let remarks = result.remarks().join("\n");
+    let comments: String = remarks.lines().map(|line| format!("# {line}\n")).collect();
+    match best.file.as_ref().filter(|_| whole) {
+        // Above the skill, whose last section may be another language's.
+        Some(file) => format!("{comments}\n{file}"),
+        None => format!("{}\n\n{comments}", best.indented.trim_end()),
+    }
+}
+
 fn standing(program: &ProgramDocument) -> String {
     match (program.verified, program.examples) {
         (true, 1) => "Verified on the one example".to_owned(),
@@ -43,7 +55,12 @@ fn table(title: &str, programs: &[ProgramDocument]) -> String {
 }
 
 pub fn why_none(result: &ResultDocument) -> &'static str {
+    let is_driven = result.programs.first().is_some_and(|best| best.file.is_some());
     match result.stop {
+        Stop::Exhausted if is_driven => {
+            "no short program explains the driving; show one job at a time, the same way each \
+             time, or if a demonstration went wrong, try --tolerate 1"
+        }
         Stop::Untried => {
             "outcomes can be checked only in a world; name one with --world and --connect"
         }

@@ -2,6 +2,7 @@
 
 mod inputs;
 mod listing;
+mod robot;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -12,16 +13,18 @@ use std::time::{Duration, Instant};
 use evaps_core::domain::Domain;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use evaps_core::example::{Engine, Task, TaskOptions};
-use evaps_core::synthesis::{Found, Pipeline, Settings, Synthesis};
+use evaps_core::synthesis::{Pipeline, Settings};
 use evaps_core::world::{Pictures, World};
-use evaps_host::files;
 use evaps_neural::model::{Choice, Networks};
 use evaps_neural::runtime::{Device, Runtime, RuntimeOptions};
 use evaps_robot::bus::{self, Failure, Key, RemoteWorld, WORLD_TIMEOUT};
+use evaps_robot::learning::{self, Answer, Material};
 use evaps_robot::sensing::SkillName;
+use evaps_robot::sensing::bags::Choices;
 use evaps_vision::privacy::{Gate, PrivacyOptions};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use inputs::Inputs;
+use inputs::{Inputs, Shown};
+use robot::RobotArgs;
 
 use super::output::print;
 
@@ -35,12 +38,12 @@ const DEADLINE_WITH_WORLD_MS: u64 = 3_600_000;
     after_help = "Exits with 0 if a program fits, 1 if none does, 2 for bad input, 3 for a failure."
 )]
 pub struct Args {
-    /// Task files (`-` is standard input), MCAP files or ROS 2 bags; their examples make one task
-    #[arg(required = true, value_name = "TASK.json|RECORDING.mcap")]
+    /// Task files (`-` is standard input), or ROS bags in any format; their examples make one task
+    #[arg(required = true, value_name = "TASK.json|BAG")]
     inputs: Vec<PathBuf>,
-    /// A shipped domain's name, or a domain file
-    #[arg(long, default_value = Domain::DEFAULT)]
-    domain: String,
+    /// A shipped domain's name, or a domain file [default: auto for a robot's bag, else vizdoom]
+    #[arg(long)]
+    domain: Option<String>,
     /// A bundle's folder
     #[arg(long, value_name = "DIR")]
     models: Option<PathBuf>,
@@ -83,6 +86,8 @@ pub struct Args {
     /// Write a page that shows the best program on each example
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
+    #[command(flatten)]
+    robot: RobotArgs,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -95,8 +100,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
-    let domain = Arc::new(files::load_domain(&args.domain)?);
-    let inputs = Inputs::read(&args.inputs)?;
+    let (setup, inputs) = (args.robot.setup()?, Inputs::read(&args.inputs)?);
+    let domain = Arc::new(inputs.domain(args.domain.as_deref())?);
+    inputs.check_topics(&setup)?;
     let options = args.options().or(inputs.options());
     options.check()?;
     let mut settings = Settings::from(options);
@@ -107,7 +113,7 @@ fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
     }
 
     // Only what the task needs is loaded.
-    let wants_networks = matches!(settings.engine, Engine::Full | Engine::Evaps);
+    let wants_networks = !domain.auto && matches!(settings.engine, Engine::Full | Engine::Evaps);
     let choice = wants_networks.then(|| Choice::find(args.models.as_deref(), &domain));
     let choice = choice.transpose()?.flatten();
     let wants_gate = args.report.is_some()
@@ -121,7 +127,8 @@ fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
         Some(runtime) if wants_gate => Gate::open(runtime, &PrivacyOptions::default())?,
         _ => Gate::dropping(),
     };
-    let task = inputs.resolve(args.skill.as_ref(), &domain, &mut gate)?;
+    let choices = Choices { domain: &domain, setup: &setup, skill: args.skill.as_ref() };
+    let Shown { task, recordings, warnings } = inputs.resolve(choices, &mut gate)?;
     let bundle = choice.zip(runtime).map(|(choice, runtime)| choice.load(&runtime)).transpose()?;
     let networks = bundle.map(|bundle| Box::new(bundle) as Box<dyn Networks>);
 
@@ -129,40 +136,58 @@ fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
     let usual = if world.is_some() { DEADLINE_WITH_WORLD_MS } else { DEADLINE_MS };
     let allowed = Duration::from_millis(options.deadline_ms.unwrap_or(usual));
     let mut pipeline = evaps_neural::pipeline(domain.clone(), networks);
-    let synthesis = synthesize(&mut pipeline, &task, &settings, world.as_mut(), allowed)?;
+    let material = Material {
+        domain: domain.clone(),
+        setup,
+        examples: &task.examples,
+        recordings: &recordings,
+    };
+    let mut answer = synthesize(&mut pipeline, &material, &settings, world.as_mut(), allowed)?;
 
-    let result = synthesis.document(task.id.clone(), &domain);
+    // What is unknown in a recording's steps is among the bags' warnings, with its place there.
+    answer.document.warnings.retain(|warning| !warning.starts_with("example "));
+    answer.document.warnings.extend(warnings);
+    answer.document.id = task.id;
+    let (result, is_piped) = (&answer.document, !std::io::stdout().is_terminal());
     if args.json {
-        print_json(&result)?;
+        print_json(result)?;
+    } else if answer.learned.is_some() {
+        print(&listing::learned(result, domain.auto))?;
     } else {
-        print(&listing::listing(&result, !std::io::stdout().is_terminal()))?;
+        print(&listing::listing(result, is_piped))?;
     }
     if let Some(path) = &args.report {
-        let page = evaps_render::report(&inputs.title(), &task.examples, &synthesis, &domain)?;
-        std::fs::write(path, page)
+        std::fs::write(path, report(&inputs.title(), &answer, &domain)?)
             .or_fail(ErrorCode::Internal, format_args!("cannot write {}", path.display()))?;
     }
-    if synthesis.programs.first().is_some_and(Found::is_accepted) {
+    if result.accepted().is_some() {
         return Ok(ExitCode::SUCCESS);
     }
-    eprintln!("evaps: {}", listing::why_none(&result));
+    eprintln!("evaps: {}", listing::why_none(result));
     Ok(ExitCode::from(1))
+}
+
+fn report(title: &str, answer: &Answer, domain: &Domain) -> Result<String> {
+    match (&answer.synthesis, &answer.learned) {
+        (Some(synthesis), _) => evaps_render::report(title, &answer.examples, synthesis, domain),
+        _ => Err(Error::internal("the answer has nothing to report")),
+    }
 }
 
 fn synthesize(
     pipeline: &mut Pipeline,
-    task: &Task,
+    material: &Material<'_>,
     settings: &Settings,
     world: Option<&mut RemoteWorld>,
     allowed: Duration,
-) -> Result<Synthesis> {
+) -> Result<Answer> {
     let style = ProgressStyle::with_template("{spinner} synthesizing, {elapsed}");
     let spinner = ProgressBar::new_spinner()
         .with_style(style.map_err(Error::internal)?)
         .with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(120));
     let (began, world) = (Instant::now(), world.map(|world| world as &mut dyn World));
-    pipeline.synthesize(&task.examples, settings, world, &|| began.elapsed() >= allowed)
+    learning::synthesize(pipeline, material, settings, world, &|| began.elapsed() >= allowed)
 }
 
 fn print_json(value: &impl serde::Serialize) -> Result<()> {

@@ -21,8 +21,10 @@ struct DomainFile {
     #[serde(rename = "format")]
     _format: u32,
     name: String,
-    actions: Vec<String>,
-    percepts: Vec<String>,
+    #[serde(default)]
+    auto: bool,
+    actions: Option<Vec<String>>,
+    percepts: Option<Vec<String>>,
     max_actions: Option<usize>,
     pose: Option<[String; 3]>,
     #[serde(default)]
@@ -51,7 +53,21 @@ pub(super) fn parse(source: &str) -> Result<Domain> {
     // The version comes first: a newer file's unknown keys are not the reader's mistake.
     text::check_format("domain", text::from_toml::<Version>(source)?.format, FORMAT)?;
     let file: DomainFile = text::from_toml(source)?;
-    let actions = Names::actions(&file.actions).map_err(|error| error.at("actions"))?;
+    let listed = |key: &str, names: Option<Vec<String>>| {
+        let missing = format!("missing field `{key}`; list them, or add `auto = true`");
+        require(file.auto || names.is_some(), missing).map(|()| names.unwrap_or_default())
+    };
+    let (actions, percepts) =
+        (listed("actions", file.actions)?, listed("percepts", file.percepts)?);
+    require(
+        file.auto || !actions.is_empty(),
+        "actions: the list is empty; name at least one action",
+    )?;
+    require(
+        !file.auto || file.drive.is_none(),
+        "auto: [drive] fixes the steps, and `auto` learns them; remove one of the two",
+    )?;
+    let actions = Names::actions(&actions).map_err(|error| error.at("actions"))?;
     let max_actions = file.max_actions.unwrap_or(DEFAULT_MAX_ACTIONS);
     require(!file.name.trim().is_empty(), "name: it is empty; give the domain a name")?;
     require(
@@ -64,7 +80,8 @@ pub(super) fn parse(source: &str) -> Result<Domain> {
     )?;
     let mut domain = Domain {
         name: file.name.trim().to_owned(),
-        percepts: Names::percepts(&file.percepts).map_err(|error| error.at("percepts"))?,
+        auto: file.auto,
+        percepts: Names::percepts(&percepts).map_err(|error| error.at("percepts"))?,
         max_actions,
         numbers: numbers(file.state)?,
         pose: None,

@@ -16,12 +16,15 @@ use crate::text;
 const SHIPPED: &[(&str, &str)] = &[
     ("vizdoom", include_str!("../../../../config/domains/vizdoom.toml")),
     ("rover", include_str!("../../../../config/domains/rover.toml")),
+    (Domain::AUTO, include_str!("../../../../config/domains/auto.toml")),
 ];
 
 /// A checked domain file.
 #[derive(Clone, Debug)]
 pub struct Domain {
     pub name: String,
+    /// Whether topics are found by their types, and conditions and amounts are learned.
+    pub auto: bool,
     pub actions: Names,
     pub percepts: Names,
     /// A run in a world fails past this many actions.
@@ -42,6 +45,8 @@ pub struct Domain {
 impl Domain {
     /// The domain that commands and configs use when they name none.
     pub const DEFAULT: &str = "vizdoom";
+    /// The domain with no rule written by hand.
+    pub const AUTO: &str = "auto";
 
     /// A domain that comes with evaps.
     pub fn shipped(name: &str) -> Result<Self> {

@@ -79,9 +79,6 @@ pub struct Names {
 
 impl Names {
     pub(super) fn actions(names: &[String]) -> Result<Self> {
-        if names.is_empty() {
-            return Err(Error::bad_input("the list is empty; name at least one action"));
-        }
         Self::new("action", names, |words| match words {
             [word] if KEYWORDS.contains(word) => Some("it is a word of the language"),
             [_] => None,

@@ -122,6 +122,8 @@ impl PriorTable {
             let index = actions.find(&name).map_err(|error| error.at("prior.actions"))?;
             action_weights[usize::from(index)] = weight;
         }
+        // Under `auto` there may be none, and the prior is then not used.
+        action_weights.resize(actions.len().max(1), 1.0);
         let chance = |key: &str, chance: f64| {
             if !(0.0..=1.0).contains(&chance) {
                 return Err(Error::bad_input(format!("prior.{key}: give a number from 0 to 1")));

@@ -2,12 +2,14 @@
 //!
 //! Learning and running read the same [`Senses`], so a condition means the same in both.
 
+mod mounting;
 mod pose;
 mod ranges;
 mod wall;
 
 use std::sync::Arc;
 
+pub use mounting::Mounting;
 pub use pose::Pose;
 pub use ranges::{BEARINGS, Ranges, Sector, Statistic};
 use smallvec::SmallVec;

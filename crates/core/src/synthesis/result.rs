@@ -8,6 +8,7 @@ use super::questions::{Open, OpenDocument, SetAsideDocument};
 use super::traces::SetAside;
 use crate::domain::Domain;
 use crate::dsl::Program;
+use crate::learn::{HeldOut, Learned};
 use crate::world::{Episode, Limit};
 
 const FORMAT: u32 = 1;
@@ -91,6 +92,12 @@ pub struct ResultDocument {
     pub tried: Vec<ProgramDocument>,
     #[serde(default, skip_serializing_if = "OpenDocument::is_empty")]
     pub open: OpenDocument,
+    /// Reasons to doubt the first program, or what it was learned from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// For a program that was learned from driving: how far to trust it, and what to show next.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,13 +113,65 @@ pub struct ProgramDocument {
     pub repaired_from: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub set_aside: Vec<SetAsideDocument>,
+    /// For a program that was learned from driving: the whole skill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_out: Option<HeldOut>,
 }
 
 impl ResultDocument {
     /// A result with no program.
     pub fn empty(id: Option<Value>, stop: Stop) -> Self {
-        let (programs, tried, open) = Default::default();
-        Self { format: FORMAT, id, world_actions: 0, stop, programs, tried, open }
+        let (programs, tried, open, warnings, remarks) = Default::default();
+        Self {
+            format: FORMAT,
+            id,
+            world_actions: 0,
+            stop,
+            programs,
+            tried,
+            open,
+            warnings,
+            remarks,
+        }
+    }
+
+    /// The learner's result. `others` are examples with no recording, all of which it fits. Up to
+    /// `tolerate` drives that it does not fit are set aside, if it is verified on the rest.
+    pub fn learned(learned: &Learned, others: usize, tolerate: usize, is_late: bool) -> Self {
+        let Learned { skill, stepped, replays, .. } = learned;
+        let misfits = (0..replays.len()).filter(|drive| !replays[*drive].fits);
+        let misfits =
+            misfits.map(|it| SetAsideDocument { example: others + it, step: None, percept: None });
+        let misfits: Vec<_> = misfits.collect();
+        let is_tolerated = skill.unverified && misfits.len() <= tolerate.min(replays.len() / 2);
+        let indented = skill.program.indented(&skill.vocabulary);
+        let flat = stepped.as_ref().zip(skill.vocabulary.domain.as_ref());
+        let program = ProgramDocument {
+            text: flat.map_or_else(|| indented.clone(), |(program, domain)| program.text(domain)),
+            indented,
+            verified: !skill.unverified,
+            fits: others + replays.len() - misfits.len(),
+            examples: others + replays.len(),
+            source: Source::Searched,
+            repaired_from: None,
+            set_aside: if is_tolerated { misfits } else { Vec::new() },
+            file: Some(skill.file()),
+            held_out: learned.held_out,
+        };
+        let stop = match (skill.unverified, is_late) {
+            (false, _) => Stop::Solved,
+            (true, true) => Stop::Deadline,
+            (true, false) => Stop::Exhausted,
+        };
+        let (warnings, remarks) = (learned.warnings.clone(), learned.remarks());
+        Self { programs: vec![program], warnings, remarks, ..Self::empty(None, stop) }
+    }
+
+    /// The first program, if it fits all that was not set aside.
+    pub fn accepted(&self) -> Option<&ProgramDocument> {
+        self.programs.first().filter(|best| best.verified || !best.set_aside.is_empty())
     }
 }
 
@@ -131,15 +190,15 @@ impl Synthesis {
                 .map(|aside| SetAsideDocument::new(aside, domain))
                 .collect(),
             repaired_from: found.repaired_from.as_ref().map(|program| program.text(domain)),
+            file: None,
+            held_out: None,
         };
         ResultDocument {
-            format: FORMAT,
-            id,
             world_actions: self.world_actions,
-            stop: self.stop,
             programs: self.programs.iter().map(document).collect(),
             tried: self.tried.iter().map(document).collect(),
             open: self.open.document(self.programs.first().map(|best| &best.program), domain),
+            ..ResultDocument::empty(id, self.stop)
         }
     }
 }

@@ -7,7 +7,7 @@ use evaps_core::domain::robot::Role;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use evaps_robot::bus::ros::{self, Node};
 use evaps_robot::bus::{self, RobotName, Session};
-use evaps_robot::sensing::{InputKey, MessageSource};
+use evaps_robot::sensing::{InputKey, MessageSource, Sensing};
 use serde::Deserialize;
 use zenoh::Wait;
 use zenoh::bytes::ZBytes;
@@ -68,8 +68,11 @@ pub(super) struct Inputs {
 impl Inputs {
     pub(super) fn new(session: &Session, config: &Config, domain: &Domain) -> Result<Self> {
         let node = Node::start(session, &config.ros.clone().unwrap_or_default())?;
-        let sources =
-            InputKey::ALL.map(MessageSource::Own).into_iter().chain(MessageSource::topics(domain));
+        let sensing = Sensing::new(Arc::new(domain.clone()), Default::default());
+        let sources = InputKey::ALL
+            .map(MessageSource::Own)
+            .into_iter()
+            .chain(MessageSource::topics(&sensing));
         let all = sources.map(|source| {
             let key = match &source {
                 MessageSource::Own(key) => config.keys.of(*key, &config.robot),
@@ -95,7 +98,7 @@ impl Inputs {
                 }
             };
             if let MessageSource::Topic(topic, role) = source {
-                let latched = matches!(role, Role::Map | Role::Bool);
+                let latched = role.is_latched();
                 self.node.subscribe(topic, ros::usual_type(topic, *role), latched, on_sample)?;
             } else {
                 let key = KeyExpr::try_from(key.clone()).or_fail(ErrorCode::BadInput, key)?;

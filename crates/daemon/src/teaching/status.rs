@@ -122,7 +122,10 @@ impl Tally {
                 input.source,
                 MessageSource::Topic(_, Role::Camera | Role::Depth | Role::Scan | Role::Detections)
             );
-            let is_silent = last_heard.is_none_or(|heard| is_steady && heard.elapsed() > SILENCE);
+            let is_optional =
+                matches!(input.source, MessageSource::Topic(_, it) if it.is_optional());
+            let is_silent = !is_optional
+                && last_heard.is_none_or(|heard| is_steady && heard.elapsed() > SILENCE);
             InputStatus {
                 name: input.source.to_string(),
                 key: input.key.clone(),

@@ -44,7 +44,8 @@ impl Survey {
 
         let (now, mut messages) = (clock.elapsed(), Vec::from_iter(newest.lock().drain()));
         messages.sort_by_key(|(_, (time, _))| *time);
-        let (mut recorder, mut gate) = (Recorder::new(domain.clone()), Gate::dropping());
+        let (mut recorder, mut gate) =
+            (Recorder::new(domain.clone(), Default::default()), Gate::dropping());
         let mut faults = Vec::new();
         for (source, (time, bytes)) in messages {
             faults.extend(recorder.message(time, &source, bytes.into(), &mut gate));
@@ -55,7 +56,8 @@ impl Survey {
 
         let listed = tally.inputs(&inputs).into_iter().zip(&inputs.all);
         let listed = listed.filter(|(heard, input)| {
-            heard.received > 0 || matches!(input.source, MessageSource::Topic(..))
+            heard.received > 0
+                || matches!(input.source, MessageSource::Topic(_, role) if !role.is_optional())
         });
         let readings = recorder.readings();
         Ok(Self {

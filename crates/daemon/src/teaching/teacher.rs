@@ -36,7 +36,7 @@ pub(super) struct Teacher {
 
 impl Teacher {
     pub(super) fn new(domain: Arc<Domain>, store: Arc<Store>, gate: Gate) -> Self {
-        let recorder = Recorder::new(domain.clone());
+        let recorder = Recorder::new(domain.clone(), Default::default());
         Self { recorder, gate, domain, store, current: None, unsaved: None }
     }
 
@@ -57,9 +57,7 @@ impl Teacher {
 
     /// The skill of the demonstration that is neither on disk nor discarded.
     pub(super) fn open(&self) -> Option<&SkillName> {
-        self.current
-            .as_ref()
-            .filter(|_| self.recorder.actions().is_some() || self.unsaved.is_some())
+        self.current.as_ref().filter(|_| self.recorder.is_open() || self.unsaved.is_some())
     }
 
     fn skill(&self, named: Option<&SkillName>) -> Result<SkillName> {

@@ -7,24 +7,21 @@ use evaps_core::error::{Error, Result};
 use evaps_core::example::{Demonstration, Observation};
 use evaps_vision::privacy::Gate;
 
-use super::Fault;
 use super::seen::Seen;
-
-const MAX_STEPS: usize = 10_000;
+use super::{Fault, Recording};
 
 /// A finished demonstration, and what its teacher should know about it.
 #[derive(Debug)]
 pub struct Recorded {
+    /// It has no steps under `auto`.
     pub demonstration: Demonstration,
+    /// The source of truth, for a robot that was driven.
+    pub recording: Option<Recording>,
     pub warnings: Vec<String>,
 }
 
 pub(super) struct Draft {
     pub steps: Vec<(Observation, Action)>,
-    /// What was seen when the step under way began.
-    pub begun: Option<Seen>,
-    /// What was seen when the robot last came to rest, unless it has acted since.
-    pub settled: Option<Seen>,
     /// A step may be missing or wrong, so this must not become an example.
     pub spoiled: Option<Error>,
     /// Steps past this many keep no pictures, except for the end.
@@ -36,17 +33,11 @@ pub(super) struct Draft {
 }
 
 impl Draft {
+    pub(super) const MAX_STEPS: usize = 10_000;
+
     pub(super) fn new(pictured_steps: usize) -> Self {
         let (faults, unknown) = Default::default();
-        Self {
-            steps: Vec::new(),
-            begun: None,
-            settled: None,
-            spoiled: None,
-            pictured_steps,
-            faults,
-            unknown,
-        }
+        Self { steps: Vec::new(), spoiled: None, pictured_steps, faults, unknown }
     }
 
     pub(super) fn note(&mut self, fault: &Fault) {
@@ -54,6 +45,13 @@ impl Draft {
             .entry(fault.source.to_string())
             .or_insert_with(|| (0, fault.error.clone()))
             .0 += 1;
+    }
+
+    pub(super) fn fault_warnings(&self) -> impl Iterator<Item = String> {
+        self.faults.iter().map(|(source, (count, error))| match count {
+            1 => format!("{source}: {error}"),
+            _ => format!("{source}: {error} ({count} faults in all)"),
+        })
     }
 
     pub(super) fn add(
@@ -64,9 +62,9 @@ impl Draft {
         gate: &mut Gate,
     ) -> Vec<Fault> {
         let mut faults = Vec::new();
-        self.settled = None;
-        if self.steps.len() == MAX_STEPS {
-            let limit = format!("it is over the limit of {MAX_STEPS} steps; show shorter ones");
+        if self.steps.len() == Self::MAX_STEPS {
+            let limit =
+                format!("it is over the limit of {} steps; show shorter ones", Self::MAX_STEPS);
             self.spoiled.get_or_insert(Error::too_large(limit));
         }
         if self.spoiled.is_none() {
@@ -93,11 +91,7 @@ impl Draft {
             let name = domain.percept_name(*percept);
             format!("{name:?} was unknown in {count} of {observations} observations: {why}")
         });
-        let faults = self.faults.iter().map(|(source, (count, error))| match count {
-            1 => format!("{source}: {error}"),
-            _ => format!("{source}: {error} ({count} faults in all)"),
-        });
-        let mut warnings: Vec<String> = unknown.chain(faults).collect();
+        let mut warnings: Vec<String> = unknown.chain(self.fault_warnings()).collect();
         if self.steps.is_empty() {
             if self.unknown.len() == domain.percepts.len() {
                 return Err(Error::bad_input(
@@ -113,7 +107,11 @@ impl Draft {
                 self.pictured_steps
             ));
         }
-        Ok(Recorded { demonstration: Demonstration { steps: self.steps, end }, warnings })
+        Ok(Recorded {
+            demonstration: Demonstration { steps: self.steps, end },
+            recording: None,
+            warnings,
+        })
     }
 
     fn observe(

@@ -1,18 +1,19 @@
 //! From one message to one rule's number and verdict.
 
-use evaps_core::domain::robot::{Measure, Range, Role};
+use evaps_core::domain::robot::{Frame, Measure, NoReturn, Range};
 use evaps_core::error::{Error, Result};
-use evaps_core::picture::Depth;
+use evaps_core::senses::Mounting;
 use evaps_core::text;
-use evaps_vision::frame::decode_depth;
-use evaps_wire::ros::{Bool, Detection2DArray, LaserScan};
 
-/// A sensor's message, decoded once for all the rules that read it.
-pub(super) enum Sample<'a> {
-    Depth(Depth),
-    Scan(LaserScan<'a>),
-    Detections(Detection2DArray<'a>),
-    Bool(bool),
+use super::sample::{DepthFrame, Sample};
+use super::scan::Scan;
+
+/// What is known of a laser beside its scans.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Laser {
+    pub habit: Option<NoReturn>,
+    pub open_ground: bool,
+    pub mounting: Mounting,
 }
 
 /// What a rule makes of a message.
@@ -22,31 +23,30 @@ pub(super) struct Judgement {
     pub number: f32,
 }
 
-impl<'a> Sample<'a> {
-    pub(super) fn decode(role: Role, bytes: &'a [u8], depth_scale: Option<f32>) -> Result<Self> {
-        Ok(match role {
-            Role::Scan => Self::Scan(LaserScan::decode(bytes)?),
-            Role::Detections => Self::Detections(Detection2DArray::decode(bytes)?),
-            Role::Bool => Self::Bool(Bool::decode(bytes)?.0),
-            _ => Self::Depth(decode_depth(bytes, depth_scale)?),
-        })
-    }
-
+impl Sample {
     /// `before` is the rule's last verdict, if that is still fresh. An error is the reason why the
     /// percept is unknown.
-    pub(super) fn judge(&self, measure: &Measure, before: Option<bool>) -> Result<Judgement> {
+    pub(super) fn judge(
+        &self,
+        measure: &Measure,
+        laser: &Laser,
+        before: Option<bool>,
+    ) -> Result<Judgement> {
         match (self, measure) {
+            (Self::Unreadable(why), _) => Err(why.clone()),
             (Self::Depth(depth), Measure::Depth { x, y, range }) => {
                 judge_range(region(depth, *x, *y), range, before)
             }
-            (Self::Scan(scan), Measure::Scan { angles, range }) => {
-                judge_range(sector(scan, *angles)?, range, before)
+            (Self::Scan(scan), Measure::Scan { angles, frame, no_return, open_ground, range }) => {
+                let metres =
+                    scan.metres(no_return.or(laser.habit), *open_ground || laser.open_ground)?;
+                let axes = Some(&laser.mounting).filter(|_| *frame == Some(Frame::Base));
+                judge_range(sector(scan, &metres, axes, *angles)?, range, before)
             }
             (Self::Detections(found), Measure::Detections { class, min_score, hysteresis }) => {
                 let class = text::fold(class);
-                let classes = found.detections.iter().flat_map(|detection| &detection.classes);
-                let scores = classes.filter(|(name, _)| text::fold(name) == class);
-                let best = scores.map(|(_, score)| *score as f32).reduce(f32::max);
+                let scores = found.iter().filter(|(name, _)| text::fold(name) == class);
+                let best = scores.map(|(_, score)| *score).reduce(f32::max);
                 if best.is_some_and(f32::is_nan) {
                     return Err(Error::bad_input("the detection's score is not a number"));
                 }
@@ -59,7 +59,7 @@ impl<'a> Sample<'a> {
             (Self::Bool(holds), Measure::Bool) => {
                 Ok(Judgement { holds: *holds, number: f32::from(*holds) })
             }
-            _ => Err(Error::internal("the rule is for another kind of sensor")),
+            _ => Err(Error::bad_input("it was recorded as another kind of sensor")),
         }
     }
 }
@@ -70,36 +70,45 @@ struct Distances {
     expected: usize,
 }
 
-fn region(depth: &Depth, x: [f32; 2], y: [f32; 2]) -> Distances {
+fn region(depth: &DepthFrame, x: [f32; 2], y: [f32; 2]) -> Distances {
     let pixels = |[from, to]: [f32; 2], size: usize| {
         let first = ((from * size as f32).round() as usize).min(size - 1);
         first..((to * size as f32).round() as usize).clamp(first + 1, size)
     };
-    let (columns, rows) = (pixels(x, depth.width()), pixels(y, depth.height()));
+    let (columns, rows) = (pixels(x, depth.size()[0]), pixels(y, depth.size()[1]));
     let expected = columns.len() * rows.len();
-    let rows = depth.metres().chunks(depth.width()).take(rows.end).skip(rows.start);
-    let readings = rows.flat_map(|row| &row[columns.clone()]).copied();
+    let readings =
+        rows.flat_map(|row| columns.clone().map(move |column| depth.metres(column, row)));
     Distances { valid: readings.filter(|metres| !metres.is_nan()).collect(), expected }
 }
 
-fn sector(scan: &LaserScan<'_>, [from, to]: [f32; 2]) -> Result<Distances> {
+/// With a `mounting`, the angles count from the robot's forward axis.
+fn sector(
+    scan: &Scan,
+    metres: &[f32],
+    mounting: Option<&Mounting>,
+    [from, to]: [f32; 2],
+) -> Result<Distances> {
     /// So that a beam on the sector's edge is not lost to rounding.
     const SLACK: f32 = 0.01;
-    let step = scan.angle_increment.to_degrees();
+    let step = scan.step.to_degrees();
     let inside = |index: usize| {
-        let angle = scan.angle_min.to_degrees() + index as f32 * step;
+        let own = scan.first_angle.to_degrees() + index as f32 * step;
+        let angle = mounting.map_or(own, |mounting| {
+            let (sin, cos) = own.to_radians().sin_cos();
+            let [x, y, _] = mounting.direction([cos, sin, 0.0]);
+            y.atan2(x).to_degrees()
+        });
         (angle - from + SLACK).rem_euclid(360.0) <= to - from + 2.0 * SLACK
     };
-    let beams = scan.ranges.iter().enumerate().filter(|(index, _)| inside(*index));
+    let beams = metres.iter().enumerate().filter(|(index, _)| inside(*index));
     let beams: Vec<f32> = beams.map(|(_, metres)| *metres).collect();
     if beams.is_empty() {
         return Err(Error::bad_input(format!("the scan has no beam from {from}° to {to}°")));
     }
     // The part of the sector that the scan does not sweep counts as missing.
     let expected = beams.len().max(((to - from) / step.abs()) as usize);
-    let measured =
-        |metres: &f32| *metres > 0.0 && (scan.range_min..=scan.range_max).contains(metres);
-    let valid = beams.into_iter().filter(|metres| metres.is_infinite() || measured(metres));
+    let valid = beams.into_iter().filter(|metres| !metres.is_nan());
     Ok(Distances { valid: valid.collect(), expected })
 }
 

@@ -1,22 +1,34 @@
-//! From messages to percepts, steps and demonstrations.
+//! From messages to senses, recordings and demonstrations.
 //!
-//! Time is passed in, and only [`recording`] opens a file: live topics and recordings go through
-//! the same [`Recorder`].
+//! Time is passed in, and only [`bags`] opens a file. Live topics, bags and stored recordings all go
+//! through the same [`Sensing`], so a condition measures in a run what it measured in learning.
 
+pub mod bags;
+mod clock;
 mod command;
+mod discovery;
+mod distances;
 mod draft;
+mod fusion;
+mod habits;
 mod measure;
 mod recorder;
-pub mod recording;
+mod recording;
+mod rules;
+mod sample;
+mod scan;
 mod seen;
 mod segmenter;
-mod sensors;
 mod source;
+mod travel;
 
 pub use command::{Command, SkillName, Verb};
+pub use discovery::{Discovery, Offer, discover};
 pub use draft::Recorded;
+pub use fusion::Sensing;
 pub use recorder::{Fault, Recorder};
-pub use sensors::{Reading, Sensors};
+pub use recording::Recording;
+pub use rules::Reading;
 pub use source::{InputKey, MessageSource};
 
 fn constant_depth() -> evaps_core::error::Error {

@@ -1,5 +1,6 @@
 //! What was last seen. Pictures stay encoded until a step takes them.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -10,12 +11,13 @@ use evaps_core::picture::{Depth, Picture};
 use evaps_vision::frame::{check_message, decode_depth};
 use evaps_vision::privacy::Gate;
 
+use super::rules::Rules;
 use super::{Fault, InputKey, MessageSource};
 
 /// The longer side of a picture that is kept with a step. The networks need no more.
-const KEPT_SIDE: usize = 160;
+pub(super) const KEPT_SIDE: usize = 160;
 /// An older frame from a camera's topic is not what the robot sees.
-const FRAME_MAX_AGE: Duration = Duration::from_secs(2);
+pub(super) const FRAME_MAX_AGE: Duration = Duration::from_secs(2);
 
 struct Encoded {
     source: MessageSource,
@@ -23,6 +25,8 @@ struct Encoded {
     bytes: Arc<Vec<u8>>,
     /// A map comes once, and serves every step.
     decoded: OnceLock<Result<Decoded>>,
+    /// The gate dropped it, and need not be asked again.
+    is_refused: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -35,6 +39,8 @@ enum Decoded {
 #[derive(Clone, Default)]
 pub(super) struct Seen {
     pub observation: Observation,
+    /// Whether the observation's percepts came by name.
+    pub has_percepts: bool,
     /// Why each unknown percept is so.
     pub reasons: Vec<(Percept, Error)>,
     encoded: Vec<(InputKey, Arc<Encoded>)>,
@@ -45,7 +51,11 @@ impl Seen {
         let Observation { camera, depth, map, .. } = &observation;
         let (camera, map) = (camera.as_ref().map(shrink), map.as_ref().map(shrink));
         let depth = depth.as_ref().map(shrink_depth);
-        Self { observation: Observation { camera, depth, map, ..observation }, ..Self::default() }
+        Self {
+            observation: Observation { camera, depth, map, ..observation },
+            has_percepts: true,
+            ..Self::default()
+        }
     }
 
     /// Checks only what needs no decoding. The earlier picture is gone either way.
@@ -58,7 +68,13 @@ impl Seen {
     ) -> Result<()> {
         self.forget(key);
         check_message(&bytes)?;
-        let encoded = Encoded { source: source.clone(), time, bytes, decoded: OnceLock::new() };
+        let encoded = Encoded {
+            source: source.clone(),
+            time,
+            bytes,
+            decoded: OnceLock::new(),
+            is_refused: false.into(),
+        };
         self.encoded.push((key, Arc::new(encoded)));
         Ok(())
     }
@@ -72,9 +88,59 @@ impl Seen {
         }
     }
 
+    /// Once its sensor has spoken, a rule alone decides: a name must not cover for a dead sensor.
+    pub(super) fn gives(&self, percept: Percept, rules: &Rules) -> bool {
+        self.has_percepts && !rules.has_heard(percept)
+    }
+
+    pub(super) fn holds(&self, percept: Percept, rules: &Rules, time: Duration) -> Result<bool> {
+        if self.gives(percept, rules) {
+            let given = self.observation.percepts.get(percept);
+            return given.ok_or_else(|| Error::world("it was given as unknown"));
+        }
+        let by_rule = rules.holds(percept, time);
+        by_rule.unwrap_or_else(|| Err(Error::world("nothing has come on `percepts`")))
+    }
+
+    /// As it stands at `time`, with the percepts of the rules.
+    pub(super) fn sensed(&self, domain: &Domain, rules: &Rules, time: Duration) -> Self {
+        let mut seen = self.at(time);
+        for percept in domain.all_percepts() {
+            let percepts = &mut seen.observation.percepts;
+            *percepts = match self.holds(percept, rules, time) {
+                Ok(holds) => percepts.with(percept, holds),
+                Err(why) => {
+                    seen.reasons.push((percept, why));
+                    percepts.with_unknown(percept)
+                }
+            };
+        }
+        seen
+    }
+
+    /// The camera's frame or the map, masked and with its time, if it came later than `after`.
+    pub(super) fn admit(
+        &self,
+        key: InputKey,
+        after: Option<Duration>,
+        side: usize,
+        domain: &Domain,
+        gate: &mut Gate,
+    ) -> Option<(Duration, Result<Picture, Fault>)> {
+        let (_, encoded) = self.encoded.iter().find(|(held, _)| *held == key)?;
+        let Encoded { source, time, bytes, is_refused, .. } = &**encoded;
+        if after >= Some(*time) || is_refused.load(Ordering::Relaxed) {
+            return None;
+        }
+        let admitted = admit(key, bytes, domain, gate);
+        is_refused.store(!matches!(admitted, Ok(Some(_))), Ordering::Relaxed);
+        let picture = admitted.transpose()?.map(|picture| within(&picture, side));
+        Some((*time, picture.map_err(|error| Fault { source: source.clone(), error })))
+    }
+
     /// Without the frames that are too old at `now`. The daemon's own keys never expire, since a
     /// world publishes only when it changes.
-    pub(super) fn at(&self, now: Duration) -> Self {
+    fn at(&self, now: Duration) -> Self {
         let mut seen = self.clone();
         seen.encoded.retain(|(key, encoded)| {
             let lasts = *key == InputKey::Map || matches!(encoded.source, MessageSource::Own(_));
@@ -112,23 +178,33 @@ impl Seen {
 
 fn decode(key: InputKey, bytes: &[u8], domain: &Domain, gate: &mut Gate) -> Result<Decoded> {
     Ok(match key {
-        InputKey::Camera => Decoded::Colour(gate.admit(bytes)?.as_ref().map(shrink)),
         InputKey::Depth => Decoded::Depth(shrink_depth(&decode_depth(bytes, domain.depth_scale)?)),
-        _ => Decoded::Colour(gate.admit_map(bytes, domain.map_rendered)?.as_ref().map(shrink)),
+        _ => Decoded::Colour(admit(key, bytes, domain, gate)?.as_ref().map(shrink)),
     })
 }
 
-fn kept_size(width: usize, height: usize) -> (usize, usize) {
-    let longer = width.max(height).max(KEPT_SIDE);
-    ((width * KEPT_SIDE / longer).max(1), (height * KEPT_SIDE / longer).max(1))
+fn admit(key: InputKey, bytes: &[u8], domain: &Domain, gate: &mut Gate) -> Result<Option<Picture>> {
+    match key {
+        InputKey::Camera => gate.admit(bytes),
+        _ => gate.admit_map(bytes, domain.map_rendered),
+    }
 }
 
-fn shrink(frame: &Picture) -> Picture {
-    let (width, height) = kept_size(frame.width(), frame.height());
+fn size_within(width: usize, height: usize, side: usize) -> (usize, usize) {
+    let longer = width.max(height).max(side);
+    ((width * side / longer).max(1), (height * side / longer).max(1))
+}
+
+fn within(frame: &Picture, side: usize) -> Picture {
+    let (width, height) = size_within(frame.width(), frame.height(), side);
     frame.resized(width, height)
 }
 
+pub(super) fn shrink(frame: &Picture) -> Picture {
+    within(frame, KEPT_SIDE)
+}
+
 fn shrink_depth(depth: &Depth) -> Depth {
-    let (width, height) = kept_size(depth.width(), depth.height());
+    let (width, height) = size_within(depth.width(), depth.height(), KEPT_SIDE);
     depth.resized(width, height)
 }

@@ -1,4 +1,4 @@
-//! Cutting a stream of velocity commands into steps.
+//! Cutting a stream of velocities into steps.
 //!
 //! Progress is counted in steps of the action under way. A step begins at each whole number, and
 //! counts once it is half done. A rest keeps the progress, and another action drops it.
@@ -7,17 +7,12 @@ use std::time::Duration;
 
 use evaps_core::domain::Action;
 
-/// How long after its last command a robot is taken to stand still.
-const SETTLE: Duration = Duration::from_millis(500);
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Cut {
     /// A step may be beginning: what is seen now is what it was taken under.
     Begin,
     /// The step that last began is half done.
     Count(Action),
-    /// The robot has come to rest.
-    Settled,
 }
 
 #[derive(Clone, Copy)]
@@ -46,8 +41,6 @@ pub(super) struct Segmenter {
     now: Duration,
     command: Option<Command>,
     step: Option<Step>,
-    stopped_at: Option<Duration>,
-    settled: bool,
 }
 
 impl Segmenter {
@@ -59,10 +52,12 @@ impl Segmenter {
         timeout: Duration,
     ) {
         self.now = now;
-        let Some((action, steps_a_second)) = motion else { return self.stop() };
+        let Some((action, steps_a_second)) = motion else {
+            self.command = None;
+            return;
+        };
         let until = now.saturating_add(timeout);
         let resumed = self.command.replace(Command { action, steps_a_second, until }).is_none();
-        self.stopped_at = None;
         match &mut self.step {
             // What made the driver go on is what is seen now, not what was seen before the rest.
             Some(step) if step.action == action && resumed && step.stage == Stage::Begun => {
@@ -78,12 +73,7 @@ impl Segmenter {
         let command = self.command.filter(|command| command.until > now);
         let step =
             command.map(|Command { action, .. }| Step { action, progress: 0.0, stage: Stage::Due });
-        *self = Self { now, command, step, ..Self::default() };
-    }
-
-    /// Since when the robot has had no command, if it had one before.
-    pub(super) fn stopped_at(&self) -> Option<Duration> {
-        self.stopped_at
+        *self = Self { now, command, step };
     }
 
     /// The next cut that is no later than `limit`, with its time.
@@ -109,16 +99,9 @@ impl Segmenter {
             if limit <= command.until {
                 return None;
             }
-            self.stop();
+            self.command = None;
         }
-        let due = self.stopped_at? + SETTLE;
-        (due <= limit && !std::mem::replace(&mut self.settled, true)).then_some((due, Cut::Settled))
-    }
-
-    fn stop(&mut self) {
-        if self.command.take().is_some() {
-            (self.stopped_at, self.settled) = (Some(self.now), false);
-        }
+        None
     }
 }
 
@@ -137,7 +120,6 @@ mod tests {
                 match cut {
                     Cut::Begin => began = time,
                     Cut::Count(action) => steps.push((action.0, (began.as_micros() + 500) / 1000)),
-                    Cut::Settled => {}
                 }
             }
             let motion = (rate > 0.0).then_some((Action(action), rate));

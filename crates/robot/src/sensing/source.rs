@@ -8,6 +8,8 @@ use evaps_core::error::Result;
 use evaps_core::text;
 use evaps_wire::ros::Text;
 
+use super::Sensing;
+
 /// The daemon's own keys that make up a demonstration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum InputKey {
@@ -52,24 +54,15 @@ pub enum MessageSource {
 }
 
 impl MessageSource {
-    pub fn topics(domain: &Domain) -> impl Iterator<Item = Self> {
-        domain.robot.topics().into_iter().map(|(topic, role)| Self::Topic(topic.clone(), role))
+    pub fn topics(sensing: &Sensing) -> Vec<Self> {
+        sensing.topics().into_iter().map(|(topic, role)| Self::Topic(topic, role)).collect()
     }
 
     /// Whether each message replaces the last, so that a backlog may skip to the newest.
     pub fn is_sample(&self) -> bool {
         match self {
             Self::Own(key) => matches!(key, InputKey::Camera | InputKey::Depth | InputKey::Map),
-            Self::Topic(_, role) => !matches!(role, Role::Drive | Role::Bool),
-        }
-    }
-
-    /// The topic whose rules read this. The own `depth` key stands for the domain's depth picture.
-    pub fn sensor_topic<'a>(&'a self, domain: &'a Domain) -> Option<&'a Topic> {
-        match self {
-            Self::Own(InputKey::Depth) => domain.robot.pictures.depth.as_ref(),
-            Self::Own(_) => None,
-            Self::Topic(topic, _) => Some(topic),
+            Self::Topic(_, role) => role.is_sample(),
         }
     }
 

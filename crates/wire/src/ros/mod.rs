@@ -26,15 +26,19 @@ macro_rules! message {
     };
 }
 
+mod distances;
 mod motion;
+mod navigation;
 mod pictures;
 mod sensors;
 mod standard;
 
+pub use distances::{CameraInfo, PointCloud2, PointField, Range};
 pub use motion::{Twist, TwistStamped};
+pub use navigation::{Clock, Odometry, Transform, Transforms};
 pub use pictures::{CompressedImage, Image, OccupancyGrid};
 pub use sensors::{Detection, Detection2DArray, LaserScan};
-pub use standard::{Bool, Header, Text, stamp_of};
+pub use standard::{Bool, Header, Text, frame_of, stamp_of};
 
 /// Whether a recording's or a graph's name for a type means `name`, such as [`Image::TYPE`].
 /// `pkg/msg/T`, `pkg/T` and `pkg::msg::dds_::T_` all occur.

@@ -31,6 +31,11 @@ pub fn stamp_of(bytes: &[u8]) -> Option<Stamp> {
     read_stamp(&mut Reader::new(bytes).ok()?).ok()
 }
 
+/// The frame of any message that begins with a [`Header`].
+pub fn frame_of(bytes: &[u8]) -> Option<&str> {
+    Some(Header::read(&mut Reader::new(bytes).ok()?).ok()?.frame_id)
+}
+
 /// `std_msgs/String`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Text<'a>(pub &'a str);

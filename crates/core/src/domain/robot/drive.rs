@@ -21,8 +21,8 @@ pub struct Drive {
     pub topic: Topic,
     /// Whether the robot takes `TwistStamped`. Both types are read either way.
     pub stamped: bool,
-    /// The robot stops when a command is not repeated for this long.
-    pub timeout: Duration,
+    /// The robot stops when a command is not repeated for this long, if the file says.
+    pub timeout: Option<Duration>,
     /// In a recording with no marks, a rest this long ends a demonstration.
     pub pause: Duration,
     pub motions: Vec<Motion>,
@@ -38,6 +38,8 @@ pub struct Motion {
 }
 
 impl Drive {
+    pub const USUAL_PAUSE: Duration = Duration::from_secs(5);
+
     pub fn motion(&self, action: Action) -> Option<&Motion> {
         self.motions.iter().find(|motion| motion.action == action)
     }
@@ -116,8 +118,8 @@ impl DriveTable {
         let mut drive = Drive {
             topic: self.topic,
             stamped: self.stamped,
-            timeout: duration("drive.timeout", self.timeout.unwrap_or(0.5))?,
-            pause: duration("drive.pause", self.pause.unwrap_or(5.0))?,
+            timeout: self.timeout.map(|seconds| duration("drive.timeout", seconds)).transpose()?,
+            pause: self.pause.map_or(Ok(Drive::USUAL_PAUSE), |it| duration("drive.pause", it))?,
             motions: Vec::new(),
         };
         for (name, table) in self.actions {

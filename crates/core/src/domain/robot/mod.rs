@@ -9,8 +9,8 @@ use std::time::Duration;
 pub(super) use drive::DriveTable;
 pub use drive::{Drive, Motion};
 pub(super) use rule::RuleTable;
-pub use rule::{Measure, Range, Rule};
-use serde::Deserialize;
+pub use rule::{Frame, Measure, NoReturn, Range, Rule};
+use serde::{Deserialize, Serialize};
 
 use super::Domain;
 use crate::error::{Error, Result};
@@ -34,7 +34,7 @@ pub struct PictureTopics {
 }
 
 /// What a topic carries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Role {
     Camera,
     Depth,
@@ -43,6 +43,29 @@ pub enum Role {
     Detections,
     Bool,
     Drive,
+    Odometry,
+    Transforms,
+    Clock,
+    CameraInfo,
+    Cloud,
+    Ranger,
+}
+
+impl Role {
+    /// Whether many a robot has no such topic, so that its silence is no fault.
+    pub fn is_optional(self) -> bool {
+        matches!(self, Self::Odometry | Self::Transforms | Self::Clock | Self::CameraInfo)
+    }
+
+    /// Whether its publisher may have sent it once, long ago.
+    pub fn is_latched(self) -> bool {
+        matches!(self, Self::Map | Self::Bool | Self::Transforms)
+    }
+
+    /// Whether each message replaces the last, so that a backlog may skip to the newest.
+    pub fn is_sample(self) -> bool {
+        !matches!(self, Self::Drive | Self::Bool | Self::Transforms | Self::Odometry | Self::Clock)
+    }
 }
 
 impl Robot {
@@ -93,11 +116,24 @@ impl Robot {
 }
 
 /// A topic's full name. It prints with a leading slash, and is safe to put in a zenoh key.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Topic(String);
 
 impl Topic {
+    /// A name that the program itself spells, without its outer slashes.
+    pub fn known(path: &'static str) -> Self {
+        Self(path.to_owned())
+    }
+
+    /// The topic `name` beside this one, as camera info is beside its picture.
+    #[must_use]
+    pub fn sibling(&self, name: &'static str) -> Self {
+        let transports = ["/compressed", "/compressedDepth"];
+        let path = transports.iter().find_map(|end| self.0.strip_suffix(end)).unwrap_or(&self.0);
+        Self(path.rsplit_once('/').map_or(name.into(), |(parent, _)| format!("{parent}/{name}")))
+    }
+
     /// The name without its outer slashes.
     pub fn path(&self) -> &str {
         &self.0
@@ -116,6 +152,14 @@ impl TryFrom<String> for Topic {
         Err(Error::bad_input(format!(
             "{name:?} is not a topic; give its full name, as `ros2 topic list` prints it"
         )))
+    }
+}
+
+impl std::str::FromStr for Topic {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        name.to_owned().try_into()
     }
 }
 

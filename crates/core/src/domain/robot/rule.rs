@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use super::{Role, Topic, duration};
 use crate::domain::Percept;
 use crate::domain::file::require;
 use crate::error::{Error, Result};
+use crate::text;
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -29,6 +30,11 @@ pub enum Measure {
     /// Degrees, anticlockwise from the first to the second.
     Scan {
         angles: [f32; 2],
+        /// `None` is the laser's, by default and not by choice.
+        frame: Option<Frame>,
+        no_return: Option<NoReturn>,
+        /// Whether a scan with no echo at all means free space, and not a dead laser.
+        open_ground: bool,
         range: Range,
     },
     Detections {
@@ -37,6 +43,64 @@ pub enum Measure {
         hysteresis: f32,
     },
     Bool,
+}
+
+/// Whose forward axis a sector's angles count from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Frame {
+    Laser,
+    Base,
+}
+
+impl<'de> Deserialize<'de> for Frame {
+    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
+        text::choice(reader)
+    }
+}
+
+/// What a laser's driver sends for a beam that met nothing. +∞ always means that too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub enum NoReturn {
+    Infinity,
+    Zero,
+    NotANumber,
+    PastMaximum,
+}
+
+impl std::str::FromStr for NoReturn {
+    type Err = Error;
+
+    fn from_str(word: &str) -> Result<Self> {
+        match &*text::fold(word) {
+            "inf" | "+inf" | "infinity" => Ok(Self::Infinity),
+            "0" | "0.0" | "zero" => Ok(Self::Zero),
+            "nan" => Ok(Self::NotANumber),
+            "max" => Ok(Self::PastMaximum),
+            _ => Err(Error::bad_input(format!(
+                "{word:?}: give inf, 0, nan, or max for a number past the laser's maximum"
+            ))),
+        }
+    }
+}
+
+impl TryFrom<toml::Value> for NoReturn {
+    type Error = Error;
+
+    fn try_from(value: toml::Value) -> Result<Self> {
+        value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
+    }
+}
+
+impl std::fmt::Display for NoReturn {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Infinity => "inf",
+            Self::Zero => "0",
+            Self::NotANumber => "nan",
+            Self::PastMaximum => "max",
+        })
+    }
 }
 
 /// How many distances become near or far.
@@ -74,6 +138,9 @@ pub(in crate::domain) struct RuleTable {
     x: Option<[f32; 2]>,
     y: Option<[f32; 2]>,
     angles: Option<[f32; 2]>,
+    frame: Option<Frame>,
+    no_return: Option<NoReturn>,
+    open_ground: Option<bool>,
     farther_than: Option<f32>,
     nearer_than: Option<f32>,
     percentile: Option<f32>,
@@ -94,7 +161,10 @@ impl RuleTable {
                 (topic, Measure::Depth { x, y, range: self.range(5.0)? })
             }
             (None, Some(topic), None, None) => {
-                (topic, Measure::Scan { angles: self.sector()?, range: self.range(0.0)? })
+                let (angles, range) = (self.sector()?, self.range(0.0)?);
+                let (frame, no_return) = (self.frame.take(), self.no_return.take());
+                let open_ground = self.open_ground.take().unwrap_or_default();
+                (topic, Measure::Scan { angles, frame, no_return, open_ground, range })
             }
             (None, None, Some(topic), None) => (topic, self.class()?),
             (None, None, None, Some(topic)) => (topic, Measure::Bool),
@@ -163,6 +233,9 @@ impl RuleTable {
             ("x", self.x.is_some()),
             ("y", self.y.is_some()),
             ("angles", self.angles.is_some()),
+            ("frame", self.frame.is_some()),
+            ("no_return", self.no_return.is_some()),
+            ("open_ground", self.open_ground.is_some()),
             ("farther_than", self.farther_than.is_some()),
             ("nearer_than", self.nearer_than.is_some()),
             ("percentile", self.percentile.is_some()),

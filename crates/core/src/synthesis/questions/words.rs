@@ -35,7 +35,7 @@ impl ResultDocument {
                     .to_owned(),
             );
         }
-        remarks.extend(untaken.chain(unvaried));
+        remarks.extend(untaken.chain(unvaried).chain(self.remarks.iter().cloned()));
         remarks
     }
 

@@ -25,5 +25,11 @@ pub fn usual_type(topic: &Topic, role: Role) -> &'static str {
         Role::Detections => Detection2DArray::TYPE,
         Role::Bool => Bool::TYPE,
         Role::Drive => Twist::TYPE,
+        Role::Odometry => evaps_wire::ros::Odometry::TYPE,
+        Role::Transforms => evaps_wire::ros::Transforms::TYPE,
+        Role::Clock => evaps_wire::ros::Clock::TYPE,
+        Role::CameraInfo => evaps_wire::ros::CameraInfo::TYPE,
+        Role::Cloud => evaps_wire::ros::PointCloud2::TYPE,
+        Role::Ranger => evaps_wire::ros::Range::TYPE,
     }
 }

@@ -1,237 +1,259 @@
-//! Cutting recordings into demonstrations.
-//!
-//! `teach` commands in a recording mark where each begins and ends. With none, a long rest ends
-//! one, and so does the end of the recording.
+//! One demonstration by driving, as it happened. All else is derived from it at synthesis.
 
-mod timeline;
+mod log;
+mod steps;
+mod stored;
 
-use std::path::Path;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use evaps_core::domain::Domain;
+use evaps_core::domain::robot::{NoReturn, Role, Topic};
 use evaps_core::error::{Error, Result};
-use evaps_core::example::{Example, MAX_EXAMPLES, MAX_STEPS, Task};
-use evaps_vision::privacy::Gate;
-pub use timeline::{Message, Route, Timeline};
+use evaps_core::picture::Picture;
+use evaps_core::senses::Pose;
+use evaps_core::skill::Setup;
+use serde::{Deserialize, Serialize};
 
-use super::{Command, Recorded, Recorder, SkillName, Verb};
+use super::Sensing;
+use super::habits::{CommandHabits, Velocity};
+use super::sample::Sample;
+use super::travel::Travel;
 
-/// The steps of a task that keep their pictures.
-const PICTURED_STEPS: usize = 4 * Recorder::PICTURED_STEPS;
-const MAX_WARNINGS: usize = 100;
+/// A sensor that is faster than one sample in this time is thinned.
+const SAMPLE_PERIOD: Duration = Duration::from_millis(80);
+const MAX_BYTES: usize = 256 << 20;
+const MAX_DURATION: Duration = Duration::from_secs(4 * 3600);
+/// Silence on every topic for this long, in mid-drive, is a lost link.
+const LOST_LINK: Duration = Duration::from_millis(1500);
 
-/// A task of the demonstrations in some recordings, and what there is to say about them.
-#[derive(Debug, Default)]
-pub struct Lessons {
-    pub task: Task,
-    /// For each example, its recording and its time there.
-    pub origins: Vec<String>,
-    pub warnings: Vec<String>,
-    steps: usize,
-    skill: Option<SkillName>,
+/// Part of the stored format: add only at the end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Event {
+    Message(Topic, Arc<Sample>),
+    /// An action or a call, by its name.
+    Action(String),
+    /// The known percepts and the state numbers that came by name.
+    Given {
+        percepts: Option<BTreeMap<String, bool>>,
+        state: BTreeMap<String, f64>,
+    },
+    /// A person took over from the program.
+    Takeover,
 }
 
-impl Lessons {
-    /// With `skill`, demonstrations that are marked as another are left out.
-    pub fn read(
-        paths: &[impl AsRef<Path>],
-        skill: Option<&SkillName>,
-        domain: &Domain,
-        gate: &mut Gate,
-    ) -> Result<Self> {
-        let (mut lessons, domain) = (Self::default(), Arc::new(domain.clone()));
-        for path in paths {
-            let path = path.as_ref();
-            let mut timeline = Timeline::open(path, &domain)?;
-            let reader = Reader {
-                first: Snapshot {
-                    examples: lessons.origins.len(),
-                    warnings: lessons.warnings.len(),
-                    steps: lessons.steps,
-                },
-                lessons: &mut lessons,
-                recorder: Recorder::new(domain.clone()),
-                domain: &domain,
-                gate,
-                path,
-                wanted: skill,
-                marked: false,
-                start: Duration::ZERO,
-                began: Duration::ZERO,
-            };
-            reader.read(&mut timeline).map_err(|error| {
-                let named = error.message.contains(&*path.to_string_lossy());
-                if named { error } else { error.at(path.display()) }
-            })?;
-        }
-        Ok(lessons)
-    }
-
-    fn warn(&mut self, warning: String) {
-        match self.warnings.len() {
-            0..MAX_WARNINGS => self.warnings.push(warning),
-            MAX_WARNINGS => self.warnings.push("further warnings are left out".to_owned()),
-            _ => {}
-        }
-    }
+/// Times are the robot's. What happened before `start` is there to say how things stood.
+#[derive(Clone, Debug, Default)]
+pub struct Recording {
+    pub(super) start: Duration,
+    pub(super) end: Duration,
+    setup: Setup,
+    habits: CommandHabits,
+    laser_habits: Vec<(Topic, NoReturn)>,
+    /// In the order of time.
+    events: Vec<(Duration, Event)>,
+    pub(super) frames: Vec<(Duration, Picture)>,
+    pub(super) maps: Vec<(Duration, Picture)>,
+    bytes: usize,
 }
 
-/// How far the lessons had come before this recording.
-struct Snapshot {
-    examples: usize,
-    warnings: usize,
-    steps: usize,
-}
-
-struct Reader<'a> {
-    lessons: &'a mut Lessons,
-    first: Snapshot,
-    recorder: Recorder,
-    domain: &'a Domain,
-    gate: &'a mut Gate,
-    path: &'a Path,
-    wanted: Option<&'a SkillName>,
-    marked: bool,
-    start: Duration,
-    began: Duration,
-}
-
-impl Reader<'_> {
-    fn read(mut self, timeline: &mut Timeline) -> Result<()> {
-        let mut next = timeline.next_message()?;
-        self.start = next.as_ref().map_or(Duration::ZERO, |message| message.time);
-        self.begin(self.start);
-        while let Some(Message { time, route, bytes }) = next {
-            self.recorder.advance(time, self.gate);
-            let pause = self.domain.robot.drive.as_ref().map_or(Duration::MAX, |drive| drive.pause);
-            if !self.marked && self.recorder.rest().is_some_and(|rest| rest >= pause) {
-                self.end_unmarked()?;
-                self.begin(time);
-            }
-            match route {
-                Route::Mark => {
-                    self.mark(time, &bytes).map_err(|error| error.at(self.place(time)))?
-                }
-                Route::Input(source) => {
-                    drop(self.recorder.message(time, &source, bytes.into(), self.gate))
-                }
-            }
-            next = timeline.next_message()?;
-        }
-        if !self.marked {
-            self.end_unmarked()?;
-        } else if self.recorder.actions().is_some() {
-            self.lessons
-                .warn(format!("{}: `begin` has no `end`, and is left out", self.place(self.began)));
-        }
-        self.finish(timeline)
+impl Recording {
+    pub fn duration(&self) -> Duration {
+        self.end.saturating_sub(self.start)
     }
 
-    fn finish(self, timeline: &Timeline) -> Result<()> {
-        if self.lessons.origins.len() == self.first.examples {
-            let sought = match (&self.domain.robot.drive, self.wanted) {
-                (_, Some(skill)) if self.marked => format!("none is marked as {skill}"),
-                _ if self.marked => "no `begin` mark is followed by an `end`".to_owned(),
-                (Some(drive), _) => format!("no command on {} makes a step", drive.topic),
-                (None, _) => format!(
-                    "the domain {:?} has no [drive] table (choose one with --domain), and no `action` topic has a message",
-                    self.domain.name
-                ),
-            };
-            let said =
-                timeline.warnings().iter().chain(&self.lessons.warnings[self.first.warnings..]);
-            let said: String = said.map(|warning| format!("; {warning}")).collect();
-            return Err(Error::bad_input(format!(
-                "no demonstration: {sought}; {}{said}",
-                timeline.contents()
-            )));
-        }
-        timeline.warnings().iter().for_each(|warning| self.lessons.warn(warning.clone()));
-        if let late @ 1.. = timeline.late() {
-            let path = self.path.display();
-            self.lessons.warn(format!(
-                "{path}: {late} messages are far out of order; run `mcap sort` on it"
-            ));
-        }
-        Ok(())
+    /// The topics that were heard, and what they showed of the robot.
+    pub fn setup(&self) -> &Setup {
+        &self.setup
     }
 
-    fn begin(&mut self, time: Duration) {
-        self.began = time;
-        let left = PICTURED_STEPS.saturating_sub(self.lessons.steps);
-        self.recorder.begin(time, left.min(Recorder::PICTURED_STEPS));
+    /// Roughly what it takes in memory.
+    pub fn bytes(&self) -> usize {
+        let pictures = self.frames.iter().chain(&self.maps);
+        self.bytes + pictures.map(|(_, picture)| picture.rgb().len()).sum::<usize>()
     }
 
-    fn mark(&mut self, time: Duration, bytes: &[u8]) -> Result<()> {
-        let command = Command::parse(bytes).map_err(|error| error.at("teach"))?;
-        match command.command {
-            Verb::Begin => {
-                if !std::mem::replace(&mut self.marked, true) {
-                    // What came before the first mark was the drive to the start.
-                    self.lessons.task.examples.truncate(self.first.examples);
-                    self.lessons.origins.truncate(self.first.examples);
-                    self.lessons.warnings.truncate(self.first.warnings);
-                    self.lessons.steps = self.first.steps;
-                } else if self.recorder.actions().is_some_and(|actions| actions.len() > 0) {
-                    self.lessons.warn(format!(
-                        "{}: `begin` has no `end`, and is left out",
-                        self.place(self.began)
-                    ));
-                }
-                self.recorder.discard();
-                if self.takes(command.skill)? {
-                    self.begin(time);
-                }
-            }
-            Verb::End if self.marked && self.recorder.actions().is_some() => {
-                let recorded = self.recorder.end(time, self.gate)?;
-                self.keep(recorded)?;
-            }
-            Verb::Discard if self.marked => self.recorder.discard(),
-            _ => {}
-        }
-        Ok(())
+    /// The names of the actions and calls that came by name.
+    pub fn calls(&self) -> impl Iterator<Item = &str> {
+        self.events.iter().filter_map(|(_, event)| match event {
+            Event::Action(name) => Some(name.as_str()),
+            _ => None,
+        })
     }
 
-    /// One task is one skill.
-    fn takes(&mut self, skill: Option<SkillName>) -> Result<bool> {
-        let Some(skill) = skill else { return Ok(true) };
-        if let Some(wanted) = self.wanted {
-            return Ok(*wanted == skill);
-        }
-        match self.lessons.skill.get_or_insert_with(|| skill.clone()) {
-            first if *first == skill => Ok(true),
-            first => Err(Error::bad_input(format!(
-                "both {first} and {skill} are shown; choose one with --skill"
-            ))),
-        }
+    pub(super) fn begin(start: Duration) -> Self {
+        Self { start, end: start, ..Self::default() }
     }
 
-    fn end_unmarked(&mut self) -> Result<()> {
-        let acted = self.recorder.actions().is_some_and(|actions| actions.len() > 0);
-        if !acted && self.recorder.spoiled().is_none() {
-            return Ok(());
-        }
-        let recorded = self.recorder.end_at_rest(self.gate);
-        self.keep(recorded.map_err(|error| error.at(self.place(self.began)))?)
-    }
-
-    fn keep(&mut self, Recorded { demonstration, warnings }: Recorded) -> Result<()> {
-        let place = self.place(self.began);
-        self.lessons.steps += demonstration.steps.len() + 1;
-        if self.lessons.origins.len() == MAX_EXAMPLES || self.lessons.steps > MAX_STEPS {
+    /// An error says that it has outgrown its limits.
+    pub(super) fn add(&mut self, time: Duration, event: Event) -> Result<()> {
+        if self.bytes > MAX_BYTES || time.saturating_sub(self.start) > MAX_DURATION {
+            let (mebibytes, hours) = (MAX_BYTES >> 20, MAX_DURATION.as_secs() / 3600);
             return Err(Error::too_large(format!(
-                "a task is limited to {MAX_EXAMPLES} examples and {MAX_STEPS} steps; name fewer recordings"
+                "it is over the limit of {mebibytes} MiB or {hours} hours; show shorter ones"
             )));
         }
-        warnings.into_iter().for_each(|warning| self.lessons.warn(format!("{place}: {warning}")));
-        self.lessons.task.examples.push(Example::Demonstration(demonstration));
-        self.lessons.origins.push(place);
+        if let Event::Message(topic, sample) = &event
+            && is_stream(sample)
+        {
+            self.thin(time, topic);
+        }
+        self.bytes += event.bytes();
+        self.events.push((self.events.last().map_or(time, |(last, _)| time.max(*last)), event));
         Ok(())
     }
 
-    fn place(&self, time: Duration) -> String {
-        format!("{} at {:.1} s", self.path.display(), (time - self.start).as_secs_f64())
+    /// Drops a topic's last sample if the next, at `time`, follows closely on the one before that.
+    fn thin(&mut self, time: Duration, topic: &Topic) {
+        let recent = self.events.iter().enumerate().rev();
+        let mut own = recent
+            .take_while(|(_, (then, _))| time.saturating_sub(*then) <= SAMPLE_PERIOD)
+            .filter(|(_, (_, event))| matches!(event, Event::Message(from, _) if from == topic));
+        if let (Some((last, _)), Some(_)) = (own.next(), own.next()) {
+            self.bytes -= self.events.remove(last).1.bytes();
+        }
     }
+
+    /// `habits` are inferred from its own commands, unless a whole bag has shown them.
+    pub(super) fn close(
+        &mut self,
+        end: Duration,
+        sensing: &Sensing,
+        habits: Option<CommandHabits>,
+    ) {
+        self.end = end.clamp(self.start, self.start + MAX_DURATION);
+        self.events.retain(|(time, _)| *time <= self.end);
+        self.frames.retain(|(time, _)| *time <= self.end);
+        self.habits =
+            habits.unwrap_or_else(|| CommandHabits::infer(&self.commands().collect::<Vec<_>>()));
+        self.laser_habits = sensing.laser_habits();
+        self.setup = sensing.setup();
+        let Setup { laser, cloud, depth, camera, odometry, rangers, .. } = &mut self.setup;
+        for topic in [laser, cloud, depth, camera, odometry] {
+            topic.take_if(|topic| !sensing.has_heard(topic));
+        }
+        rangers.retain(|topic| sensing.has_heard(topic));
+        // A mounting holds from the start, however late it was told.
+        let is_fixed = |topic: &Topic| {
+            matches!(sensing.role(topic), Some(Role::Transforms | Role::CameraInfo))
+        };
+        let fixed = sensing.state().filter(|(_, topic, _)| is_fixed(topic));
+        let fixed = fixed.map(|(_, topic, sample)| (Duration::ZERO, Event::Message(topic, sample)));
+        self.events.retain(|(_, event)| !matches!(event, Event::Message(it, _) if is_fixed(it)));
+        self.events.splice(..0, fixed);
+    }
+
+    /// Fails if everything fell silent at once while the robot was being driven.
+    pub(super) fn check_link(&self) -> Result<()> {
+        let messages = || self.messages().filter(|(time, ..)| *time >= self.start);
+        let pairs = messages().zip(messages().skip(1)).map(|((from, ..), (to, ..))| (from, to));
+        for (from, to) in pairs.filter(|(from, to)| to.saturating_sub(*from) > LOST_LINK) {
+            let around = LOST_LINK / 2;
+            let (before, after) = (from.saturating_sub(around)..=from, to..=to + around);
+            let streams = |during: &std::ops::RangeInclusive<Duration>| {
+                messages().filter(|(time, _, it)| during.contains(time) && is_stream(it)).count()
+                    >= 3
+            };
+            let was_driven = self.commands().any(|(time, velocity)| {
+                velocity != [0.0; 3] && (before.contains(&time) || after.contains(&time))
+            });
+            if was_driven && streams(&before) && streams(&after) {
+                let (at, length) = ((from - self.start).as_secs_f32(), (to - from).as_secs_f32());
+                return Err(Error::world(format!(
+                    "nothing came on any topic for {length:.1} s, from {at:.1} s into the drive, as \
+                     when a link is lost; show it again"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it has no call, and the robot stays within these metres and radians of its start.
+    pub(super) fn stays_within(&self, [metres, radians]: [f32; 2]) -> bool {
+        let path = self.odometry().unwrap_or_else(|| {
+            let mut travel = Travel::new(None, self.habits);
+            let poses = self.commands().chain([(self.end, [0.0; 3])]).map(|(time, velocity)| {
+                travel.command(time, velocity);
+                (time, travel.pose(time))
+            });
+            poses.collect()
+        });
+        let is_near = |(_, pose): &(Duration, Pose)| {
+            path[0].1.distance(*pose) <= metres
+                && (pose.heading - path[0].1.heading).abs() <= radians
+        };
+        self.calls().next().is_none() && path.iter().all(is_near)
+    }
+
+    /// What was made of its commands, for the person who drove.
+    pub(super) fn notes(&self, domain: &Domain) -> impl Iterator<Item = String> {
+        let has_timeout = domain.robot.drive.as_ref().is_some_and(|drive| drive.timeout.is_some());
+        self.habits.notes(!has_timeout && self.odometry().is_none()).map(str::to_owned)
+    }
+
+    fn messages(&self) -> impl Iterator<Item = (Duration, &Topic, &Sample)> {
+        self.events.iter().filter_map(|(time, event)| match event {
+            Event::Message(topic, sample) => Some((*time, topic, &**sample)),
+            _ => None,
+        })
+    }
+
+    fn commands(&self) -> impl Iterator<Item = (Duration, Velocity)> {
+        self.messages().filter_map(|(time, _, sample)| match sample {
+            Sample::Command { velocity, .. } => Some((time, *velocity)),
+            _ => None,
+        })
+    }
+
+    /// The path by odometry, unless that is absent for much of the time or never moves.
+    fn odometry(&self) -> Option<Vec<(Duration, Pose)>> {
+        let (mut travel, mut path) = (Travel::new(None, self.habits), Vec::new());
+        for (time, _, sample) in self.messages() {
+            match sample {
+                Sample::Command { velocity, .. } => drop(travel.command(time, *velocity)),
+                Sample::Odometry(odometry) => {
+                    travel.odometry(time, *odometry);
+                    path.push((time, travel.pose(time)));
+                }
+                _ => {}
+            }
+        }
+        let gaps = path.windows(2).map(|pair| pair[1].0.saturating_sub(pair[0].0));
+        let covered: Duration = gaps.filter(|gap| *gap <= LOST_LINK).sum();
+        let moves = path.iter().any(|(_, pose)| *pose != path[0].1);
+        (moves && covered >= self.duration() * 7 / 10).then_some(path)
+    }
+
+    /// A loop that is ready for its events.
+    fn replayer(&self, domain: &Arc<Domain>, setup: Setup) -> Sensing {
+        let mut sensing = Sensing::new(domain.clone(), setup);
+        sensing.assume(self.habits);
+        self.laser_habits.iter().for_each(|(topic, habit)| sensing.recall(topic, *habit));
+        sensing
+    }
+}
+
+impl Event {
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Message(_, sample) => sample.bytes(),
+            Self::Given { percepts, state } => {
+                64 * (1 + state.len() + percepts.as_ref().map_or(0, BTreeMap::len))
+            }
+            Self::Action(_) | Self::Takeover => 64,
+        }
+    }
+}
+
+/// Whether it is one of a steady series, in which each replaces the last.
+fn is_stream(sample: &Sample) -> bool {
+    use Sample::{Cloud, Depth, Lens, Odometry, Ranger, Scan};
+    matches!(sample, Odometry(_) | Scan(_) | Depth(_) | Cloud { .. } | Ranger { .. } | Lens(_))
+}
+
+/// The newest of `pictures` at `time`, if it is no older than `max_age`.
+fn newest(pictures: &[(Duration, Picture)], time: Duration, max_age: Duration) -> Option<&Picture> {
+    let (then, picture) = pictures[..pictures.partition_point(|(then, _)| *then <= time)].last()?;
+    (time.saturating_sub(*then) <= max_age).then_some(picture)
 }

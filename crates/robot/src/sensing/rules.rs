@@ -8,7 +8,8 @@ use evaps_core::domain::{Domain, Percept};
 use evaps_core::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::measure::{Judgement, Sample};
+use super::measure::{Judgement, Laser};
+use super::sample::Sample;
 
 /// A percept, and the number behind it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,41 +37,22 @@ impl Reading {
 /// When a rule's last message came, and what the rule made of it.
 type Last = Option<(Duration, Result<Judgement>)>;
 
-pub struct Sensors {
+pub(super) struct Rules {
     domain: Arc<Domain>,
     last: Vec<Last>,
 }
 
-impl Sensors {
+impl Rules {
     pub fn new(domain: Arc<Domain>) -> Self {
         Self { last: vec![None; domain.robot.rules.len()], domain }
     }
 
-    /// Applies the rules that read `topic`. An error is for the log: a message that cannot be
-    /// read has made them unknown, and one that is only suspect has been used.
-    pub fn message(&mut self, now: Duration, topic: &Topic, bytes: &[u8]) -> Result<()> {
-        let rules = &self.domain.robot.rules;
-        let Some(first) = rules.iter().find(|rule| rule.topic == *topic) else { return Ok(()) };
-        let sample = Sample::decode(first.measure.role(), bytes, self.domain.depth_scale);
-        for (rule, last) in
-            rules.iter().zip(&mut self.last).filter(|(rule, _)| rule.topic == *topic)
-        {
+    /// Applies the rules that read `topic`.
+    pub fn take(&mut self, now: Duration, topic: &Topic, sample: &Sample, laser: &Laser) {
+        let all = self.domain.robot.rules.iter().zip(&mut self.last);
+        for (rule, last) in all.filter(|(rule, _)| rule.topic == *topic) {
             let before = verdict(rule, last, now).ok().map(|verdict| verdict.holds);
-            let sample = sample.as_ref().map_err(Error::clone);
-            *last = Some((now, sample.and_then(|sample| sample.judge(&rule.measure, before))));
-        }
-        match sample? {
-            Sample::Depth(depth) if depth.is_constant() => Err(super::constant_depth()),
-            _ => Ok(()),
-        }
-    }
-
-    /// Makes the rules that read `topic` unknown until its next message.
-    pub fn lost(&mut self, topic: &Topic) {
-        for (rule, last) in self.domain.robot.rules.iter().zip(&mut self.last) {
-            if let Some((_, verdict)) = last.as_mut().filter(|_| rule.topic == *topic) {
-                *verdict = Err(Error::busy("its last message was dropped unread"));
-            }
+            *last = Some((now, sample.judge(&rule.measure, laser, before)));
         }
     }
 
@@ -81,6 +63,21 @@ impl Sensors {
     /// `None` for a percept with no rule. An error says why it is unknown.
     pub fn holds(&self, percept: Percept, now: Duration) -> Option<Result<bool>> {
         self.rule(percept).map(|(rule, last)| Ok(verdict(rule, last, now)?.holds))
+    }
+
+    /// The metres by which a limit on a distance holds, or below zero fails.
+    pub fn margin(&self, percept: Percept, now: Duration) -> Option<f32> {
+        /// Nothing in range, and too close to measure, count as this far from the limit.
+        const WIDEST: f32 = 20.0;
+        /// The sign has to agree with the verdict, which may lag by the hysteresis.
+        const NARROWEST: f32 = 0.001;
+        let (rule, last) = self.rule(percept)?;
+        let (Measure::Depth { range, .. } | Measure::Scan { range, .. }) = &rule.measure else {
+            return None;
+        };
+        let Judgement { holds, number } = verdict(rule, last, now).ok()?;
+        let past = if range.holds_when_far { number - range.limit } else { range.limit - number };
+        Some(if holds { past.clamp(NARROWEST, WIDEST) } else { past.clamp(-WIDEST, -NARROWEST) })
     }
 
     /// `None` for a percept with no rule.
@@ -104,12 +101,21 @@ impl Sensors {
 }
 
 fn verdict(rule: &Rule, last: &Last, now: Duration) -> Result<Judgement> {
-    let topic = &rule.topic;
+    fresh(&rule.topic, last, rule.max_age, now)
+}
+
+/// What was made of a topic's last message, or why that says nothing of the present.
+pub(super) fn fresh<T: Clone>(
+    topic: &Topic,
+    last: &Option<(Duration, Result<T>)>,
+    max_age: Duration,
+    now: Duration,
+) -> Result<T> {
     let Some((time, verdict)) = last else {
         return Err(Error::world(format!("nothing has come on {topic}")));
     };
     let age = now.saturating_sub(*time);
-    if age > rule.max_age {
+    if age > max_age {
         return Err(Error::world(format!(
             "{topic} has been silent for {:.1} s",
             age.as_secs_f32()

@@ -1,13 +1,12 @@
-//! The messages of a recording that a domain reads, in the order of time.
+//! The messages of a bag that evaps reads, in the order of time.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::time::Duration;
 
-use evaps_core::domain::Domain;
 use evaps_core::error::{Error, Result};
 use evaps_wire::bag::{Bag, Channel, Entry};
-use evaps_wire::ros::Text;
+use evaps_wire::ros::{Text, Twist};
 
 use crate::sensing::{InputKey, MessageSource};
 
@@ -16,12 +15,17 @@ const SORTED_BYTES: usize = 64 << 20;
 /// What a held message costs beside its payload.
 const OVERHEAD_BYTES: usize = 128;
 const MAX_LISTED_TOPICS: usize = 40;
+const MAX_CLOCKS: usize = 1000;
+/// A topic whose log time falls by more was recorded on a clock that was set back.
+const JUMP_NANOS: u64 = 1_000_000_000;
 
 #[derive(Clone, PartialEq)]
 pub enum Route {
     Input(MessageSource),
     /// A `teach` command.
     Mark,
+    /// A person's command during a run.
+    Takeover,
 }
 
 pub struct Message {
@@ -34,6 +38,11 @@ pub struct Message {
 pub struct Timeline {
     bag: Bag,
     topics: HashMap<String, MessageSource>,
+    /// Each topic's last log time, and how often its clock has been set back.
+    clocks: HashMap<String, (u64, usize)>,
+    /// What is added to a log time after each such jump, so that time runs on.
+    offsets: Vec<u64>,
+    newest: u64,
     held: BTreeMap<(u64, usize), (Route, Vec<u8>)>,
     held_bytes: usize,
     count: usize,
@@ -46,12 +55,14 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn open(path: &Path, domain: &Domain) -> Result<Self> {
-        let topics = MessageSource::topics(domain)
-            .map(|source| (source.to_string()[1..].to_owned(), source));
+    pub fn open(path: &Path, sources: Vec<MessageSource>) -> Result<Self> {
+        let topics = sources.into_iter().map(|source| (source.to_string()[1..].to_owned(), source));
         Ok(Self {
             bag: Bag::open(path)?,
             topics: topics.collect(),
+            clocks: HashMap::new(),
+            offsets: vec![0],
+            newest: 0,
             held: BTreeMap::new(),
             held_bytes: 0,
             count: 0,
@@ -70,9 +81,11 @@ impl Timeline {
                 }
                 Some(Entry::Message(message)) => {
                     let Some(route) = self.route(&message.channel)? else { continue };
+                    let time = self.unwound(&message.channel.topic, message.log_time);
+                    let bytes = payload(&message.channel, message.data)?;
                     self.count += 1;
-                    self.held_bytes += message.data.len() + OVERHEAD_BYTES;
-                    self.held.insert((message.log_time, self.count), (route, message.data));
+                    self.held_bytes += bytes.len() + OVERHEAD_BYTES;
+                    self.held.insert((time, self.count), (route, bytes));
                 }
                 Some(_) => {}
                 None => break,
@@ -105,10 +118,40 @@ impl Timeline {
         self.late
     }
 
+    /// How often the recorder's clock was set back.
+    pub(super) fn jumps(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// A log time on a clock that never jumps back. Topics may be written in any order, but one
+    /// topic's own messages are in order unless the clock jumped.
+    fn unwound(&mut self, topic: &str, log_time: u64) -> u64 {
+        let latest_epoch = self.offsets.len() - 1;
+        if !self.clocks.contains_key(topic) && self.clocks.len() < MAX_CLOCKS {
+            self.clocks.insert(topic.to_owned(), (log_time, latest_epoch));
+        }
+        let Some((last, epoch)) = self.clocks.get_mut(topic) else { return log_time };
+        if log_time.saturating_add(JUMP_NANOS) < *last && *epoch == latest_epoch {
+            self.offsets.push(self.newest.saturating_sub(log_time));
+        }
+        // A quiet topic shows no jump of its own, but it is on the new clock if that puts it now.
+        let on_newest = log_time.saturating_add(self.offsets[self.offsets.len() - 1]);
+        if log_time < *last || on_newest.abs_diff(self.newest) <= JUMP_NANOS {
+            *epoch = self.offsets.len() - 1;
+        }
+        *last = log_time;
+        let time = log_time.saturating_add(self.offsets[*epoch]);
+        self.newest = self.newest.max(time);
+        time
+    }
+
     fn route(&mut self, channel: &Channel) -> Result<Option<Route>> {
         let path = channel.topic.trim_matches('/');
         if let Some(source) = self.topics.get(path) {
             if matches!(&*channel.message_encoding, "json" | "protobuf" | "flatbuffer" | "ros1") {
+                if matches!(source, MessageSource::Topic(_, role) if role.is_optional()) {
+                    return Ok(None);
+                }
                 return Err(Error::bad_input(format!(
                     "{source} is encoded as {}, and evaps reads ROS 2's CDR",
                     channel.message_encoding
@@ -121,6 +164,9 @@ impl Timeline {
         if name == "teach" {
             let is_text = channel.message_encoding != "cdr" || channel.type_name() == Text::TYPE;
             return Ok(is_text.then_some(Route::Mark));
+        }
+        if name == "takeover" && under_evaps {
+            return Ok((channel.type_name() == Twist::TYPE).then_some(Route::Takeover));
         }
         // `/map` and `/action` of a ROS system are its own affair.
         let bare = prefix.is_empty() && self.topics.is_empty();
@@ -135,4 +181,17 @@ impl Timeline {
         }
         Ok(key.map(|key| Route::Input(MessageSource::Own(key))))
     }
+}
+
+/// A message's bytes as ROS 2 would send them.
+pub(super) fn payload(_: &Channel, data: Vec<u8>) -> Result<Vec<u8>> {
+    Ok(data)
+}
+
+/// Whether a topic carries the actions of a demonstration by name.
+pub(super) fn is_named_step(topic: &str) -> bool {
+    let (prefix, name) =
+        topic.trim_matches('/').rsplit_once('/').unwrap_or(("", topic.trim_matches('/')));
+    (prefix.is_empty() || prefix.split('/').any(|part| part == "evaps"))
+        && [InputKey::Action, InputKey::Step].iter().any(|key| key.name() == name)
 }
