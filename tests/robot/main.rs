@@ -2,10 +2,12 @@
 
 mod bags;
 mod base;
+mod cable;
 mod distances;
 mod doom;
 mod driving;
 mod faces;
+mod lockstep;
 mod network;
 mod recorder;
 mod recordings;
@@ -13,6 +15,7 @@ mod rig;
 mod ros;
 mod rover;
 mod running;
+mod running_skills;
 mod sensors;
 mod teaching;
 mod tutorial;

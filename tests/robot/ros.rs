@@ -211,3 +211,16 @@ fn a_latched_map_and_depth_on_the_buffer_key_reach_a_step() {
     let step = &client.teach("task", "look")["examples"][0]["steps"][0];
     assert!(step["map"].is_string() && step["percepts"] == json!(["front clear"]), "{step}");
 }
+
+#[test]
+fn a_subscription_has_the_type_of_the_base_and_is_ready_for_a_camera_that_starts_later() {
+    let network = Network::start(Scheme::RmwZenoh(0));
+    network.announce("MS", "/cmd_vel", evaps_wire::ros::TwistStamped::TYPE);
+    let _rig = behind(&network.endpoint, network.scheme, &patient_domain());
+    wait_for("the daemon's tokens", || {
+        let tokens = network.tokens("@ros2_lv/0/**");
+        let own = |topic| tokens.iter().find(|it| it.contains(&format!("/MS/%/%/evaps/{topic}/")));
+        let (commands, depth) = (own("%cmd_vel")?, own("%camera%depth%image_raw")?);
+        (commands.contains("TwistStamped_") && depth.ends_with("/backends:cpu:")).then_some(())
+    });
+}

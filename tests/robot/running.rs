@@ -2,13 +2,16 @@
 
 use std::io::Read;
 use std::process::Stdio;
+use std::time::Duration;
 
 use evaps_testkit::{Guard, evaps, wait_for};
-use evaps_wire::ros::TwistStamped;
+use evaps_wire::ros::{Bool, TwistStamped};
 use rustix::process::Signal;
 use tempfile::TempDir;
+use zenoh::Wait;
 
 use crate::base::{Base, Camera};
+use crate::cable::{Cable, Condition};
 use crate::network::{Network, Scheme, TWIST};
 use crate::rover::PARK;
 
@@ -28,19 +31,21 @@ actions.FORWARD = { linear = 0.5, seconds = 0.2 }
 actions.TURN_LEFT = { angular = 2.0, seconds = 0.4 }
 ";
 
-struct Run {
-    process: Guard,
+pub struct Run {
+    pub process: Guard,
     _folder: TempDir,
 }
 
 impl Run {
     fn start(network: &Network, drive_keys: &str, program: &str, flags: &[&str]) -> Self {
+        Self::with(&network.config(), &format!("{DOMAIN}{drive_keys}"), program, flags)
+    }
+
+    /// `tables` are the config's.
+    pub fn with(tables: &str, domain: &str, program: &str, flags: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let config =
-            format!("format = 1\nrobot = 'r1'\ndomain = 'quick.toml'\n{}", network.config());
-        let domain = format!("{DOMAIN}{drive_keys}");
-        for (name, text) in
-            [("evaps.toml", &*config), ("quick.toml", &domain), ("program", program)]
+        let config = format!("format = 1\nrobot = 'r1'\ndomain = 'quick.toml'\n{tables}");
+        for (name, text) in [("evaps.toml", &*config), ("quick.toml", domain), ("program", program)]
         {
             std::fs::write(folder.path().join(name), text).unwrap();
         }
@@ -52,8 +57,12 @@ impl Run {
         }
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.process.0.try_wait().unwrap().is_some()
+    }
+
     /// The exit status, and all that it printed.
-    fn finish(mut self) -> (i32, String) {
+    pub fn finish(mut self) -> (i32, String) {
         let (status, mut said) = (self.process.wait(), String::new());
         self.process.0.stdout.take().unwrap().read_to_string(&mut said).unwrap();
         self.process.0.stderr.take().unwrap().read_to_string(&mut said).unwrap();
@@ -143,4 +152,41 @@ fn nothing_is_sent_unless_it_is_asked_for_and_can_work() {
         assert!(status == expected && said.contains(reason), "{said}");
     }
     assert!(sent.is_empty());
+}
+
+#[test]
+fn a_lost_link_fails_the_run_and_the_base_is_stopped_on_its_return() {
+    for condition in [Condition::Closed, Condition::Mute] {
+        let network = Network::start(Scheme::Bridge);
+        let (base, cable) = (Base::start(&network, TWIST, 1000.0), Cable::to(&network.endpoint));
+        base.state().camera = Camera::Silent;
+        let tables = network.scheme.config(&cable.endpoint);
+        let run = Run::with(&tables, DOMAIN, "REPEAT 5000:\n  FORWARD", &["--drive"]);
+        wait_for("the rover to move", || base.state().commands.first().copied());
+        cable.set(condition);
+        std::thread::sleep(Duration::from_secs(3));
+        cable.set(Condition::Sound);
+        let (status, said) = run.finish();
+        assert!(status == 3 && !said.contains("by hand"), "{condition:?}: {said}");
+        assert_eq!(until_stopped(&base), [(0.5, 0.0), STOP]);
+    }
+}
+
+#[test]
+fn a_latched_bool_comes_from_the_bridges_cache_and_a_doubtful_listing_gets_a_warning() {
+    let network = Network::start(Scheme::Bridge);
+    let base = Base::start(&network, TWIST, 1000.0);
+    let cache = network.session.declare_queryable("bot1/lit/@adv/pub/ab/1/_");
+    let cache =
+        cache.callback(|query| query.reply("bot1/lit", Bool(true).encode()).wait().unwrap());
+    let _cache = cache.wait().unwrap();
+    let listing = "IF lit:\n  TURN_LEFT\n\n# Not verified: known to fit 1 of 2:";
+    let rule = "[sense.lit]\nbool = '/lit'\nmax_age = inf";
+    let (status, said) = Run::start(&network, rule, listing, &["--drive"]).finish();
+    assert!(
+        status == 0 && said.starts_with("start  [lit]\n    1  TURN_LEFT\n  end  [lit]\n"),
+        "{said}"
+    );
+    assert!(said.contains("marked as not verified"), "{said}");
+    assert_eq!(until_stopped(&base), [(0.0, 2.0), STOP]);
 }

@@ -45,6 +45,10 @@ pub struct Config {
     pub privacy: PrivacyOptions,
     pub ros: Option<ros::Settings>,
     #[serde(default)]
+    pub sensing: evaps_core::skill::Setup,
+    #[serde(default)]
+    pub motion: evaps_robot::executor::Settings,
+    #[serde(default)]
     pub keys: Keys,
     #[serde(default)]
     pub synthesis: Defaults,
@@ -197,6 +201,7 @@ impl Config {
         self.inference.check().map_err(|error| error.at("inference"))?;
         self.privacy.check().map_err(|error| error.at("privacy"))?;
         self.ros.iter().try_for_each(ros::Settings::check)?;
+        self.motion.check()?;
         self.keys.check(&self.robot)?;
         let ranges = [
             ("world_timeout_ms", self.world_timeout_ms, 1, DAY_MS),

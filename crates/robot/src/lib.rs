@@ -3,5 +3,6 @@
 //! This crate must not know of the daemon's config, its store or the command line.
 
 pub mod bus;
+pub mod executor;
 pub mod learning;
 pub mod sensing;

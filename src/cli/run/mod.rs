@@ -1,49 +1,65 @@
 //! `evaps run`: a program in a world, or on the robot's own topics.
 
+mod correction;
+mod outcome;
 mod robot;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use evaps_core::domain::Domain;
-use evaps_core::dsl::{Ending, Program, Trace};
+use evaps_core::dsl::Program;
 use evaps_core::error::{Error, Result};
-use evaps_core::example::Observation;
+use evaps_core::skill::Skill;
 use evaps_core::text;
 use evaps_core::world::{Episode, Pictures};
 use evaps_daemon::Config;
 use evaps_host::files;
-use evaps_robot::bus::{self, RemoteWorld};
+use evaps_robot::bus::{self, RemoteWorld, Session};
 use evaps_vision::privacy::Gate;
-use serde::Serialize;
+use outcome::Outcome;
 
 /// Run a program in a world, or on the robot
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("target").required(true))]
+#[command(group = clap::ArgGroup::new("on_robot").multiple(true))]
+#[command(group = clap::ArgGroup::new("target").required(true).multiple(true))]
 pub struct Args {
-    /// The program, in either printed form
+    /// A skill's file, or a program in either printed form
     program_file: PathBuf,
     /// The key of the world to run it in
-    #[arg(long, value_name = "KEY", group = "target")]
+    #[arg(long, value_name = "KEY", group = "target", conflicts_with = "on_robot")]
     world: Option<String>,
-    /// Move the robot itself, by the domain's [drive] topic
-    #[arg(long, group = "target")]
+    /// Move the robot itself
+    #[arg(long, groups = ["target", "on_robot"])]
     drive: bool,
-    /// A daemon's config, for its domain, [zenoh] and [ros]
+    /// Read the robot's sensors and print the commands, but send none
+    #[arg(long, groups = ["target", "on_robot"])]
+    dry_run: bool,
+    /// If a person takes over, save the whole run as a bag to learn from
+    #[arg(long, value_name = "FILE.mcap", requires = "drive", conflicts_with = "dry_run")]
+    correction: Option<PathBuf>,
+    /// Drive a skill that is marked NOT VERIFIED
+    #[arg(long, requires = "on_robot")]
+    unverified: bool,
+    /// A daemon's config, for its domain, [zenoh], [ros], [sensing] and [motion]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// A zenoh endpoint, such as tcp/127.0.0.1:7448 [default: the config's]
     #[arg(long, value_name = "ENDPOINT")]
     connect: Vec<String>,
     /// The world's scene to start from
-    #[arg(long, value_name = "JSON", default_value = r#"{"seed": 0}"#, conflicts_with = "drive")]
+    #[arg(
+        long,
+        value_name = "JSON",
+        default_value = r#"{"seed": 0}"#,
+        conflicts_with = "on_robot"
+    )]
     scene: String,
     /// A shipped domain's name, or a domain file [default: the config's, or vizdoom]
     #[arg(long)]
     domain: Option<String>,
-    /// Stop after this many actions [default: the domain's max_actions]
+    /// Stop after this many actions [default: the domain's max_actions; none for a skill]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     max_actions: Option<u32>,
     /// Print the run as JSON
@@ -51,93 +67,68 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct RunDocument<'a> {
-    format: u32,
-    actions: Vec<&'a str>,
-    ending: &'static str,
-    start: SeenDocument,
-    end: SeenDocument,
-}
-
-#[derive(Serialize)]
-struct SeenDocument {
-    percepts: Vec<String>,
-    state: BTreeMap<String, f64>,
-}
-
 pub fn run(args: &Args) -> Result<ExitCode> {
     let config = args.config.as_deref().map(Config::load).transpose()?;
-    let domain = Arc::new(match (&args.domain, &config) {
-        (None, Some(config)) => config.load_domain()?,
-        (named, _) => files::load_domain(named.as_deref().unwrap_or(Domain::DEFAULT))?,
-    });
+    let named = match (&args.domain, &config) {
+        (Some(name), _) => Some(Arc::new(files::load_domain(name)?)),
+        (None, Some(config)) => Some(Arc::new(config.load_domain()?)),
+        (None, None) => None,
+    };
+    let domain =
+        || named.clone().map_or_else(|| Domain::shipped(Domain::DEFAULT).map(Arc::new), Ok);
     let source = files::read_text(&args.program_file)?;
-    let program = Program::parse(&source, &domain)
-        .map_err(|error: Error| error.at(args.program_file.display()))?;
-    let limit = args.max_actions.map_or(domain.max_actions, |limit| limit as usize);
-    let connect = || match &config {
+    let in_file = |error: Error| error.at(args.program_file.display());
+    let outcome = match (&args.world, Skill::is_file(&source)) {
+        (Some(_), true) => {
+            return Err(in_file(Error::bad_input("a skill runs on a robot; use --drive")));
+        }
+        (Some(key), false) => {
+            let domain = domain()?;
+            let program = Program::parse(&source, &domain).map_err(in_file)?;
+            in_world(args, config.as_ref(), key, &program, &domain)?
+        }
+        (None, is_file) => {
+            let domain = if is_file { named.clone() } else { Some(domain()?) };
+            let skill = Skill::parse(&source, domain).map_err(in_file)?;
+            check_verified(args, &skill, &source).map_err(in_file)?;
+            robot::run(args, config.as_ref(), &skill)?
+        }
+    };
+    outcome.report(args.json)
+}
+
+fn connect(args: &Args, config: Option<&Config>) -> Result<Session> {
+    match config {
         Some(config) => config.zenoh.reach_robot(&args.connect),
         None => bus::connect(&args.connect),
-    };
-    let episode = if let Some(key) = &args.world {
-        let scene = text::from_json(args.scene.as_bytes()).map_err(|error| error.at("--scene"))?;
-        let mut world = RemoteWorld::new(&connect()?, key, domain.clone(), Gate::dropping())?;
-        Episode::play(&mut world, &scene, &program.compile(), limit, Pictures::None)?
-    } else {
-        robot::check(&program, &domain)?;
-        let ros = config.as_ref().and_then(|config| config.ros.clone()).unwrap_or_default();
-        robot::Driver::new(&connect()?, &ros, &domain, &program)?.run(&program, limit)?
-    };
-    Ok(report(&episode, &domain, args.json))
+    }
 }
 
-fn report(episode: &Episode, domain: &Domain, json: bool) -> ExitCode {
-    let Trace { actions, ending, .. } = &episode.trace;
-    let count = actions.len();
-    let (ending, failure) = match ending {
-        Some(Ending::Finished) => ("finished", None),
-        Some(Ending::Overran) => {
-            ("overran", Some("it reached the limit; raise it with --max-actions"))
-        }
-        Some(Ending::Stalled) => ("stalled", Some("a loop turned without acting")),
-        Some(Ending::Blind) => ("blind", Some("it tested a percept that was unknown")),
-        None => ("interrupted", Some("it was interrupted")),
-    };
-    let seen = |seen: &Observation| SeenDocument {
-        percepts: domain.percept_names(seen.percepts),
-        state: domain.named_state(&seen.state),
-    };
-    let actions = actions.iter().map(|action| domain.action_name(*action)).collect();
-    let document = RunDocument {
-        format: 1,
-        actions,
-        ending,
-        start: seen(&episode.observations[0]),
-        end: seen(episode.end()),
-    };
-    if json {
-        println!("{}", String::from_utf8_lossy(&bus::json_bytes(&document)));
-    } else {
-        println!("start  {}", document.start);
-        document
-            .actions
-            .iter()
-            .enumerate()
-            .for_each(|(index, action)| println!("{:5}  {action}", index + 1));
-        println!("  end  {}", document.end);
-    }
-    failure.map_or(ExitCode::SUCCESS, |why| {
-        eprintln!("evaps: the program was stopped after {count} actions: {why}");
-        ExitCode::from(1)
-    })
+fn in_world(
+    args: &Args,
+    config: Option<&Config>,
+    key: &str,
+    program: &Program,
+    domain: &Arc<Domain>,
+) -> Result<Outcome> {
+    let limit = args.max_actions.map_or(domain.max_actions, |limit| limit as usize);
+    let scene = text::from_json(args.scene.as_bytes()).map_err(|error| error.at("--scene"))?;
+    let mut world =
+        RemoteWorld::new(&connect(args, config)?, key, domain.clone(), Gate::dropping())?;
+    let episode = Episode::play(&mut world, &scene, &program.compile(), limit, Pictures::None)?;
+    Ok(Outcome::in_world(&episode, domain))
 }
 
-impl std::fmt::Display for SeenDocument {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "[{}]", self.percepts.join(", "))?;
-        self.state
-            .iter()
-            .try_for_each(|(name, value)| write!(formatter, " {}={value}", name.escape_debug()))
+/// A skill that could not replay its demonstrations is refused. A listing says so only in a comment.
+fn check_verified(args: &Args, skill: &Skill, source: &str) -> Result<()> {
+    const DOUBT: &str = "it is marked as not verified, so it may not do what it was shown";
+    if skill.unverified && !args.unverified && !args.dry_run {
+        return Err(Error::bad_input(format!("{DOUBT}; teach it again, or add --unverified")));
     }
+    let mut comments = source.split(['\r', '\n']).filter_map(|line| line.split_once('#'));
+    if skill.unverified || comments.any(|(_, words)| text::fold(words).starts_with("not verified"))
+    {
+        tracing::warn!("{}: {DOUBT}", args.program_file.display());
+    }
+    Ok(())
 }

@@ -1,227 +1,136 @@
-//! Running a program on the robot's own topics: percepts from its sensors, actions as velocities.
+//! Running on the robot. The executor has a thread of its own, so that a stalled terminal or disk
+//! cannot leave a command in force.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use evaps_core::domain::robot::{Drive, Role, Topic};
-use evaps_core::domain::{Action, Domain, Percept, Percepts};
-use evaps_core::dsl::{Program, Statement};
+use evaps_core::dsl::Line;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
-use evaps_core::example::Observation;
-use evaps_core::world::Episode;
-use evaps_robot::bus::Session;
-use evaps_robot::bus::ros::{self, Node, Outlet};
-use evaps_robot::sensing::Sensing;
-use evaps_wire::Stamp;
-use evaps_wire::ros::{Header, Twist, TwistStamped};
-use parking_lot::Mutex;
+use evaps_core::skill::{Setup, Skill};
+use evaps_daemon::Config;
+use evaps_robot::executor::{
+    self, Ending, Message, Observer, Options, Phase, Platform, Progress, Remote, Settings,
+};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::iterator::Signals;
 
-/// How often a command is repeated and the sensors are checked.
-const TICK: Duration = Duration::from_millis(50);
-/// How long the sensors and the base have to show up.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// A base may listen with best effort, so a stop is said more than once.
-const STOPS: usize = 3;
+use super::correction::{CorrectionBag, Heard};
+use super::outcome::Outcome;
+use super::{Args, connect};
+use crate::cli::output::print;
 
-type Newest = BTreeMap<Topic, (Duration, Vec<u8>)>;
+/// About ten seconds of a run with its messages.
+const BACKLOG: usize = 2000;
 
-/// Stops the robot when dropped, however the run ends.
-pub(super) struct Driver<'a> {
-    domain: &'a Domain,
-    drive: &'a Drive,
-    node: Node,
-    outlet: Outlet,
-    sensors: Sensing,
-    newest: Arc<Mutex<Newest>>,
-    /// The percepts that the program tests. Only their sensors are needed.
-    tested: BTreeSet<Percept>,
-    clock: Instant,
-    interrupted: Arc<AtomicBool>,
-    has_moved: bool,
+enum Event {
+    Progress(Duration, Progress),
+    Heard(Heard),
 }
 
-/// Refuses a program that the domain cannot turn into topics, before anything is connected.
-pub(super) fn check<'a>(program: &Program, domain: &'a Domain) -> Result<&'a Drive> {
-    let lacks = |what: String| {
-        Error::bad_input(format!("the domain {:?} has no {what}; add one", domain.name))
+struct Relay {
+    events: flume::Sender<Event>,
+    keeps_messages: bool,
+    has_lost_messages: bool,
+}
+
+impl Observer for Relay {
+    fn progress(&mut self, time: Duration, progress: &Progress) {
+        let _ = self.events.try_send(Event::Progress(time, progress.clone()));
+    }
+
+    fn message(&mut self, message: Message<'_>) {
+        if self.keeps_messages {
+            self.has_lost_messages |= self.events.try_send(Event::Heard(message.into())).is_err();
+        }
+    }
+}
+
+pub(super) fn run(args: &Args, config: Option<&Config>, skill: &Skill) -> Result<Outcome> {
+    executor::check(skill)?;
+    let mut bag = args.correction.as_deref().map(CorrectionBag::create).transpose()?;
+    let session = connect(args, config)?;
+    let (ros, no_setup) = (config.and_then(|it| it.ros.clone()), Setup::default());
+    let platform = Platform {
+        session: &session,
+        ros: &ros.unwrap_or_default(),
+        settings: &config.map_or_else(Settings::default, |config| config.motion),
+        setup: config.map_or(&no_setup, |config| &config.sensing),
     };
-    let drive = domain.robot.drive.as_ref().ok_or_else(|| lacks("[drive] table".into()))?;
-    for statement in statements(program.statements()) {
-        match (statement, statement.condition()) {
-            (Statement::Act(action), _) if drive.motion(*action).is_none() => {
-                return Err(lacks(format!("{} in [drive.actions]", domain.action_name(*action))));
+    let remote = stopped_by_signals()?;
+    let is_followed = !args.json && (args.dry_run || !skill.is_listing());
+    let mut log = Log { lines: skill.lines(), last: Progress::default(), args, is_followed };
+    let (events, received) = flume::bounded(BACKLOG);
+    let mut relay = Relay { events, keeps_messages: bag.is_some(), has_lost_messages: false };
+    let ran = std::thread::scope(|scope| {
+        let executor = scope.spawn(|| {
+            let options = Options {
+                max_actions: args.max_actions.map(|limit| limit as usize),
+                dry_run: args.dry_run,
+                observer: Some(&mut relay),
+                ..Options::default()
+            };
+            let report = executor::run(&platform, skill, options, &remote);
+            let Relay { events: _hung_up, has_lost_messages, .. } = { relay };
+            (report, has_lost_messages)
+        });
+        for event in received {
+            match (event, &mut bag) {
+                (Event::Progress(time, progress), _) => log.note(time, progress),
+                (Event::Heard(message), Some(bag)) => bag.add(&message),
+                (Event::Heard(_), None) => {}
             }
-            (_, Some(test))
-                if domain.robot.rules.iter().all(|rule| rule.percept != test.percept) =>
-            {
-                return Err(lacks(format!(
-                    "[sense.{:?}] table",
-                    domain.percept_name(test.percept)
-                )));
+        }
+        executor.join()
+    });
+    let (report, has_lost_messages) = ran.map_err(|_| Error::internal("the executor failed"))?;
+    let report = report?;
+    if let Some(bag) = bag.filter(|_| report.ending == Ending::TakenOver) {
+        let path = bag.keep(has_lost_messages)?.display();
+        eprintln!("evaps: saved the correction; give {path} to `evaps synth` with the other bags");
+    }
+    Ok(Outcome::on_robot(&report, skill, is_followed))
+}
+
+fn stopped_by_signals() -> Result<Remote> {
+    // Ctrl-Z too: a suspended process would leave its last command in force.
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP])
+        .or_fail(ErrorCode::Internal, "cannot watch for signals")?;
+    let remote = Remote::default();
+    let stopper = remote.clone();
+    std::thread::spawn(move || signals.forever().for_each(|_| stopper.stop()));
+    Ok(remote)
+}
+
+/// Prints what has changed since the last tick.
+struct Log<'a> {
+    args: &'a Args,
+    lines: Vec<Line>,
+    is_followed: bool,
+    last: Progress,
+}
+
+impl Log<'_> {
+    fn note(&mut self, time: Duration, progress: Progress) {
+        let last = std::mem::replace(&mut self.last, progress);
+        let Progress { phase, line, velocity, ref warnings, .. } = self.last;
+        warnings.iter().skip(last.warnings.len()).for_each(|warning| tracing::warn!("{warning}"));
+        match phase {
+            _ if phase == last.phase => {}
+            Phase::Blocked => tracing::warn!("something is in the way; waiting for it to clear"),
+            Phase::TakenOver => {
+                tracing::warn!("a person has taken over; the run ends when they rest")
             }
             _ => {}
         }
-    }
-    Ok(drive)
-}
-
-fn statements(body: &[Statement]) -> Vec<&Statement> {
-    body.iter()
-        .flat_map(|statement| statement.bodies().flat_map(statements).chain([statement]))
-        .collect()
-}
-
-impl<'a> Driver<'a> {
-    pub(super) fn new(
-        session: &Session,
-        settings: &ros::Settings,
-        domain: &'a Arc<Domain>,
-        program: &Program,
-    ) -> Result<Self> {
-        let drive = check(program, domain)?;
-        let conditions =
-            statements(program.statements()).into_iter().filter_map(Statement::condition);
-        let tested: BTreeSet<Percept> = conditions.map(|condition| condition.percept).collect();
-        let rules = domain.robot.rules.iter().filter(|rule| tested.contains(&rule.percept));
-        let topics: BTreeMap<_, _> = rules.map(|rule| (&rule.topic, rule.measure.role())).collect();
-
-        let (mut node, clock) = (Node::start(session, settings)?, Instant::now());
-        let newest: Arc<Mutex<Newest>> = Arc::default();
-        for (topic, role) in topics {
-            let (newest, name) = (newest.clone(), topic.clone());
-            node.subscribe(
-                topic,
-                ros::usual_type(topic, role),
-                role == Role::Bool,
-                move |sample| {
-                    let message = (clock.elapsed(), sample.payload().to_bytes().into_owned());
-                    newest.lock().insert(name.clone(), message);
-                },
-            )?;
-        }
-        let outlet = node
-            .advertise(&drive.topic, if drive.stamped { TwistStamped::TYPE } else { Twist::TYPE });
-        let (sensors, interrupted) =
-            (Sensing::new(domain.clone(), Default::default()), Arc::<AtomicBool>::default());
-        // Ctrl-Z too: a suspended process would leave its last command in force.
-        for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP] {
-            signal_hook::flag::register(signal, interrupted.clone())
-                .or_fail(ErrorCode::Internal, "cannot watch for signals")?;
-        }
-        Ok(Self {
-            domain,
-            drive,
-            node,
-            outlet,
-            sensors,
-            newest,
-            tested,
-            clock,
-            interrupted,
-            has_moved: false,
-        })
-    }
-
-    /// An interrupted run has no ending.
-    pub(super) fn run(mut self, program: &Program, max_actions: usize) -> Result<Episode> {
-        let percepts =
-            self.wait_until_ready().map_err(|error| error.at("the robot was not moved"))?;
-        let mut observations = vec![Observation { percepts, ..Observation::default() }];
-        let trace = program.compile().run(percepts, max_actions, |action| {
-            let step = observations.len();
-            let after = self
-                .act(action)
-                .map_err(|error| error.at(format_args!("stopped in step {step}")))?;
-            observations
-                .extend(after.map(|percepts| Observation { percepts, ..Observation::default() }));
-            Ok::<_, Error>(after)
-        })?;
-        Ok(Episode { trace, observations })
-    }
-
-    fn wait_until_ready(&mut self) -> Result<Percepts> {
-        loop {
-            let ready = self.outlet.check_heard().and_then(|()| self.sense());
-            if ready.is_ok()
-                || self.clock.elapsed() > PATIENCE
-                || self.interrupted.load(Ordering::Relaxed)
-            {
-                return ready;
-            }
-            std::thread::sleep(TICK);
-        }
-    }
-
-    fn act(&mut self, action: Action) -> Result<Option<Percepts>> {
-        let motion =
-            *self.drive.motion(action).ok_or_else(|| Error::internal("an action has no motion"))?;
-        let end = Instant::now() + motion.duration;
-        loop {
-            if self.interrupted.load(Ordering::Relaxed) {
-                return Ok(None);
-            }
-            let percepts = self.sense()?;
-            let Some(left) = end.checked_duration_since(Instant::now()) else {
-                return Ok(Some(percepts));
-            };
-            self.has_moved = true;
-            self.send(motion.velocity)?;
-            std::thread::sleep(left.min(TICK));
-        }
-    }
-
-    /// Fails if a percept that the program tests is unknown.
-    fn sense(&mut self) -> Result<Percepts> {
-        let newest = std::mem::take(&mut *self.newest.lock());
-        for (topic, (time, bytes)) in newest {
-            // A message that cannot be read makes its percepts unknown, with this as the reason.
-            let _ = self.sensors.message(time, &topic, &bytes);
-        }
-        let (now, mut percepts) = (self.clock.elapsed(), Percepts::default());
-        for rule in
-            self.domain.robot.rules.iter().filter(|rule| self.tested.contains(&rule.percept))
+        let step = line.filter(|_| line != last.line).and_then(|line| self.lines.get(line));
+        let command = Some(velocity.to_string()).filter(|command| {
+            self.args.dry_run
+                && (last.phase == Phase::Starting || *command != last.velocity.to_string())
+        });
+        let texts = step.map(|line| line.text.clone()).into_iter();
+        for text in texts.chain(command.map(|it| format!("    {it}"))).filter(|_| self.is_followed)
         {
-            let holds = self.sensors.holds(rule.percept, now).map_err(|why| {
-                let why = match self.sensors.has_heard(&rule.topic) {
-                    true => why.message,
-                    false => format!(
-                        "{why}; {}",
-                        self.node
-                            .graph(|graph| graph.why_silent(self.node.settings(), &rule.topic))
-                    ),
-                };
-                Error::world(format!(
-                    "{:?} is unknown: {why}",
-                    self.domain.percept_name(rule.percept)
-                ))
-            })?;
-            percepts = percepts.with(rule.percept, holds);
-        }
-        Ok(percepts)
-    }
-
-    fn send(&self, [linear, lateral, angular]: [f64; 3]) -> Result<()> {
-        let twist = Twist { linear: [linear, lateral, 0.0], angular: [0.0, 0.0, angular] };
-        let header = Header { stamp: Stamp::now(), frame_id: "base_link" };
-        self.outlet.publish(if self.drive.stamped {
-            TwistStamped { header, twist }.encode()
-        } else {
-            twist.encode()
-        })
-    }
-}
-
-impl Drop for Driver<'_> {
-    fn drop(&mut self) {
-        // Before the first command, someone else may be driving.
-        for _ in (0..STOPS).filter(|_| self.has_moved) {
-            if let Err(error) = self.send([0.0; 3]) {
-                eprintln!("evaps: the stop was not sent: {error}");
-            }
-            std::thread::sleep(TICK);
+            // The run goes on without its listing.
+            let _ = print(&format!("{:7.2} s  {text}\n", time.as_secs_f32()));
         }
     }
 }

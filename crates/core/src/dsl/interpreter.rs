@@ -230,6 +230,14 @@ impl<A: Clone, C: Clone> Machine<'_, A, C> {
         self.next += 1;
     }
 
+    /// Follows [`Ending::Stalled`] where the world changes by itself: the loop turns once more.
+    pub fn go_round(&mut self) {
+        if let Some(&(Op::EndWhile { test }, _)) = self.ops.get(self.next) {
+            self.turns.pop();
+            self.next = test as usize;
+        }
+    }
+
     /// Follows [`Need::Test`].
     pub fn answer(&mut self, holds: bool) {
         let Some(&(Op::Test { otherwise, loops, .. }, _)) = self.ops.get(self.next) else { return };

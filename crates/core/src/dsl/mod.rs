@@ -123,15 +123,19 @@ impl<A, C> Program<A, C> {
     }
 
     /// The same structure with other actions and conditions.
-    pub fn map<B, D>(&self, action: &dyn Fn(&A) -> B, test: &dyn Fn(&C) -> D) -> Program<B, D> {
+    pub fn map<'a, B, D>(
+        &'a self,
+        action: &dyn Fn(&'a A) -> B,
+        test: &dyn Fn(&'a C) -> D,
+    ) -> Program<B, D> {
         Program(map_body(&self.0, action, test))
     }
 }
 
-fn map_body<A, B, C, D>(
-    body: &[Statement<A, C>],
-    action: &dyn Fn(&A) -> B,
-    test: &dyn Fn(&C) -> D,
+fn map_body<'a, A, B, C, D>(
+    body: &'a [Statement<A, C>],
+    action: &dyn Fn(&'a A) -> B,
+    test: &dyn Fn(&'a C) -> D,
 ) -> Vec<Statement<B, D>> {
     let inner = |body| map_body(body, action, test);
     let mapped = body.iter().map(|statement| match statement {

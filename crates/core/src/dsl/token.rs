@@ -54,6 +54,12 @@ pub trait Width {
     fn header_tokens(&self) -> usize;
 }
 
+impl<C: Width> Width for &C {
+    fn header_tokens(&self) -> usize {
+        C::header_tokens(self)
+    }
+}
+
 impl Width for Condition {
     fn header_tokens(&self) -> usize {
         4 + 3 * usize::from(self.negations)

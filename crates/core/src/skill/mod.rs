@@ -60,6 +60,22 @@ impl Skill {
         self.program.lines(&self.vocabulary)
     }
 
+    /// The program for a machine that lends its steps and tests, and so clones none.
+    pub fn compile(&self) -> dsl::Code<&Step, &Test> {
+        self.program.map(&|step| step, &|test| test).compile()
+    }
+
+    /// Whether it has only a domain's actions and percepts, as [`Self::from_program`] gives.
+    pub fn is_listing(&self) -> bool {
+        fn is_plain(test: &Test) -> bool {
+            matches!(test, Test::Percept(_)) || matches!(test, Test::Not(inner) if is_plain(inner))
+        }
+        self.program.all_statements().into_iter().all(|statement| match statement {
+            Statement::Act(step) => matches!(step, Step::Act(_)),
+            _ => statement.test().is_none_or(is_plain),
+        })
+    }
+
     /// Every step, in the order of the text.
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.program.all_statements().into_iter().filter_map(|statement| match statement {

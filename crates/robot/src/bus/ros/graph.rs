@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use evaps_core::domain::robot::Topic;
+use evaps_wire::ros::{Twist, TwistStamped};
 use serde::{Deserialize, Serialize};
 
 use super::token::{Endpoint, NO_HASH};
@@ -62,6 +63,22 @@ impl Graph {
         seen.collect()
     }
 
+    /// The topics and types that these settings reach, by their names in ROS. Of those that have
+    /// only a subscriber, just the velocity commands: a base is known by what it takes.
+    pub fn offered(&self, settings: &Settings) -> BTreeSet<(String, String)> {
+        let prefix = settings.namespace.as_ref().map(|it| format!("{}/", it.path()));
+        let domain_id = (settings.scheme == Scheme::RmwZenoh).then_some(settings.domain_id);
+        let offered = self.others(settings).filter(|one| {
+            let is_command = [Twist::TYPE, TwistStamped::TYPE].contains(&&*one.type_name);
+            one.domain_id == domain_id && (one.publishes || is_command)
+        });
+        let named = offered.filter_map(|one| {
+            let path = one.topic.strip_prefix(prefix.as_deref().unwrap_or_default())?;
+            Some((format!("/{path}"), one.type_name.clone()))
+        });
+        named.collect()
+    }
+
     /// The publishers or subscribers of a topic that these settings reach.
     pub(super) fn reached(
         &self,
@@ -107,7 +124,8 @@ impl Graph {
         match self.reached(settings, topic, false) {
             Some(found) if found.type_name != type_name => {
                 format!(
-                    "{topic} takes {}, not {type_name}; change `stamped` in [drive]",
+                    "{topic} takes {}, not {type_name}; change `stamped` in [drive], or \
+                     `command_type` in [sensing]",
                     found.type_name
                 )
             }

@@ -10,7 +10,7 @@ use evaps_wire::ros::{
     Bool, CompressedImage, Detection2DArray, Image, LaserScan, OccupancyGrid, Twist,
 };
 pub use graph::{Graph, SeenTopic};
-pub use node::{Node, Outlet};
+pub use node::{Node, Outlet, RoundTrip};
 pub use settings::{Scheme, Settings};
 
 /// The type that a topic most likely has, for as long as no publisher has said.

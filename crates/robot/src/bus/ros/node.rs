@@ -12,14 +12,15 @@ use evaps_core::domain::robot::Topic;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use evaps_wire::Stamp;
 use parking_lot::Mutex;
+use zenoh::handlers::FifoChannelHandler;
 use zenoh::liveliness::LivelinessToken;
-use zenoh::pubsub::Subscriber;
+use zenoh::pubsub::{Publisher, Subscriber};
 use zenoh::qos::{CongestionControl, Priority};
-use zenoh::query::{ConsolidationMode, QueryTarget, ReplyKeyExpr};
-use zenoh::sample::{Sample, SampleKind};
+use zenoh::query::{ConsolidationMode, QueryTarget, Reply, ReplyKeyExpr};
+use zenoh::sample::{Locality, Sample, SampleKind};
 use zenoh::{Session, Wait};
 
-use super::token::{self, NO_HASH};
+use super::token::{self, Endpoint, NO_HASH};
 use super::{Graph, Scheme, Settings};
 
 /// Reliable, with a depth of 10: it suits subscribers of either reliability.
@@ -40,6 +41,23 @@ pub struct Outlet {
     shared: Arc<Shared>,
     entity: Entity,
     sequence: AtomicI64,
+    /// Declared only to learn who listens.
+    watched: Mutex<Option<Publisher<'static>>>,
+}
+
+/// A question to the router whose answer shows that the link works, and that all which the router
+/// had to say before has arrived.
+pub struct RoundTrip(FifoChannelHandler<Reply>);
+
+impl RoundTrip {
+    /// Whether it came back in time; `None` while it is under way.
+    pub fn poll(&self) -> Option<bool> {
+        self.0.try_recv().map_or(Some(true), |reply| reply.map(|reply| reply.result().is_ok()))
+    }
+
+    pub fn wait(self) -> bool {
+        self.0.iter().all(|reply| reply.result().is_ok())
+    }
 }
 
 struct Shared {
@@ -85,13 +103,11 @@ impl Node {
             node.subscribers
                 .push(watcher.wait().or_fail(ErrorCode::Internal, "cannot watch the ROS graph")?);
         }
-        if settings.scheme == Scheme::RmwZenoh {
-            let _ = node.changed.try_send(());
-            let announcer = std::thread::Builder::new().name("ros-graph".into());
-            announcer
-                .spawn(move || shared.announce(&changes))
-                .or_fail(ErrorCode::Internal, "cannot start a thread")?;
-        }
+        let _ = node.changed.try_send(());
+        let follower = std::thread::Builder::new().name("ros-graph".into());
+        follower
+            .spawn(move || shared.follow(&changes))
+            .or_fail(ErrorCode::Internal, "cannot start a thread")?;
         Ok(node)
     }
 
@@ -102,6 +118,20 @@ impl Node {
     /// Reads the graph. zenoh's own threads wait meanwhile, so be brief.
     pub fn graph<T>(&self, read: impl FnOnce(&Graph) -> T) -> T {
         read(&self.shared.graph.lock())
+    }
+
+    pub fn round_trip(&self, timeout: Duration) -> Result<RoundTrip> {
+        let query = self.shared.session.liveliness().get("evaps/nobody").timeout(timeout);
+        query.wait().map(RoundTrip).or_fail(ErrorCode::World, "cannot reach the router")
+    }
+
+    /// Asks now for what the publishers of latched topics have kept, and waits for their answers.
+    pub fn await_latched(&self) {
+        let (asking, answered) = flume::bounded::<()>(0);
+        let entities = self.shared.entities.lock().clone();
+        entities.iter().for_each(|entity| self.shared.fetch_latched(entity, Some(asking.clone())));
+        drop(asking);
+        let _ = answered.recv_timeout(Duration::from_secs(1));
     }
 
     /// `callback` runs on zenoh's threads, and must not block: it would stall the publisher.
@@ -135,7 +165,12 @@ impl Node {
 
     pub fn advertise(&mut self, topic: &Topic, type_name: &'static str) -> Outlet {
         let entity = self.add(topic, type_name, true, None);
-        Outlet { shared: self.shared.clone(), entity, sequence: AtomicI64::new(1) }
+        Outlet {
+            shared: self.shared.clone(),
+            entity,
+            sequence: AtomicI64::new(1),
+            watched: Mutex::default(),
+        }
     }
 
     fn add(
@@ -166,28 +201,34 @@ impl Outlet {
         put.wait().or_fail(ErrorCode::World, format_args!("cannot publish on {key}"))
     }
 
-    /// Fails, with the likely cause, unless someone listens on exactly this key.
+    /// Fails, with the likely cause, unless another session listens on exactly this key. A router
+    /// tells of its subscribers a moment after the first asking.
     pub fn check_heard(&self) -> Result<()> {
         let (Entity { topic, type_name, .. }, settings) = (&self.entity, &self.shared.settings);
-        let (key, _) = self.address();
-        let publisher = self
-            .shared
-            .session
-            .declare_publisher(key.clone())
-            .wait()
-            .or_fail(ErrorCode::Internal, &key)?;
-        // A router tells a new publisher of its subscribers a moment later.
-        let listener = publisher.matching_listener().wait().or_fail(ErrorCode::Internal, &key)?;
-        let heard = publisher.matching_status().wait().is_ok_and(|status| status.matching())
-            || matches!(listener.recv_timeout(Duration::from_millis(500)), Ok(Some(status)) if status.matching());
+        let ((key, _), mut watched) = (self.address(), self.watched.lock());
+        let publisher = match watched.take().filter(|it| it.key_expr().as_str() == key) {
+            Some(publisher) => publisher,
+            None => (self.shared.session.declare_publisher(key.clone()))
+                .allowed_destination(Locality::Remote)
+                .wait()
+                .or_fail(ErrorCode::Internal, &key)?,
+        };
+        let status = watched.insert(publisher).matching_status().wait();
         let graph = self.shared.graph.lock();
-        if heard && graph.type_taken(settings, topic).is_none_or(|taken| taken == *type_name) {
+        if status.is_ok_and(|status| status.matching())
+            && graph.type_taken(settings, topic).is_none_or(|taken| taken == *type_name)
+        {
             return Ok(());
         }
         Err(Error::world(format!(
             "nobody hears key {key}: {}",
             graph.why_unheard(settings, topic, type_name)
         )))
+    }
+
+    /// Whether a ROS node has announced that it subscribes.
+    pub fn has_announced_subscriber(&self) -> bool {
+        self.shared.graph.lock().type_taken(&self.shared.settings, &self.entity.topic).is_some()
     }
 
     fn address(&self) -> (String, Option<String>) {
@@ -210,14 +251,16 @@ impl Shared {
         format!("@ros2_lv/{}/{}/0/", self.settings.domain_id, self.session.zid())
     }
 
-    /// Keeps the tokens in step with the graph, until the node is dropped.
-    fn announce(&self, changes: &flume::Receiver<()>) {
+    /// Keeps the tokens and the latched topics in step with the graph, until the node is dropped.
+    fn follow(&self, changes: &flume::Receiver<()>) {
         let mut declared: BTreeMap<String, LivelinessToken> = BTreeMap::new();
-        let mut fetched = Vec::new();
+        let mut published = BTreeMap::new();
         while changes.recv().is_ok() {
             let (entities, graph) = (self.entities.lock().clone(), self.graph.lock().clone());
             let mut wanted = vec![format!("{}0/NN/%/%/{}", self.prefix(), self.settings.node())];
             wanted.extend(entities.iter().filter_map(|entity| self.token(&graph, entity)));
+            // The bridge needs no tokens.
+            wanted.retain(|_| self.settings.scheme == Scheme::RmwZenoh);
             declared.retain(|token, _| wanted.contains(token));
             wanted.retain(|token| !declared.contains_key(token));
             for key in wanted {
@@ -226,38 +269,49 @@ impl Shared {
                     Err(error) => tracing::debug!("cannot declare {key}: {error}"),
                 }
             }
-            let published =
-                |entity: &&Entity| graph.reached(&self.settings, &entity.topic, true).is_some();
-            let present: Vec<&Entity> = entities.iter().filter(published).collect();
-            present
-                .iter()
-                .filter(|entity| !fetched.contains(&entity.id))
-                .for_each(|entity| self.fetch_latched(entity));
-            fetched = present.iter().map(|entity| entity.id).collect();
+            // A cache is asked at first, since it may have no token, and when its publisher appears.
+            for entity in &entities {
+                let is_published = graph.reached(&self.settings, &entity.topic, true).is_some();
+                let was_published = published.insert(entity.id, is_published);
+                if was_published.is_none_or(|was_published| is_published && !was_published) {
+                    self.fetch_latched(entity, None);
+                }
+            }
             // A system that starts up changes the graph hundreds of times.
             std::thread::sleep(Duration::from_millis(50));
         }
     }
 
-    /// Asks the cache that `rmw_zenoh` keeps for a transient-local publisher.
-    fn fetch_latched(&self, entity: &Entity) {
+    /// Asks the cache that `rmw_zenoh` or the bridge keeps for a transient-local publisher.
+    /// `asking` is dropped with the last answer.
+    fn fetch_latched(&self, entity: &Entity, asking: Option<flume::Sender<()>>) {
         let Some(callback) = entity.latched.clone() else { return };
         let cache = format!("{}/@adv/**?_max=1", self.settings.key(&entity.topic));
         let query =
             self.session.get(&cache).accept_replies(ReplyKeyExpr::Any).target(QueryTarget::All);
         let query = query.consolidation(ConsolidationMode::None);
-        if let Err(error) =
-            query.callback(move |reply| reply.result().into_iter().for_each(&*callback)).wait()
-        {
+        let query = query.callback(move |reply| {
+            let _until_now = &asking;
+            reply.result().into_iter().for_each(&*callback);
+        });
+        if let Err(error) = query.wait() {
             tracing::debug!("cannot ask {cache}: {error}");
         }
     }
 
+    /// Whose type and hash to take. A subscription follows the topic's publisher, or else its other
+    /// subscribers, since `ros2 bag record` skips a topic that has two types.
+    fn peer<'a>(&self, graph: &'a Graph, entity: &Entity) -> Option<&'a Endpoint> {
+        let reached = |publishes| graph.reached(&self.settings, &entity.topic, publishes);
+        if entity.publishes {
+            return reached(false).filter(|peer| peer.type_name == entity.type_name);
+        }
+        reached(true).or_else(|| reached(false))
+    }
+
     fn hash(&self, graph: &Graph, entity: &Entity) -> Option<String> {
-        match graph.reached(&self.settings, &entity.topic, !entity.publishes) {
-            Some(peer) if !entity.publishes || peer.type_name == entity.type_name => {
-                Some(peer.hash.clone())
-            }
+        match self.peer(graph, entity) {
+            Some(peer) => Some(peer.hash.clone()),
             _ if graph.is_hashless(&self.settings) => Some(NO_HASH.to_owned()),
             _ => token::hash_of(entity.type_name),
         }
@@ -265,13 +319,14 @@ impl Shared {
 
     /// `None` for a type whose hash is not known until a publisher tells it.
     fn token(&self, graph: &Graph, entity: &Entity) -> Option<String> {
-        let publisher =
-            graph.reached(&self.settings, &entity.topic, true).filter(|_| !entity.publishes);
-        let name = token::dds_name(publisher.map_or(entity.type_name, |peer| &peer.type_name));
+        let peer = self.peer(graph, entity);
+        let type_name = peer.map_or(entity.type_name, |peer| &peer.type_name);
+        let name = token::dds_name(type_name);
         let (kind, qos) =
             if entity.publishes { ("MP", PUBLISHER_QOS) } else { ("MS", SUBSCRIBER_QOS) };
-        let backends =
-            if publisher.is_some_and(|peer| peer.buffered) { "/backends:cpu:" } else { "" };
+        // A publisher that starts later reads this token before we can see its own.
+        let is_buffered = token::has_buffer(type_name) || peer.is_some_and(|peer| peer.buffered);
+        let backends = if is_buffered && !entity.publishes { "/backends:cpu:" } else { "" };
         let (prefix, node, hash) = (self.prefix(), self.settings.node(), self.hash(graph, entity)?);
         let topic = entity.topic.to_string().replace('/', "%");
         Some(format!(

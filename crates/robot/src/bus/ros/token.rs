@@ -25,6 +25,11 @@ pub(super) fn hash_of(type_name: &str) -> Option<String> {
     HASHES.iter().find(|(name, _)| *name == type_name).map(|(_, hash)| format!("RIHS01_{hash}"))
 }
 
+/// Whether a type has an unbounded `uint8[]`, which Lyrical publishes on a key of its own.
+pub(super) fn has_buffer(type_name: &str) -> bool {
+    [Image::TYPE, CompressedImage::TYPE, ros::PointCloud2::TYPE].contains(&type_name)
+}
+
 /// `pkg/msg/T` as keys and tokens write it.
 pub(super) fn dds_name(type_name: &str) -> String {
     format!("{}_", type_name.replace("/msg/", "::msg::dds_::"))

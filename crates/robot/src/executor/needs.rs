@@ -1,0 +1,68 @@
+//! What a skill needs of its domain and of the robot.
+
+use std::collections::BTreeSet;
+
+use evaps_core::domain::Percept;
+use evaps_core::error::{Error, Result};
+use evaps_core::senses::RangeSensor;
+use evaps_core::skill::{Skill, Step, Test};
+
+#[derive(Default)]
+pub(super) struct Needs {
+    pub percepts: BTreeSet<Percept>,
+    pub sensors: Vec<RangeSensor>,
+    /// Whether it steers by walls, which either sensor may show.
+    pub walls: bool,
+    pub base: bool,
+    /// A listing needs no sensor but those that it tests, and fails as soon as one is unknown.
+    pub is_listing: bool,
+}
+
+/// Refuses a skill that its domain cannot turn into topics, before anything is connected.
+pub fn check(skill: &Skill) -> Result<()> {
+    Needs::of(skill).map(drop)
+}
+
+impl Needs {
+    pub fn of(skill: &Skill) -> Result<Self> {
+        let mut needs = Self { is_listing: skill.is_listing(), ..Self::default() };
+        let domain = skill.vocabulary.domain.as_deref();
+        let lacks = |what: String| {
+            let name = domain.map_or("", |domain| &domain.name);
+            Error::bad_input(format!("the domain {name:?} has no {what}; add one"))
+        };
+        for step in skill.steps() {
+            match (step, domain) {
+                (Step::Act(action), Some(domain)) => {
+                    let drive = domain.robot.drive.as_ref();
+                    let drive = drive.ok_or_else(|| lacks("[drive] table".into()))?;
+                    let name = domain.action_name(*action);
+                    drive
+                        .motion(*action)
+                        .ok_or_else(|| lacks(format!("{name} in [drive.actions]")))?;
+                    needs.base = true;
+                }
+                (Step::Move(motion), _) => {
+                    (needs.base, needs.walls) = (true, needs.walls || motion.guide.is_some());
+                }
+                _ => {}
+            }
+        }
+        for test in skill.tested() {
+            match (test, domain) {
+                (Test::Percept(percept), Some(domain)) => {
+                    if domain.robot.rules.iter().all(|rule| rule.percept != *percept) {
+                        let name = domain.percept_name(*percept);
+                        return Err(lacks(format!("[sense.{name:?}] table")));
+                    }
+                    needs.percepts.insert(*percept);
+                }
+                (Test::Defined(index), _) => {
+                    needs.sensors.extend(skill.vocabulary.definitions[*index].comparison.sensors());
+                }
+                _ => {}
+            }
+        }
+        Ok(needs)
+    }
+}
