@@ -9,6 +9,7 @@ mod manuals;
 mod output;
 mod run;
 mod serve;
+mod skill;
 mod store;
 mod synth;
 mod teach;
@@ -30,6 +31,7 @@ enum Command {
     Demo(demo::Args),
     Serve(serve::Args),
     Teach(teach::Args),
+    Skill(skill::Args),
     Synth(synth::Args),
     Run(run::Args),
     Export(export::Args),
@@ -49,6 +51,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Demo(args) => demo::run(&args),
         Command::Serve(args) => serve::run(&args),
         Command::Teach(args) => teach::run(&args),
+        Command::Skill(args) => skill::run(&args),
         Command::Synth(args) => synth::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Export(args) => export::run(&args),

@@ -1,6 +1,6 @@
 //! A result, and where it came from.
 
-use evaps_core::synthesis::{ResultDocument, Stop};
+use evaps_core::synthesis::{ProgramDocument, ResultDocument, Stop};
 use evaps_robot::bus::RobotName;
 use evaps_robot::sensing::SkillName;
 use evaps_wire::Stamp;
@@ -49,4 +49,10 @@ impl Answer {
         let result = ResultDocument::empty(id, Stop::Cancelled);
         Self::new(result, None)
     }
+}
+
+/// The skill's file, if the program means nothing without it. One that has the flat form needs
+/// only its domain.
+pub fn needed_file(program: &ProgramDocument) -> Option<&str> {
+    program.file.as_deref().filter(|_| !program.text.starts_with("DEF "))
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use evaps_core::domain::Domain;
 use evaps_core::error::{Error, Result};
 use evaps_core::example::{Engine, TaskOptions};
+use evaps_core::skill::Setup;
 use evaps_core::synthesis::Settings;
 use evaps_core::text::{self, Version};
 use evaps_host::files;
@@ -35,6 +36,9 @@ pub struct Config {
     pub world: Option<Key>,
     #[serde(default = "default_world_timeout_ms")]
     pub world_timeout_ms: u64,
+    /// Whether the page and the `run` key may move the robot.
+    #[serde(default)]
+    pub allow_motion: bool,
     /// A bundle's folder.
     pub models: Option<PathBuf>,
     #[serde(default)]
@@ -44,6 +48,9 @@ pub struct Config {
     #[serde(default)]
     pub privacy: PrivacyOptions,
     pub ros: Option<ros::Settings>,
+    /// The robot's topics and mountings, where they are not to be found by listening.
+    #[serde(default)]
+    pub sensing: Setup,
     #[serde(default)]
     pub sensing: evaps_core::skill::Setup,
     #[serde(default)]
@@ -167,6 +174,11 @@ impl Config {
             ))),
             choice => Ok(choice),
         }
+    }
+
+    pub(crate) fn check_motion(&self) -> Result<()> {
+        let refusal = "this daemon may not move the robot; set `allow_motion = true` in its config";
+        if self.allow_motion { Ok(()) } else { Err(Error::bad_input(refusal)) }
     }
 
     pub fn world_timeout(&self) -> Duration {

@@ -8,27 +8,45 @@ use parking_lot::Mutex;
 /// How long a thread with nothing to do waits between beats.
 pub const TICK: Duration = Duration::from_millis(250);
 
-type LastBeat = Arc<Mutex<Instant>>;
+/// `None` once its thread has died of a panic.
+type LastBeat = Arc<Mutex<Option<Instant>>>;
 
 #[derive(Default)]
 pub struct Health(Mutex<Vec<(&'static str, LastBeat)>>);
 
 /// One thread's sign of life. Dropping it signs the thread off, unless it is dying of a panic.
-#[derive(Clone)]
-pub struct Pulse(LastBeat);
+pub struct Pulse {
+    beat: LastBeat,
+    /// Only the original speaks for the thread: a copy may be dropped by a panic that is caught.
+    is_original: bool,
+}
+
+impl Clone for Pulse {
+    fn clone(&self) -> Self {
+        Self { beat: self.beat.clone(), is_original: false }
+    }
+}
 
 impl Health {
     pub fn pulse(&self, name: &'static str) -> Pulse {
-        let pulse = Pulse(Arc::new(Mutex::new(Instant::now())));
-        self.0.lock().push((name, pulse.0.clone()));
-        pulse
+        let beat = Arc::new(Mutex::new(Some(Instant::now())));
+        self.0.lock().push((name, beat.clone()));
+        Pulse { beat, is_original: true }
     }
 
-    /// The threads that have not beaten since `time`.
+    /// The threads that have not beaten since `time`, the dead ones too.
     pub fn silent_since(&self, time: Instant) -> Vec<&'static str> {
+        self.named(|beat| beat.is_none_or(|beat| beat < time))
+    }
+
+    pub fn dead(&self) -> Vec<&'static str> {
+        self.named(|beat| beat.is_none())
+    }
+
+    fn named(&self, is_meant: impl Fn(Option<Instant>) -> bool) -> Vec<&'static str> {
         let mut pulses = self.0.lock();
-        pulses.retain(|(_, beat)| Arc::strong_count(beat) > 1);
-        pulses.iter().filter(|(_, beat)| *beat.lock() < time).map(|(name, _)| *name).collect()
+        pulses.retain(|(_, beat)| Arc::strong_count(beat) > 1 || beat.lock().is_none());
+        pulses.iter().filter(|(_, beat)| is_meant(*beat.lock())).map(|(name, _)| *name).collect()
     }
 }
 
@@ -39,14 +57,14 @@ impl Pulse {
 
     /// Counts as beating for this long, or until the next beat: for work that cannot be divided.
     pub fn excuse(&self, time: Duration) {
-        *self.0.lock() = Instant::now() + time;
+        *self.beat.lock() = Some(Instant::now() + time);
     }
 }
 
 impl Drop for Pulse {
     fn drop(&mut self) {
-        if std::thread::panicking() {
-            std::mem::forget(self.0.clone());
+        if self.is_original && std::thread::panicking() {
+            *self.beat.lock() = None;
         }
     }
 }
@@ -69,5 +87,6 @@ mod tests {
         let time = Instant::now();
         beating.beat();
         assert_eq!(health.silent_since(time), ["hung", "dying"]);
+        assert_eq!(health.dead(), ["dying"]);
     }
 }

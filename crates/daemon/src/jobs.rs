@@ -248,6 +248,10 @@ impl Jobs {
         self.state.lock().is_closed
     }
 
+    pub(super) fn solved(&self) -> u64 {
+        self.counters.solved.get()
+    }
+
     /// How many jobs run, and how many wait.
     pub(super) fn depth(&self) -> (usize, usize) {
         let state = self.state.lock();

@@ -1,43 +1,49 @@
-//! The daemon: keys in, jobs on one worker, programs and examples in a store.
+//! The daemon: one [`Service`](service::Service), its fronts, jobs on one worker, and a store.
 //!
 //! This crate must not know of the command line, and nothing below it knows of its store.
 
 mod admission;
 mod answer;
 mod config;
+mod driving;
 mod fleet;
 mod health;
 mod http;
 mod jobs;
+mod learning;
+mod library;
 mod metrics;
 mod parts;
 mod process;
 mod query_server;
+pub mod service;
 mod stats;
-mod status;
 pub mod store;
 pub mod teaching;
 mod worker;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Instant;
 
 pub use admission::{admit, check_bulk};
-pub use answer::Answer;
+pub use answer::{Answer, needed_file};
 pub use config::{Config, Defaults, Fleet, Limits, Metrics};
+use driving::Driving;
 use evaps_core::domain::Domain;
-use evaps_core::error::{ErrorCode, OrFail, Result};
+use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use evaps_neural::runtime::Runtime;
 use evaps_robot::bus::Session;
 use evaps_vision::privacy::Gate;
 pub use health::{Health, Pulse, TICK};
 pub use jobs::Jobs;
-use parking_lot::{Mutex, RwLock};
-use parts::{Parts, Tools};
+use learning::Attempts;
+use library::Library;
+use parts::Parts;
 pub use process::serve;
 use query_server::QueryServer;
+use service::Service;
 pub use stats::{Counter, GateMeter, Stats};
 use store::Store;
 use teaching::Teaching;
@@ -54,6 +60,8 @@ pub struct Context {
     pub jobs: Arc<Jobs>,
     pub stats: Arc<Stats>,
     pub health: Arc<Health>,
+    driving: Arc<Driving>,
+    attempts: Arc<Attempts>,
     runtime: Runtime,
     bundle: Option<String>,
     is_masking: bool,
@@ -64,29 +72,16 @@ impl Context {
     pub fn gate(&self) -> Result<Gate> {
         Gate::open(&self.runtime, &self.config.privacy)
     }
-}
 
-struct Shared {
-    context: RwLock<Context>,
-    teaching: RwLock<Teaching>,
-    /// What a reload left for the worker to take up.
-    reloaded: Mutex<Option<(Context, Tools)>>,
-    /// What the latest reload could not do.
-    notice: Mutex<Option<String>>,
-    /// The latest program, if the store could not take it.
-    unstored: Mutex<Option<Answer>>,
-    started: Instant,
-}
-
-impl Shared {
-    fn context(&self) -> Context {
-        self.context.read().clone()
+    fn library(&self) -> Library {
+        let Self { store, domain, config, .. } = self;
+        Library { store: store.clone(), domain: domain.clone(), setup: config.sensing.clone() }
     }
 }
 
 /// A running daemon. Dropping it answers the open jobs and stops it.
 pub struct Daemon {
-    shared: Arc<Shared>,
+    service: Arc<Service>,
     worker: Option<JoinHandle<()>>,
     query_server: Option<QueryServer>,
     _metrics: Option<http::Server>,
@@ -124,41 +119,40 @@ impl Daemon {
             store,
             stats,
             health,
+            driving: Arc::default(),
+            attempts: Arc::default(),
             runtime,
             bundle,
         };
-        let shared = Arc::new(Shared {
-            teaching: RwLock::new(Teaching::start(&context)?),
-            context: RwLock::new(context),
-            reloaded: Mutex::default(),
-            notice: Mutex::default(),
-            unstored: Mutex::default(),
-            started: Instant::now(),
-        });
-        let worker = Worker::new(shared.clone(), tools);
+        let service = Service::start(context)?;
+        let worker = Worker::new(service.clone(), tools);
         let worker = Some(spawn("evaps-worker", move || worker.run())?);
         let mut daemon =
-            Self { shared, worker, query_server: None, _metrics: metrics, _closer: closer };
+            Self { service, worker, query_server: None, _metrics: metrics, _closer: closer };
         daemon.reload_counters();
-        daemon.shared.keep_house();
-        daemon.query_server = Some(QueryServer::open(&daemon.shared)?);
+        daemon.service.keep_house();
+        daemon.query_server = Some(QueryServer::open(&daemon.service)?);
         Ok(daemon)
     }
 
+    pub fn service(&self) -> Arc<Service> {
+        self.service.clone()
+    }
+
     pub fn context(&self) -> Context {
-        self.shared.context()
+        self.service.context()
     }
 
     /// Reads the config, the domain and the networks again. If any is faulty, nothing changes.
     pub fn reload(&self, path: &Path) -> Result<()> {
         let outcome = Config::load(path).and_then(|config| self.replace(config));
         let (done, failed) = self.reload_counters();
-        *self.shared.notice.lock() = match &outcome {
+        *self.service.notice.lock() = match &outcome {
             Ok(fixed) if fixed.is_empty() => None,
             Ok(fixed) => Some(format!("a change of `{}` needs a restart", fixed.join("`, `"))),
             Err(error) => Some(format!("the reload failed, and the old settings stay: {error}")),
         };
-        match &*self.shared.notice.lock() {
+        match &*self.service.notice.lock() {
             Some(notice) => tracing::warn!("{notice}"),
             None => tracing::info!("reloaded {}", path.display()),
         }
@@ -187,19 +181,24 @@ impl Daemon {
             && new.is_masking == old.is_masking;
         if !is_same {
             let teaching = Teaching::start(&new)?;
-            let retired = std::mem::replace(&mut *self.shared.teaching.write(), teaching);
+            let retired = std::mem::replace(&mut *self.service.teaching.write(), teaching);
             drop(retired);
         }
         new.jobs.configure(&new.config);
         new.store.configure(new.config.limits.store_bytes(), &new.domain);
-        *self.shared.reloaded.lock() = Some((new.clone(), tools));
-        *self.shared.context.write() = new;
+        *self.service.reloaded.lock() = Some((new.clone(), tools));
+        *self.service.context.write() = new;
+        if !is_same {
+            // The robot must not go on under limits that no longer hold.
+            old.driving.halt();
+        }
         Ok(fixed)
     }
 }
 
 impl Drop for Daemon {
     fn drop(&mut self) {
+        self.context().driving.close();
         self.context().jobs.close();
         self.query_server = None;
         if let Some(worker) = self.worker.take() {
@@ -220,4 +219,11 @@ fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<
     // Programs and JSON nest, and unoptimized frames are large.
     let thread = std::thread::Builder::new().name(name.to_owned()).stack_size(8 << 20);
     thread.spawn(work).or_fail(ErrorCode::Internal, "cannot start a thread")
+}
+
+/// A panic costs one piece of work, not its thread.
+fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        Err(Error::internal("evaps failed on this task; its log has the cause"))
+    })
 }

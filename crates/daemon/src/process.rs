@@ -1,20 +1,26 @@
 //! The daemon as a process: signals, and systemd's readiness, status and watchdog.
 
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use evaps_robot::bus::Mode;
 use flume::{Receiver, RecvTimeoutError};
 use sd_notify::NotifyState;
-use tokio::signal::unix::{SignalKind, signal};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::iterator::Signals;
 
-use super::{Config, Daemon, Health, TICK, spawn};
+use crate::driving::Driving;
+use crate::{Config, Daemon, Health, TICK, contained, spawn};
 
 /// How long a reload may take before it counts as a hang.
 const RELOAD_PATIENCE: Duration = Duration::from_secs(90);
+
+enum Event {
+    Signal(i32),
+    Ended(Result<()>),
+}
 
 enum Order {
     Reload,
@@ -26,60 +32,56 @@ enum Order {
 /// Starting, reloading and stopping block, so they have a thread of their own. This one only
 /// watches it.
 pub fn serve(path: &Path) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.or_fail(ErrorCode::Internal, "cannot start")?.block_on(supervise(path))
-}
-
-async fn supervise(path: &Path) -> Result<()> {
-    let hear = |kind| signal(kind).or_fail(ErrorCode::Internal, "cannot listen for signals");
-    let mut hangup = hear(SignalKind::hangup())?;
-    let mut terminate = hear(SignalKind::terminate())?;
-    let mut interrupt = hear(SignalKind::interrupt())?;
-    let (health, is_running) = (Arc::<Health>::default(), Arc::<AtomicBool>::default());
+    let signals = Signals::new([SIGHUP, SIGINT, SIGTERM, SIGQUIT, SIGTSTP]);
+    let mut signals = signals.or_fail(ErrorCode::Internal, "cannot listen for signals")?;
+    let (report, events) = flume::bounded(1);
+    let forward = report.clone();
+    spawn("evaps-signals", move || {
+        signals.forever().try_for_each(|signal| forward.send(Event::Signal(signal))).ok();
+    })?;
+    // `driving` is set once the daemon runs.
+    let (health, driving) = (Arc::<Health>::default(), Arc::<OnceLock<Arc<Driving>>>::default());
     // One reload under way and one more cover any number of signals.
     let (orders, inbox) = flume::bounded(2);
-    let (report, ended) = flume::bounded(1);
-    let (path, watched, flag) = (path.to_owned(), health.clone(), is_running.clone());
-    spawn("evaps-control", move || drop(report.send(control(&path, watched, &flag, &inbox))))?;
+    let (path, watched, started) = (path.to_owned(), health.clone(), driving.clone());
+    spawn("evaps-control", move || {
+        drop(report.send(Event::Ended(contained(|| control(&path, watched, &started, &inbox)))));
+    })?;
 
     let mut watchdog = sd_notify::watchdog_enabled().map(|period| Watchdog::new(period, health));
-    let mut ticks = tokio::time::interval(TICK);
-    ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     let mut is_stopping = false;
     loop {
-        let is_told_to_stop = tokio::select! {
-            outcome = ended.recv_async() => {
-                return outcome.unwrap_or_else(|_| Err(Error::internal("the daemon has failed")));
-            }
-            _ = terminate.recv() => true,
-            _ = interrupt.recv() => true,
-            _ = hangup.recv() => {
-                if orders.is_empty() {
-                    let _ = orders.try_send(Order::Reload);
-                }
-                false
-            }
-            _ = ticks.tick() => {
-                watchdog.iter_mut().for_each(Watchdog::feed);
-                false
-            }
+        watchdog.iter_mut().for_each(Watchdog::feed);
+        let signal = match events.recv_timeout(TICK) {
+            Ok(Event::Ended(outcome)) => return outcome,
+            Ok(Event::Signal(signal)) => signal,
+            Err(_) => continue,
         };
-        if is_told_to_stop {
-            notify(&[NotifyState::Stopping, NotifyState::Status("stopping")]);
-            // Before the start there is nothing to finish, and a second signal means now.
-            if !is_running.load(Ordering::Relaxed) || is_stopping {
-                return Ok(());
+        if signal == SIGHUP {
+            if orders.is_empty() {
+                let _ = orders.try_send(Order::Reload);
             }
-            is_stopping = true;
-            let _ = orders.try_send(Order::Stop);
+            continue;
         }
+        // A process that ends or is suspended would leave its last command in force.
+        driving.get().into_iter().for_each(|driving| driving.halt());
+        if signal == SIGTSTP {
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+            continue;
+        }
+        notify(&[NotifyState::Stopping, NotifyState::Status("stopping")]);
+        // Before the start there is nothing to finish, and a second signal means now.
+        if driving.get().is_none() || std::mem::replace(&mut is_stopping, true) {
+            return Ok(());
+        }
+        let _ = orders.try_send(Order::Stop);
     }
 }
 
 fn control(
     path: &Path,
     health: Arc<Health>,
-    is_running: &AtomicBool,
+    started: &OnceLock<Arc<Driving>>,
     orders: &Receiver<Order>,
 ) -> Result<()> {
     let daemon = Daemon::start_watched(Config::load(path)?, health.clone(), |config| {
@@ -90,8 +92,8 @@ fn control(
             notify(&[NotifyState::Ready, NotifyState::Status(&waiting)]);
         }
     })?;
-    is_running.store(true, Ordering::Relaxed);
-    let (config, mut summary) = (daemon.context().config, daemon.shared.summary());
+    started.get_or_init(|| daemon.context().driving);
+    let (config, mut summary) = (daemon.context().config, daemon.service.summary());
     let listen = config.zenoh.listen_endpoints().join(", ");
     tracing::info!(robot = %config.robot, listen, "ready on evaps/{}", config.robot);
     notify(&[NotifyState::Ready, NotifyState::Status(&summary)]);
@@ -110,7 +112,13 @@ fn control(
             Ok(Order::Stop) | Err(RecvTimeoutError::Disconnected) => break,
             Err(RecvTimeoutError::Timeout) => {}
         }
-        let latest = daemon.shared.summary();
+        if let Some(name) = health.dead().first() {
+            // A failed exit has systemd start the daemon again.
+            return Err(Error::internal(format!(
+                "the {name} thread has failed; the log has the cause"
+            )));
+        }
+        let latest = daemon.service.summary();
         if latest != summary {
             summary = latest;
             notify(&[NotifyState::Status(&summary)]);

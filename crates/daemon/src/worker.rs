@@ -1,6 +1,5 @@
 //! The one thread that synthesizes, so that two jobs never meet in a world.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -11,16 +10,19 @@ use evaps_core::example::{Engine, Task};
 use evaps_core::synthesis::{Pipeline, Settings, Stop};
 use evaps_core::world::World;
 use evaps_robot::bus::{Key, RemoteWorld, json_bytes};
-use evaps_vision::document::{PictureReader, TaskDocument};
+use evaps_robot::learning::{self, Material};
+use evaps_vision::document::{ExampleDocument, PictureReader, TaskDocument, ToDocument};
 use evaps_vision::privacy::Gate;
 use zenoh::Wait;
 use zenoh::bytes::Encoding;
 use zenoh::qos::{CongestionControl, Priority};
 
 use super::jobs::{Job, Work};
+use super::library::{Examples, without_pictures};
 use super::parts::Tools;
 use super::store::Version;
-use super::{Answer, Context, Counter, GateMeter, Pulse, Shared, fleet};
+use super::{Answer, Context, Counter, GateMeter, Pulse, contained, fleet};
+use crate::service::Service;
 
 /// Pictures only help repair, so a job reads this much of them at most, in half of its time.
 const STORED_PICTURE_BYTES: usize = 32 << 20;
@@ -29,7 +31,7 @@ const DECODED_PICTURE_BYTES: usize = 128 << 20;
 const GRACE: Duration = Duration::from_secs(1);
 
 pub(super) struct Worker {
-    shared: Arc<Shared>,
+    service: Arc<Service>,
     /// What `tools` were loaded for. A reload replaces both between two jobs.
     context: Context,
     tools: Tools,
@@ -50,8 +52,8 @@ struct Counters {
 }
 
 impl Worker {
-    pub fn new(shared: Arc<Shared>, tools: Tools) -> Self {
-        let context = shared.context();
+    pub fn new(service: Arc<Service>, tools: Tools) -> Self {
+        let context = service.context();
         let counter = |name, help| context.stats.counter(name, help);
         let counters = Counters {
             milliseconds: counter("job_milliseconds", "Time spent on jobs"),
@@ -64,7 +66,7 @@ impl Worker {
             world_pictures_lost: counter("world_pictures_lost", "Late or faulty, from a world"),
         };
         let (pulse, meter) = (context.health.pulse("worker"), context.stats.gate_meter());
-        Self { shared, context, tools, pulse, meter, counters }
+        Self { service, context, tools, pulse, meter, counters }
     }
 
     pub fn run(mut self) {
@@ -72,7 +74,7 @@ impl Worker {
         loop {
             self.pulse.beat();
             let job = jobs.next();
-            if let Some((context, tools)) = self.shared.reloaded.lock().take() {
+            if let Some((context, tools)) = self.service.reloaded.lock().take() {
                 (self.meter, self.tools) = (context.stats.gate_meter(), tools);
                 self.context = context;
             }
@@ -115,33 +117,57 @@ impl Worker {
             Work::Guest(_, guest) => (guest.domain.clone(), guest.world.clone()),
             _ => (self.context.domain.clone(), self.context.config.world.clone()),
         };
+        let Examples { ids, steps, recordings, warnings } = self.stored(job)?;
         let document = match &job.work {
             Work::Task(json) | Work::Guest(json, _) => TaskDocument::parse(json)?,
-            Work::Skill(skill) => {
-                let mut examples = self.context.store.steps(skill, STORED_PICTURE_BYTES)?;
-                if examples.is_empty() {
-                    let error = format!("the skill {skill} has no examples; teach it some first");
-                    return Err(Error::not_found(error));
-                }
-                // No network reads them, so the detector is spared.
-                let steps = examples.iter_mut().flat_map(|example| &mut example.steps).flatten();
-                steps.for_each(|step| step.camera = None);
-                TaskDocument::new(examples)
-            }
+            Work::Skill(_) => TaskDocument::new(steps),
         };
         let task = self.resolve(job, &document, &domain)?;
-        let mut answer = match self.offload(job, &task) {
-            Some(answer) => answer,
-            None => self.synthesize(job, &task, &domain, world.as_ref())?,
+        let mut examples = document.examples;
+        // Recordings stay on the robot: they are large, and learning from them is quick.
+        let offloaded = recordings.is_empty().then(|| self.offload(job, &task)).flatten();
+        let (mut answer, learned) = match offloaded {
+            Some(answer) => (answer, None),
+            None => {
+                let setup = self.context.config.sensing.clone();
+                let material =
+                    Material { domain, setup, examples: &task.examples, recordings: &recordings };
+                let (found, bundle) =
+                    self.synthesize(job, &material, world.filter(|_| task.has_outcomes()))?;
+                for derived in found.examples.into_iter().skip(examples.len()) {
+                    examples.push(without_pictures(derived).document(&material.domain)?);
+                }
+                (Answer::new(found.document, bundle), found.learned)
+            }
         };
-        answer.skill = job.skill().cloned();
+        (answer.result.id, answer.skill) = (job.id.clone(), job.skill().cloned());
+        answer.result.warnings.extend(warnings);
         if job.is_cancelled() {
             answer.result.stop = Stop::Cancelled;
         }
         if is_news(job, &answer) {
-            self.keep(&mut answer, document);
+            let version = Version::of(&answer.result).filter(|_| answer.skill.is_some());
+            let (set_aside, show_next) =
+                learned.map(|it| (it.set_aside, it.show_next)).unwrap_or_default();
+            let version =
+                version.map(|version| Version { examples: ids, set_aside, show_next, ..version });
+            self.keep(&mut answer, examples, version);
         }
         Ok(answer)
+    }
+
+    /// The examples of the job's skill, if it has one.
+    fn stored(&self, job: &Job) -> Result<Examples> {
+        let Some(skill) = job.skill() else { return Ok(Examples::default()) };
+        let mut stored = self.context.library().examples(skill, STORED_PICTURE_BYTES)?;
+        if stored.ids.is_empty() {
+            let error = format!("the skill {skill} has no examples; teach it some first");
+            return Err(Error::not_found(error));
+        }
+        // No network reads them, so the detector is spared.
+        let steps = stored.steps.iter_mut().flat_map(|example| &mut example.steps).flatten();
+        steps.for_each(|step| step.camera = None);
+        Ok(stored)
     }
 
     fn resolve(&mut self, job: &Job, document: &TaskDocument, domain: &Domain) -> Result<Task> {
@@ -179,15 +205,15 @@ impl Worker {
         }
     }
 
+    /// Also names the bundle, if one took part.
     fn synthesize(
         &mut self,
         job: &Job,
-        task: &Task,
-        domain: &Arc<Domain>,
-        world: Option<&Key>,
-    ) -> Result<Answer> {
-        let world = world.filter(|_| task.has_outcomes()).map(|key| self.reach(job, key, domain));
-        let mut world = world.transpose()?;
+        material: &Material<'_>,
+        world: Option<Key>,
+    ) -> Result<(learning::Answer, Option<String>)> {
+        let domain = &material.domain;
+        let mut world = world.map(|key| self.reach(job, &key, domain)).transpose()?;
         let mut foreign;
         let pipeline = if domain.source == self.context.domain.source {
             &mut self.tools.pipeline
@@ -206,7 +232,7 @@ impl Worker {
         }
         let synthesis = contained(|| {
             let world = world.as_mut().map(|world| world as &mut dyn World);
-            pipeline.synthesize(&task.examples, &Settings::from(job.options), world, &expired)
+            learning::synthesize(pipeline, material, &Settings::from(job.options), world, &expired)
         });
         if let Some(world) = &mut world {
             std::mem::swap(world.gate(), &mut self.tools.gate);
@@ -216,7 +242,7 @@ impl Worker {
             let lost = done.pictures_missing + done.pictures_undecodable;
             self.counters.world_pictures_lost.inc_by(lost);
         }
-        Ok(Answer::new(synthesis?.document(job.id.clone(), domain), bundle))
+        Ok((synthesis?, bundle))
     }
 
     /// Made anew for each job, since the world may have been restarted or replaced.
@@ -225,9 +251,8 @@ impl Worker {
         let mut world =
             RemoteWorld::new(session, &key.to_string(), domain.clone(), Gate::dropping())?
                 .with_timeout(config.world_timeout());
-        let viewer = self.shared.teaching.read().viewer();
-        if let Some(viewer) = viewer.filter(|_| !matches!(job.work, Work::Guest(..))) {
-            world = world.with_viewer(viewer);
+        if !matches!(job.work, Work::Guest(..)) {
+            world = world.with_viewer(self.service.teaching.read().viewer());
         }
         let (pulse, cancelled, end) =
             (self.pulse.clone(), job.cancelled.clone(), job.deadline + GRACE);
@@ -239,17 +264,15 @@ impl Worker {
     }
 
     /// A full disk costs the record, not the answer.
-    fn keep(&self, answer: &mut Answer, task: TaskDocument) {
+    fn keep(&self, answer: &mut Answer, examples: Vec<ExampleDocument>, version: Option<Version>) {
         self.pulse.beat();
-        let store = &self.context.store;
-        let version = Version::of(&answer.result).filter(|_| answer.skill.is_some());
-        let stored = store.add_result(answer, task.examples, version);
+        let stored = self.context.store.add_result(answer, examples, version);
         answer.not_stored = stored.err().map(|error| {
             self.counters.not_stored.inc();
             tracing::warn!("a program is not stored: {error}");
             error.message
         });
-        *self.shared.unstored.lock() = answer.not_stored.is_some().then(|| answer.clone());
+        *self.service.unstored.lock() = answer.not_stored.is_some().then(|| answer.clone());
     }
 
     fn publish(&self, answer: &Answer) {
@@ -260,7 +283,7 @@ impl Worker {
         if let Err(error) = put.encoding(Encoding::APPLICATION_JSON).wait() {
             tracing::warn!("cannot publish on {key}: {error}");
         }
-        self.shared.teaching.read().announce(answer);
+        self.service.teaching.read().announce(answer);
     }
 }
 
@@ -271,11 +294,4 @@ fn is_news(job: &Job, answer: &Answer) -> bool {
 
 fn uses_networks(pipeline: &Pipeline, job: &Job) -> bool {
     pipeline.has_networks() && matches!(job.options.engine, Some(Engine::Full | Engine::Evaps))
-}
-
-/// A panic costs one job, not the worker.
-pub(super) fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        Err(Error::internal("evaps failed on this task; its log has the cause"))
-    })
 }

@@ -1,5 +1,6 @@
 //! Teaching by single keys, under a panel that shows what the robot perceives.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -11,7 +12,7 @@ use evaps_robot::sensing::{Command, Reading, SkillName, Verb};
 use flume::RecvTimeoutError;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Client, counted, in_short, print_reply, print_result};
+use super::{Client, counted, print_reply, print_result, summary};
 
 const REFRESH: Duration = Duration::from_millis(200);
 const KEYS: &str = "Enter: begin or end   d: discard   u: undo   l: list   p: program   q: quit";
@@ -22,10 +23,12 @@ struct Lesson<'a> {
     client: &'a Client,
     skill: &'a SkillName,
     panel: ProgressBar,
-    /// Whether this terminal began the open demonstration.
+    /// What this terminal calls itself, so that it owns its demonstrations.
+    name: String,
+    /// Whether it began a demonstration that it has not ended.
     began: bool,
-    /// The examples that this terminal kept, which are all that it may undo.
-    kept: Vec<usize>,
+    /// The ids of the examples that it kept, which are all that it may undo.
+    kept: Vec<u64>,
 }
 
 pub(super) fn run(client: &Client, skill: &SkillName) -> Result<ExitCode> {
@@ -36,7 +39,9 @@ pub(super) fn run(client: &Client, skill: &SkillName) -> Result<ExitCode> {
     if panel.is_hidden() {
         eprintln!("{}", describe(skill, &first));
     }
-    let mut lesson = Lesson { client, skill, panel: panel.clone(), began: false, kept: Vec::new() };
+    let name = format!("terminal {:08x}", RandomState::new().hash_one(0) as u32);
+    let mut lesson =
+        Lesson { client, skill, name, panel: panel.clone(), began: false, kept: Vec::new() };
     let (running, ended) = flume::bounded::<()>(0);
     std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -56,44 +61,47 @@ pub(super) fn run(client: &Client, skill: &SkillName) -> Result<ExitCode> {
         drop(running);
     });
     panel.finish_and_clear();
-    if lesson.began && look()?.open.is_some() {
+    if look()?.open.is_some_and(|open| open.client.as_ref() == Some(&lesson.name)) {
         eprintln!("the open demonstration is discarded");
-        lesson.send(Command::new(Verb::Discard, Some(skill)))?;
+        lesson.send(lesson.command(Verb::Discard))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 impl Lesson<'_> {
+    fn command(&self, verb: Verb) -> Command {
+        Command { client: Some(self.name.clone()), ..Command::new(verb, Some(self.skill)) }
+    }
+
     fn press(&mut self, key: char) -> Result<()> {
-        let skill = Some(self.skill);
-        let command = |verb| Command::new(verb, skill);
         match key {
-            '\n' | ' '
-                if self.client.request::<Reply>(&command(Verb::Percepts))?.open.is_some() =>
-            {
-                let number = self.send(command(Verb::End))?.examples;
-                self.kept.push(number);
-                self.began = false;
-            }
             '\n' | ' ' => {
-                self.send(command(Verb::Begin))?;
-                self.began = true;
+                // If someone else has ended its demonstration, `end` says so.
+                let is_open =
+                    self.client.request::<Reply>(&self.command(Verb::Percepts))?.open.is_some();
+                if std::mem::take(&mut self.began) || is_open {
+                    let ids = self.send(self.command(Verb::End))?.ids;
+                    self.kept.extend(ids.unwrap_or_default());
+                } else {
+                    self.send(self.command(Verb::Begin))?;
+                    self.began = true;
+                }
             }
             'd' => {
-                self.send(command(Verb::Discard))?;
                 self.began = false;
+                self.send(self.command(Verb::Discard))?;
             }
             'u' => {
                 let earlier = || {
                     Error::bad_input("nothing to undo; `evaps teach remove` takes earlier examples")
                 };
-                let example = Some(self.kept.pop().ok_or_else(earlier)?);
-                self.send(Command { example, ..command(Verb::Remove) })?;
+                let example_id = Some(self.kept.pop().ok_or_else(earlier)?);
+                self.send(Command { example_id, ..self.command(Verb::Remove) })?;
             }
-            'l' => _ = self.send(command(Verb::List))?,
+            'l' => _ = self.send(self.command(Verb::List))?,
             'p' => {
-                let result = self.client.request(&command(Verb::Synthesize))?;
-                self.panel.suspend(|| print_result(&result))?;
+                let answer = self.client.request(&self.command(Verb::Synthesize))?;
+                self.panel.suspend(|| print_result(&answer))?;
             }
             _ if self.panel.is_hidden() => eprintln!("{KEYS}"),
             _ => {}
@@ -117,7 +125,7 @@ fn describe(skill: &SkillName, reply: &Reply) -> String {
         None => lines.push(format!("{skill} has {}", counted(reply.examples))),
         Some(open) => {
             let recent = &open.actions[open.actions.len().saturating_sub(RECENT_ACTIONS)..];
-            lines.push(format!("RECORDING {}: {}", open.skill, in_short(recent)));
+            lines.push(format!("RECORDING {}: {}", open.skill, summary(open.seconds, recent)));
             lines.extend(open.fault.iter().map(|fault| format!("it will not be kept: {fault}")));
         }
     }

@@ -3,17 +3,15 @@
 mod client;
 mod live;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-pub(super) use client::Client;
+pub(super) use client::{Client, Target};
 use evaps_core::error::{Error, Result};
 use evaps_core::example::{Engine, MAX_TOP};
 use evaps_core::synthesis::{ProgramDocument, ResultDocument, Stop};
 use evaps_core::text;
-use evaps_daemon::Config;
 use evaps_daemon::teaching::Reply;
-use evaps_robot::bus::{RobotName, ZenohSettings};
+use evaps_daemon::{Answer, needed_file};
 use evaps_robot::sensing::{Command, Reading, SkillName, Verb};
 
 use super::output::print;
@@ -29,15 +27,8 @@ pub struct Args {
     skill: Option<SkillName>,
     #[command(subcommand)]
     request: Option<Request>,
-    /// The daemon's config, for its robot's name, endpoint and credentials
-    #[arg(long, global = true, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// The robot's name [default: the config's, or r1]
-    #[arg(long, global = true, value_name = "NAME")]
-    robot: Option<RobotName>,
-    /// The daemon's or its router's endpoint [default: the config's, or tcp/127.0.0.1:7450]
-    #[arg(long, global = true, value_name = "ENDPOINT")]
-    connect: Vec<String>,
+    #[command(flatten)]
+    target: Target,
     /// Print the daemon's reply as JSON
     #[arg(long, global = true)]
     json: bool,
@@ -112,11 +103,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if let (Some(skill), Some(_)) = (&args.skill, &args.request) {
         return Err(Error::bad_input(format!("put the skill {skill} after the command")));
     }
-    let config = args.config.as_deref().map(Config::load).transpose()?;
-    let robot = args.robot.as_ref().or(config.as_ref().map(|config| &config.robot));
-    let robot = robot.cloned().map_or_else(|| "r1".parse(), Ok)?;
-    let zenoh = config.map_or_else(ZenohSettings::default, |config| config.zenoh);
-    let client = Client::new(zenoh.reach_daemon(&args.connect)?, robot);
+    let client = args.target.connect()?;
     let command = match (&args.request, &args.skill) {
         (Some(request), _) => request.command(),
         (None, Some(skill)) => return live::run(&client, skill),
@@ -155,18 +142,27 @@ fn print_reply(verb: Verb, reply: &Reply) -> Result<()> {
 
 /// A line for each example that a `list` gave.
 pub(super) fn numbered(reply: &Reply) -> impl Iterator<Item = String> {
-    let examples = (1..).zip(reply.shown.iter().flatten());
-    examples.map(|(number, actions)| format!("{number:3}  {}", in_short(actions)))
+    let examples = (1_usize..).zip(reply.shown.iter().flatten());
+    examples.map(|(number, actions)| {
+        let seconds = reply.seconds.as_ref().and_then(|all| *all.get(number - 1)?);
+        format!("{number:3}  {}", summary(seconds, actions))
+    })
 }
 
-fn print_result(result: &ResultDocument) -> Result<ExitCode> {
-    print_program(result).inspect(|_| eprint!("{}", result.open_questions()))
+fn print_result(Answer { result, skill_version, not_stored, .. }: &Answer) -> Result<ExitCode> {
+    let status = print_program(result)?;
+    eprint!("{}", result.open_questions());
+    result.remarks.iter().for_each(|remark| eprintln!("{remark}"));
+    let warnings = result.warnings.iter().filter(|it| !result.remarks.contains(it));
+    warnings.chain(not_stored).for_each(|warning| eprintln!("warning: {warning}"));
+    skill_version.iter().for_each(|number| eprintln!("stored as version {number}"));
+    Ok(status)
 }
 
 /// Standard output gets the program alone, so that it can be saved and run.
 pub(super) fn print_program(result: &ResultDocument) -> Result<ExitCode> {
     if let Some(best) = accepted(result) {
-        print(&best.indented)?;
+        print(needed_file(best).unwrap_or(&best.indented))?;
         let verdict = if best.verified { "verified" } else { "not verified" };
         eprintln!("\n{verdict}: it fits {} of {}", best.fits, counted(best.examples));
     } else if result.stop == Stop::Deadline {
@@ -187,6 +183,15 @@ fn status(result: &ResultDocument) -> ExitCode {
 
 fn counted(examples: usize) -> String {
     super::output::counted(examples as u64, "example")
+}
+
+/// Driving under `auto` has no steps, and is told by its length and its calls.
+fn summary(seconds: Option<f32>, actions: &[String]) -> String {
+    match seconds {
+        None => in_short(actions),
+        Some(seconds) if actions.is_empty() => format!("{seconds:.1} s"),
+        Some(seconds) => format!("{seconds:.1} s, with {}", in_short(actions)),
+    }
 }
 
 /// `FORWARD ×3, TURN_LEFT`.

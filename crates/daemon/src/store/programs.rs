@@ -24,7 +24,7 @@ const KEPT_PROGRAMS: usize = 20;
 pub struct Version {
     /// Counted from 1 in each skill.
     pub number: u64,
-    /// The skill's file.
+    /// The skill's file, or for examples that were not driven the program's listing.
     pub text: String,
     /// Seconds since 1970.
     pub time: i64,
@@ -57,7 +57,13 @@ impl Version {
     /// The best program of a result, if it has one.
     pub(crate) fn of(result: &ResultDocument) -> Option<Self> {
         let best = result.programs.first()?;
-        Some(Self { text: best.indented.clone(), is_verified: best.verified, ..Self::default() })
+        Some(Self {
+            text: best.file.as_ref().unwrap_or(&best.indented).clone(),
+            is_verified: best.verified,
+            held_out: best.held_out.map(|it| (it.fits, it.of)),
+            warnings: result.warnings.clone(),
+            ..Self::default()
+        })
     }
 }
 

@@ -4,18 +4,16 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use evaps_core::error::{Error, Result};
-use evaps_robot::sensing::{InputKey, MessageSource};
-use parking_lot::{Condvar, Mutex};
-use zenoh::bytes::ZBytes;
-use zenoh::query::Query;
+use evaps_core::error::{Error, ErrorCode, Result};
+use evaps_robot::sensing::{Command, InputKey, MessageSource};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::Responder;
 use super::status::Tally;
 use crate::Limits;
 
 /// Or one message, where the limit on those is higher.
 const MAX_BYTES: usize = 64 << 20;
-const MAX_COMMAND_BYTES: usize = 16 << 10;
 const MAX_ITEMS: usize = 10_000;
 /// Commands have this much room of their own, so that a flood of messages leaves `end` possible.
 const COMMAND_ITEMS: usize = 256;
@@ -29,14 +27,18 @@ pub(super) enum Item {
     Message(MessageSource, Vec<u8>),
     /// Stands where a message was dropped.
     Lost(MessageSource),
-    Command(Vec<u8>, Option<Query>),
+    /// Names a link over which any message may have been lost.
+    BrokenLink(String),
+    Command(Box<Command>, Option<Responder>),
+    /// A call to make, by its name.
+    Call(String, Box<dyn FnOnce(Result<()>) + Send>),
 }
 
 impl Item {
     fn bytes(&self) -> usize {
         match self {
-            Self::Message(_, bytes) | Self::Command(bytes, _) => bytes.len(),
-            Self::Lost(_) => 0,
+            Self::Message(_, bytes) => bytes.len(),
+            _ => 0,
         }
     }
 
@@ -45,6 +47,7 @@ impl Item {
         matches!(
             self,
             Self::Command(..)
+                | Self::Call(..)
                 | Self::Message(MessageSource::Own(InputKey::Action | InputKey::Step), _)
         )
     }
@@ -72,6 +75,8 @@ struct Queue {
     bytes: usize,
     /// The sources that have lost a message since the last item.
     lost: Vec<MessageSource>,
+    /// A link that has broken since the last item.
+    broken_link: Option<String>,
     closed: Option<Instant>,
 }
 
@@ -88,20 +93,29 @@ impl Inbox {
         }
     }
 
-    pub(super) fn message(&self, source: &MessageSource, payload: &ZBytes) {
+    /// The time on the clock of the items.
+    pub(super) fn now(&self) -> Duration {
+        self.clock.elapsed()
+    }
+
+    /// `copy` gives the message's bytes, and is not called if `size` is over the limit.
+    pub(super) fn message(
+        &self,
+        source: &MessageSource,
+        size: usize,
+        copy: impl FnOnce() -> Vec<u8>,
+    ) {
         self.tally.received(source);
-        let size = payload.len();
         if let Err(error) = self.limits.check_message(size) {
             self.tally.refused(source, &error);
             return self.queue.lock().lose(source);
         }
-        // A copy, since the payload holds on to one of zenoh's few receive buffers.
-        let bytes = payload.to_bytes().into_owned();
+        let bytes = copy();
         let mut queue = self.queue.lock();
         if source.is_sample() && queue.supersede(source, self.history) {
             self.tally.skipped(source);
         }
-        let room = MAX_BYTES.max(self.limits.message_bytes() + MAX_COMMAND_BYTES);
+        let room = MAX_BYTES.max(self.limits.message_bytes());
         while queue.bytes + size > room {
             let Some(oldest) = queue.drop_oldest_sample() else { break };
             self.tally.skipped(&oldest);
@@ -110,27 +124,51 @@ impl Inbox {
             self.tally.skipped(source);
             return queue.lose(source);
         }
-        queue.push(self.clock.elapsed(), Item::Message(source.clone(), bytes));
-        self.filled.notify_one();
+        self.add(queue, Item::Message(source.clone(), bytes));
     }
 
-    pub(super) fn command(&self, bytes: &[u8], query: Option<&Query>) -> Result<()> {
-        let mut queue = self.queue.lock();
-        let refusal = if bytes.len() > MAX_COMMAND_BYTES {
-            Error::too_large(format!("a command may have at most {MAX_COMMAND_BYTES} bytes"))
-        } else if queue.items.len() >= MAX_ITEMS + COMMAND_ITEMS || queue.closed.is_some() {
-            Error::busy("the daemon is behind with its messages, or stopping; try again")
-        } else {
-            queue.push(self.clock.elapsed(), Item::Command(bytes.to_vec(), query.cloned()));
-            self.filled.notify_one();
-            return Ok(());
+    /// One that could not be read, or has no room, is refused at once.
+    pub(super) fn command(&self, command: Result<Command>, responder: Option<Responder>) {
+        let (refusal, responder) = match command.and_then(|command| Ok((command, self.room()?))) {
+            Ok((command, queue)) => {
+                return self.add(queue, Item::Command(command.into(), responder));
+            }
+            Err(refusal) => (refusal, responder),
         };
-        if query.is_none() {
-            // Its sender will never know, and two demonstrations must not run into one.
-            queue.lose(&MessageSource::Own(InputKey::Action));
-            self.tally.command_refused(&refusal);
+        if let Some(respond) = responder {
+            return respond(Err(refusal));
         }
-        Err(refusal)
+        if refusal.code != ErrorCode::BadInput {
+            // Its sender will never know, and two demonstrations must not run into one.
+            self.queue.lock().lose(&MessageSource::Own(InputKey::Action));
+        }
+        self.tally.command_refused(&refusal);
+    }
+
+    pub(super) fn call(&self, name: &str, done: Box<dyn FnOnce(Result<()>) + Send>) {
+        match self.room() {
+            Ok(queue) => self.add(queue, Item::Call(name.to_owned(), done)),
+            Err(refusal) => done(Err(refusal)),
+        }
+    }
+
+    pub(super) fn link_broke(&self, link: String) {
+        self.queue.lock().broken_link = Some(link);
+    }
+
+    /// The queue, if it takes one more command.
+    fn room(&self) -> Result<MutexGuard<'_, Queue>> {
+        let has_room = |queue: &MutexGuard<Queue>| {
+            queue.items.len() < MAX_ITEMS + COMMAND_ITEMS && queue.closed.is_none()
+        };
+        let behind =
+            || Error::busy("the daemon is behind with its messages, or stopping; try again");
+        Some(self.queue.lock()).filter(has_room).ok_or_else(behind)
+    }
+
+    fn add(&self, mut queue: MutexGuard<'_, Queue>, item: Item) {
+        queue.push(self.now(), item);
+        self.filled.notify_one();
     }
 
     /// The oldest item, if there is one within `patience`.
@@ -159,6 +197,7 @@ impl Inbox {
 impl Queue {
     fn push(&mut self, time: Duration, item: Item) {
         self.items.extend(self.lost.drain(..).map(|source| (time, Item::Lost(source))));
+        self.items.extend(self.broken_link.take().map(|link| (time, Item::BrokenLink(link))));
         self.bytes += item.bytes();
         self.items.push_back((time, item));
     }
@@ -201,7 +240,7 @@ mod tests {
     use super::*;
 
     fn send(inbox: &Inbox, key: InputKey, bytes: Vec<u8>) {
-        inbox.message(&MessageSource::Own(key), &bytes.into());
+        inbox.message(&MessageSource::Own(key), bytes.len(), || bytes);
     }
 
     /// Each message as its key and first byte.
@@ -209,7 +248,7 @@ mod tests {
         let next = || match inbox.next(Duration::ZERO) {
             Next::Item(_, Item::Message(source, bytes)) => Some(format!("{source} {}", bytes[0])),
             Next::Item(_, Item::Lost(source)) => Some(format!("{source} lost")),
-            Next::Item(_, Item::Command(..)) => Some("command".to_owned()),
+            Next::Item(..) => Some("command".to_owned()),
             Next::Idle | Next::Closed => None,
         };
         std::iter::from_fn(next).collect()
@@ -253,7 +292,7 @@ mod tests {
     fn a_flood_of_actions_is_cut_off_and_leaves_room_for_commands() {
         let inbox = Inbox::new(false, Limits::default(), Arc::default());
         (0..2 * MAX_ITEMS).for_each(|_| send(&inbox, InputKey::Action, vec![0]));
-        inbox.command(b"end", None).unwrap();
+        inbox.command(Command::parse(b"end"), None);
         assert_eq!(drain(&inbox)[MAX_ITEMS..], ["action lost", "command"]);
     }
 }

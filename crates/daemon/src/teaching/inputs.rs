@@ -1,20 +1,21 @@
-//! What a demonstration is made from: the daemon's own keys, and the domain's topics.
+//! What a demonstration is made from: the daemon's own keys, and the robot's topics.
 
 use std::sync::Arc;
 
 use evaps_core::domain::Domain;
 use evaps_core::domain::robot::Role;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::skill::Setup;
 use evaps_robot::bus::ros::{self, Node};
 use evaps_robot::bus::{self, RobotName, Session};
 use evaps_robot::sensing::{InputKey, MessageSource, Sensing};
 use serde::Deserialize;
 use zenoh::Wait;
 use zenoh::bytes::ZBytes;
-use zenoh::key_expr::KeyExpr;
 use zenoh::pubsub::Subscriber;
 use zenoh::sample::{Sample, SampleKind};
 
+use super::finder::Found;
 use crate::Config;
 
 /// The config's `[keys]` table: where pictures come, if not under `evaps/<robot>/`.
@@ -53,75 +54,89 @@ impl Keys {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Input {
     pub source: MessageSource,
     pub key: String,
+    /// Whether it was named or seen. Otherwise it is listened to on the off chance.
+    pub is_expected: bool,
 }
+
+type Receive = Arc<dyn Fn(&MessageSource, &ZBytes) + Send + Sync>;
 
 pub(super) struct Inputs {
     pub all: Vec<Input>,
     pub node: Node,
-    session: Session,
-    subscribers: Vec<Subscriber<()>>,
+    /// What there is to say about the choice of topics.
+    pub notes: Vec<String>,
+    receive: Receive,
+    subscribed: Vec<MessageSource>,
+    _subscribers: Vec<Subscriber<()>>,
 }
 
 impl Inputs {
-    pub(super) fn new(session: &Session, config: &Config, domain: &Domain) -> Result<Self> {
-        let node = Node::start(session, &config.ros.clone().unwrap_or_default())?;
-        let sensing = Sensing::new(Arc::new(domain.clone()), Default::default());
-        let sources = InputKey::ALL
-            .map(MessageSource::Own)
-            .into_iter()
-            .chain(MessageSource::topics(&sensing));
-        let all = sources.map(|source| {
-            let key = match &source {
-                MessageSource::Own(key) => config.keys.of(*key, &config.robot),
-                MessageSource::Topic(topic, _) => node.settings().key(topic),
-            };
-            Input { source, key }
+    /// Listens to the daemon's own keys. `receive` runs on zenoh's threads, and must not block: it
+    /// would stall the publisher.
+    pub(super) fn new(
+        session: &Session,
+        config: &Config,
+        receive: impl Fn(&MessageSource, &ZBytes) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let receive: Receive = Arc::new(receive);
+        let all = InputKey::ALL.map(|key| Input {
+            source: MessageSource::Own(key),
+            key: config.keys.of(key, &config.robot),
+            is_expected: true,
         });
-        Ok(Self { all: all.collect(), node, session: session.clone(), subscribers: Vec::new() })
+        let subscribe = |Input { source, key, .. }: &Input| {
+            let on_sample = on_sample(&receive, source);
+            let subscriber =
+                session.declare_subscriber(key).callback(move |sample| on_sample(&sample));
+            subscriber
+                .wait()
+                .or_fail(ErrorCode::Internal, format_args!("cannot subscribe to {key}"))
+        };
+        Ok(Self {
+            node: Node::start(session, &config.ros.clone().unwrap_or_default())?,
+            _subscribers: all.iter().map(subscribe).collect::<Result<_>>()?,
+            all: all.into(),
+            notes: Vec::new(),
+            subscribed: Vec::new(),
+            receive,
+        })
     }
 
-    /// `receive` runs on zenoh's threads, and must not block: it would stall the publisher.
-    pub(super) fn listen(
-        &mut self,
-        receive: impl Fn(&MessageSource, &ZBytes) + Send + Sync + 'static,
-    ) -> Result<()> {
-        let receive = Arc::new(receive);
-        for index in 0..self.all.len() {
-            let Input { source, key } = &self.all[index];
-            let (receive, sender) = (receive.clone(), source.clone());
-            let on_sample = move |sample: &Sample| {
-                if sample.kind() == SampleKind::Put {
-                    receive(&sender, sample.payload());
-                }
-            };
-            if let MessageSource::Topic(topic, role) = source {
-                let latched = role.is_latched();
-                self.node.subscribe(topic, ros::usual_type(topic, *role), latched, on_sample)?;
-            } else {
-                let key = KeyExpr::try_from(key.clone()).or_fail(ErrorCode::BadInput, key)?;
-                self.subscribe(key, on_sample)?;
+    /// Listens to these topics, in place of any before.
+    pub(super) fn follow(&mut self, domain: &Arc<Domain>, found: &Found) -> Result<()> {
+        let topics = |setup: &Setup| Sensing::new(domain.clone(), setup.clone()).topics();
+        let known = topics(&found.known);
+        self.notes.clone_from(&found.notes);
+        self.all.retain(|input| matches!(input.source, MessageSource::Own(_)));
+        for (topic, role) in topics(&found.all) {
+            let source = MessageSource::Topic(topic.clone(), role);
+            if !self.subscribed.contains(&source) {
+                let on_sample = on_sample(&self.receive, &source);
+                self.node.subscribe(
+                    &topic,
+                    ros::usual_type(&topic, role),
+                    role.is_latched(),
+                    on_sample,
+                )?;
+                self.subscribed.push(source.clone());
             }
+            let key = self.node.settings().key(&topic);
+            let is_expected = !role.is_optional() && known.contains(&(topic, role));
+            self.all.push(Input { source, key, is_expected });
         }
         Ok(())
     }
 
-    pub(super) fn subscribe(
-        &mut self,
-        key: KeyExpr<'static>,
-        on_sample: impl Fn(&Sample) + Send + Sync + 'static,
-    ) -> Result<()> {
-        let subscriber = self.session.declare_subscriber(&key);
-        let subscriber = subscriber.callback(move |sample| on_sample(&sample)).wait();
-        let place = format_args!("cannot subscribe to {key}");
-        self.subscribers.push(subscriber.or_fail(ErrorCode::Internal, place)?);
-        Ok(())
+    pub(super) fn reads(&self, source: &MessageSource) -> bool {
+        self.all.iter().any(|input| input.source == *source)
     }
 
     /// Says that an input is silent and, for a topic, why.
-    pub(super) fn silence(&self, Input { source, key }: &Input) -> String {
+    pub(super) fn silence(&self, Input { source, key, .. }: &Input) -> String {
         let is_picture = match source {
             MessageSource::Own(_) => source.is_sample(),
             MessageSource::Topic(_, role) => matches!(role, Role::Camera | Role::Depth | Role::Map),
@@ -130,5 +145,14 @@ impl Inputs {
         let MessageSource::Topic(topic, _) = source else { return silence };
         let why = self.node.graph(|graph| graph.why_silent(self.node.settings(), topic));
         format!("{silence}: {why}")
+    }
+}
+
+fn on_sample(receive: &Receive, source: &MessageSource) -> impl Fn(&Sample) + Send + Sync + use<> {
+    let (receive, source) = (receive.clone(), source.clone());
+    move |sample| {
+        if sample.kind() == SampleKind::Put {
+            receive(&source, sample.payload());
+        }
     }
 }

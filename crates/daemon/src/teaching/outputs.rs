@@ -12,7 +12,7 @@ use zenoh::bytes::Encoding;
 use zenoh::pubsub::Publisher;
 use zenoh::qos::{CongestionControl, Priority};
 
-use crate::Context;
+use crate::{Context, needed_file};
 
 pub(super) struct Outputs {
     camera: Publisher<'static>,
@@ -37,7 +37,8 @@ impl Outputs {
     pub(super) fn program(&self, result: &ResultDocument) {
         let best = result.programs.first().filter(|best| best.verified);
         if let Some((outlet, best)) = self.program.as_ref().zip(best)
-            && let Err(error) = outlet.publish(Text(&best.text).encode())
+            && let Err(error) =
+                outlet.publish(Text(needed_file(best).unwrap_or(&best.text)).encode())
         {
             tracing::warn!("{error}");
         }

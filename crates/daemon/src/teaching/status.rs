@@ -5,14 +5,16 @@ use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use evaps_core::domain::robot::Role;
-use evaps_core::error::Error;
+use evaps_core::error::{Error, Result};
 use evaps_robot::sensing::MessageSource;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use serde::Serialize;
 
+use super::Response;
 use super::inputs::{Input, Inputs};
 use crate::Stats;
+use crate::service::SensorHealth;
 
 /// A sensor that sends nothing for this long is silent.
 const SILENCE: Duration = Duration::from_secs(3);
@@ -32,15 +34,6 @@ pub struct InputStatus {
     pub last_fault: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub silent: Option<String>,
-    /// It is a sensor's topic, on which messages should never cease.
-    #[serde(skip)]
-    is_steady: bool,
-}
-
-impl InputStatus {
-    pub(super) fn warning(&self) -> Option<&str> {
-        self.silent.as_deref().filter(|_| self.is_steady)
-    }
 }
 
 #[derive(Default)]
@@ -64,12 +57,34 @@ struct Counts {
 struct Faults {
     count: u64,
     last: Option<String>,
+    time: Option<Instant>,
     logged: Option<Instant>,
+}
+
+impl Counts {
+    fn is_silent(&self, source: &MessageSource) -> bool {
+        self.last_heard.is_none_or(|heard| sensor(source).is_some() && heard.elapsed() > SILENCE)
+    }
+}
+
+/// What a source is called, if it is a sensor's topic, on which messages should never cease.
+fn sensor(source: &MessageSource) -> Option<&'static str> {
+    let MessageSource::Topic(_, role) = source else { return None };
+    Some(match role {
+        Role::Scan => "laser",
+        Role::Cloud => "cloud",
+        Role::Ranger => "ranger",
+        Role::Depth => "depth",
+        Role::Camera => "camera",
+        Role::Detections => "detections",
+        Role::Odometry => "odometry",
+        _ => return None,
+    })
 }
 
 impl Faults {
     fn add(&mut self, place: impl Display, error: &Error) {
-        self.count += 1;
+        (self.count, self.time) = (self.count + 1, Some(Instant::now()));
         self.last = Some(error.message.chars().take(500).collect());
         if self.logged.is_none_or(|logged| logged.elapsed() >= LOG_PERIOD) {
             self.logged = Some(Instant::now());
@@ -113,31 +128,73 @@ impl Tally {
         self.commands.lock().add("teach", error);
     }
 
-    pub(super) fn inputs(&self, inputs: &Inputs) -> Vec<InputStatus> {
-        let sources = self.sources.lock().clone();
-        let input = |input: &Input| {
-            let Counts { received, skipped, faults, last_heard } =
-                sources.get(&input.source).cloned().unwrap_or_default();
-            let is_steady = matches!(
-                input.source,
-                MessageSource::Topic(_, Role::Camera | Role::Depth | Role::Scan | Role::Detections)
-            );
-            let is_optional =
-                matches!(input.source, MessageSource::Topic(_, it) if it.is_optional());
-            let is_silent = !is_optional
-                && last_heard.is_none_or(|heard| is_steady && heard.elapsed() > SILENCE);
-            InputStatus {
-                name: input.source.to_string(),
-                key: input.key.clone(),
-                received,
-                skipped,
-                refused: faults.count,
-                last_fault: faults.last,
-                silent: is_silent.then(|| inputs.silence(input)),
-                is_steady,
+    /// For a command whose sender waits for no answer.
+    pub(super) fn unanswered(&self, response: &Result<Response>) {
+        match response {
+            Ok(Response::Reply(reply)) => {
+                for warning in &reply.warnings {
+                    tracing::warn!("teach: {}", warning.replace(char::is_control, " "));
+                }
             }
+            Ok(Response::Task(_) | Response::Result(_)) => {}
+            Err(error) => self.command_refused(error),
+        }
+    }
+
+    pub(super) fn hears_a_sensor(&self) -> bool {
+        let sources = self.sources.lock();
+        sources.iter().any(|(source, counts)| sensor(source).is_some() && !counts.is_silent(source))
+    }
+
+    pub(super) fn inputs(&self, inputs: &Inputs) -> Vec<InputStatus> {
+        let told = |(input, counts): (&Input, Counts)| InputStatus {
+            name: input.source.to_string(),
+            key: input.key.clone(),
+            silent: counts.is_silent(&input.source).then(|| inputs.silence(input)),
+            received: counts.received,
+            skipped: counts.skipped,
+            refused: counts.faults.count,
+            last_fault: counts.faults.last,
         };
-        inputs.all.iter().map(input).collect()
+        self.of_interest(inputs).map(told).collect()
+    }
+
+    pub(super) fn sensors(&self, inputs: &Inputs) -> Vec<SensorHealth> {
+        let health = |(input, counts): (&Input, Counts)| {
+            let role = sensor(&input.source)?.to_owned();
+            let silence = counts.is_silent(&input.source).then(|| inputs.silence(input));
+            let is_failing = counts.faults.time.is_some_and(|time| time.elapsed() < SILENCE);
+            Some(SensorHealth {
+                role,
+                topic: input.source.to_string(),
+                age: counts.last_heard.map(|heard| heard.elapsed()),
+                fault: silence.or(counts.faults.last.filter(|_| is_failing)),
+            })
+        };
+        self.of_interest(inputs).filter_map(health).collect()
+    }
+
+    /// The sensors that are silent, and a robot that shows none.
+    pub(super) fn warnings(&self, inputs: &Inputs) -> Vec<String> {
+        let sensors =
+            || self.of_interest(inputs).filter(|(input, _)| sensor(&input.source).is_some());
+        let silent = sensors().filter(|(input, counts)| counts.is_silent(&input.source));
+        let mut warnings: Vec<_> = silent.map(|(input, _)| inputs.silence(input)).collect();
+        let laser =
+            inputs.all.iter().find(|it| matches!(it.source, MessageSource::Topic(_, Role::Scan)));
+        if let Some(laser) = laser.filter(|_| sensors().next().is_none()) {
+            warnings.push(format!("no sensor is heard: {}", inputs.silence(laser)));
+            warnings.extend_from_slice(&inputs.notes);
+        }
+        warnings
+    }
+
+    /// The inputs that are expected or were heard.
+    fn of_interest<'a>(&'a self, inputs: &'a Inputs) -> impl Iterator<Item = (&'a Input, Counts)> {
+        inputs.all.iter().filter_map(|input| {
+            let counts = self.sources.lock().get(&input.source).cloned();
+            Some((input, counts.or_else(|| input.is_expected.then(Counts::default))?))
+        })
     }
 
     fn count(&self, source: &MessageSource, change: impl FnOnce(&mut Counts)) {

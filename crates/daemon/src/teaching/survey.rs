@@ -8,17 +8,18 @@ use evaps_core::domain::Domain;
 use evaps_core::error::Result;
 use evaps_robot::bus::Session;
 use evaps_robot::bus::ros::SeenTopic;
-use evaps_robot::sensing::{Fault, MessageSource, Reading, Recorder};
+use evaps_robot::sensing::{Fault, InputKey, Reading, Recorder};
 use evaps_vision::privacy::Gate;
 use parking_lot::Mutex;
 
+use super::finder::{Finder, Found};
 use super::inputs::Inputs;
 use super::status::{InputStatus, Tally};
-use crate::Config;
+use crate::{Config, TICK};
 
 pub struct Survey {
     pub topics: BTreeSet<SeenTopic>,
-    /// The domain's topics, and those of the daemon's own keys that were heard.
+    /// The robot's topics, and those of the daemon's own keys that were heard.
     pub inputs: Vec<InputStatus>,
     /// The percepts that have a rule.
     pub percepts: Vec<Reading>,
@@ -31,21 +32,23 @@ impl Survey {
     pub fn take(session: &Session, config: &Config, domain: &Arc<Domain>) -> Result<Self> {
         let (tally, clock) = (Arc::new(Tally::default()), Instant::now());
         let newest = Arc::new(Mutex::new(HashMap::new()));
-        let mut inputs = Inputs::new(session, config, domain)?;
         let shared = (tally.clone(), newest.clone());
-        inputs.listen(move |source, payload| {
+        let mut inputs = Inputs::new(session, config, move |source, payload| {
             shared.0.received(source);
-            shared
-                .1
-                .lock()
-                .insert(source.clone(), (clock.elapsed(), payload.to_bytes().into_owned()));
+            let message = (clock.elapsed(), payload.to_bytes().into_owned());
+            shared.1.lock().insert(source.clone(), message);
         })?;
-        std::thread::sleep(Self::LISTENING);
+        let mut finder = Finder::new(session, domain.clone(), config.sensing.clone());
+        let mut found = Found::default();
+        while clock.elapsed() < Self::LISTENING {
+            found = finder.look(&inputs.node, &found, false);
+            inputs.follow(domain, &found)?;
+            std::thread::sleep(TICK);
+        }
 
         let (now, mut messages) = (clock.elapsed(), Vec::from_iter(newest.lock().drain()));
         messages.sort_by_key(|(_, (time, _))| *time);
-        let (mut recorder, mut gate) =
-            (Recorder::new(domain.clone(), Default::default()), Gate::dropping());
+        let (mut recorder, mut gate) = (Recorder::new(domain.clone(), found.all), Gate::dropping());
         let mut faults = Vec::new();
         for (source, (time, bytes)) in messages {
             faults.extend(recorder.message(time, &source, bytes.into(), &mut gate));
@@ -54,15 +57,13 @@ impl Survey {
         recorder.advance(now, &mut gate);
         faults.iter().for_each(|Fault { source, error }| tally.refused(source, error));
 
-        let listed = tally.inputs(&inputs).into_iter().zip(&inputs.all);
-        let listed = listed.filter(|(heard, input)| {
-            heard.received > 0
-                || matches!(input.source, MessageSource::Topic(_, role) if !role.is_optional())
-        });
+        let is_own = |input: &InputStatus| InputKey::ALL.iter().any(|key| key.name() == input.name);
+        let mut listed = tally.inputs(&inputs);
+        listed.retain(|input| input.received > 0 || !is_own(input));
         let readings = recorder.readings();
         Ok(Self {
             topics: inputs.node.graph(|graph| graph.topics()),
-            inputs: listed.map(|(input, _)| input).collect(),
+            inputs: listed,
             percepts: domain
                 .robot
                 .rules

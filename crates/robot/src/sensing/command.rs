@@ -30,6 +30,15 @@ pub struct Command {
     pub command: Verb,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skill: Option<SkillName>,
+    /// A client that names itself owns the demonstration that it begins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
+    /// For `end`: how many steps were sent. With any other number, the demonstration is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<usize>,
+    /// For `remove`: which example, by the id that it keeps for good.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub example_id: Option<u64>,
     /// For `remove`: which example, counted from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub example: Option<usize>,
@@ -81,6 +90,12 @@ impl Command {
         let &Self { top, budget, deadline_ms, engine, tolerate, explain, .. } = self;
         TaskOptions { top, budget, deadline_ms, engine, tolerate, explain }
     }
+}
+
+/// Reads the `action` key's message: a name, bare or as a JSON string.
+pub fn action_name(bytes: &[u8]) -> Result<String> {
+    let text = text_of(bytes)?;
+    Ok(serde_json::from_str(&text).unwrap_or_else(|_| text.into_owned()))
 }
 
 /// A skill's name, in the form in which names are compared.

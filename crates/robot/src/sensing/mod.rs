@@ -22,7 +22,7 @@ mod segmenter;
 mod source;
 mod travel;
 
-pub use command::{Command, SkillName, Verb};
+pub use command::{Command, SkillName, Verb, action_name};
 pub use discovery::{Discovery, Offer, discover};
 pub use draft::Recorded;
 pub use fusion::Sensing;

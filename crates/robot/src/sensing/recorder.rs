@@ -436,8 +436,7 @@ impl Recorder {
                 step.action
             }
             _ => {
-                let name: String =
-                    serde_json::from_str(&text).unwrap_or_else(|_| text.into_owned());
+                let name = super::action_name(bytes)?;
                 return Ok(self.act(self.look(), domain.action(&name)?, gate));
             }
         };
