@@ -7,11 +7,10 @@ use super::noise::{USUAL_COST, slip_cost};
 use super::skeleton::{Node, size};
 
 /// What is supposed, in nats, for the parts that are fitted only later.
-const BRANCH_COST: f32 = 0.7;
-const LOOP_COST: f32 = 0.3;
+const DECISION_COST: f32 = 0.3;
 const STOPPED_COST: f32 = 2.0;
 /// A motion is not made where its end holds from the start.
-pub(super) const OMISSION_COST: f32 = 2.0;
+const OMISSION_COST: f32 = 2.5;
 /// A drive that was broken off before the program's end.
 pub(super) const UNFINISHED_COST: f32 = 14.0;
 
@@ -35,7 +34,7 @@ pub(super) enum Event {
 #[derive(Clone, Copy)]
 enum Op {
     Leaf { id: usize, symbol: Symbol, next: usize },
-    Decide { id: usize, ways: [usize; 2], cost: f32 },
+    Decide { id: usize, ways: [usize; 2] },
     Turn { body: usize },
     End,
 }
@@ -147,11 +146,9 @@ fn compile(body: &[Node], first: usize, mut next: usize, ops: &mut Vec<Op>) -> u
                     compile(other, id + 1 + size(one), next, ops),
                     compile(one, id + 1, next, ops),
                 ];
-                Op::Decide { id, ways, cost: BRANCH_COST }
+                Op::Decide { id, ways }
             }
-            Node::Loop(inner) => {
-                Op::Decide { id, ways: [next, compile(inner, id + 1, own, ops)], cost: LOOP_COST }
-            }
+            Node::Loop(inner) => Op::Decide { id, ways: [next, compile(inner, id + 1, own, ops)] },
             Node::Endless(inner) => Op::Turn { body: compile(inner, id + 1, own, ops) },
         };
         next = own;
@@ -168,10 +165,11 @@ fn explore(ops: &[Op], at: usize, cost: f32, events: &mut Vec<Event>, found: &mu
         // To come to one decision twice, a loop must have turned without a motion.
         Op::Decide { id, .. }
             if events.iter().any(|it| matches!(it, Event::Decided(own, _) if *own == id)) => {}
-        Op::Decide { id, ways, cost } => {
+        Op::Decide { id, ways } => {
             steps.extend(
-                [false, true]
-                    .map(|taken| (Event::Decided(id, taken), ways[usize::from(taken)], cost)),
+                [false, true].map(|taken| {
+                    (Event::Decided(id, taken), ways[usize::from(taken)], DECISION_COST)
+                }),
             );
         }
         Op::Leaf { id, symbol, next } => {
@@ -179,8 +177,7 @@ fn explore(ops: &[Op], at: usize, cost: f32, events: &mut Vec<Event>, found: &mu
             found.push(Transition { to: at, symbol: Some(symbol), cost, events: matched });
             let has_omitted = events.iter().any(|event| matches!(event, Event::Omitted(_)));
             if !has_omitted && !matches!(symbol, Symbol::Call(_)) {
-                // Leaving a motion out spares its usual cost too, which its fit will ask for.
-                steps.push((Event::Omitted(id), next, OMISSION_COST + USUAL_COST));
+                steps.push((Event::Omitted(id), next, OMISSION_COST));
             }
         }
     }

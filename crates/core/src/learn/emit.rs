@@ -121,6 +121,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn decision(&mut self, part: Part) -> Test {
+        let is_abeam = |it: Trigger| self.evidence.catalogue.signals[it.rule.signal].is_abeam();
         match part {
             Part::Choice(choice) => match choice.criterion {
                 Criterion::Limit(rule, limit) => self.level(rule, limit),
@@ -131,8 +132,8 @@ impl<'a> Emitter<'a> {
                     self.define(Comparison::Exceeds(one, other))
                 }
             },
-            // What holds only anew cannot tell which of the two fired.
-            Part::Race([against, taken]) if taken.rule.is_newly && !against.rule.is_newly => {
+            // What passes by at the side may also hold when the other condition ends the motion.
+            Part::Race([against, taken]) if is_abeam(taken) && !is_abeam(against) => {
                 self.level(against.rule, against.limit).negated()
             }
             Part::Race([_, taken]) => self.level(taken.rule, taken.limit),
@@ -169,7 +170,8 @@ impl<'a> Emitter<'a> {
             }
             Part::Racing(decision) => {
                 if let Part::Race([against, taken]) = self.model.fitted.parts[decision] {
-                    motion.until = Some(Test::Any(vec![self.end(taken), self.end(against)]));
+                    let ends = [taken, against].map(|trigger| self.racing_end(id, trigger));
+                    motion.until = Some(Test::Any(ends.into()));
                 }
             }
             _ => {}
@@ -225,6 +227,15 @@ impl<'a> Emitter<'a> {
             runs.iter()
                 .any(|run| run.symbol == Symbol::Wait && leg.span.ticks.contains(&run.ticks.start))
         })
+    }
+
+    /// An opening that a turn has just led into must not end the next leg too.
+    fn racing_end(&mut self, id: usize, mut trigger: Trigger) -> Test {
+        let was_omitted =
+            self.model.fitted.tally.nodes[id].ends.stopped.iter().any(|it| it.span.length == 0.0);
+        let signal = &self.evidence.catalogue.signals[trigger.rule.signal];
+        trigger.rule.is_newly |= signal.is_abeam() && !trigger.rule.is_below && !was_omitted;
+        self.end(trigger)
     }
 
     fn end(&mut self, trigger: Trigger) -> Test {

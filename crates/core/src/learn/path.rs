@@ -49,6 +49,11 @@ impl<'a> Path<'a> {
         self.along[ticks.end] - self.along[ticks.start]
     }
 
+    /// The metres driven, forward or back.
+    pub fn arc(&self, ticks: &Range<usize>) -> f32 {
+        ticks.clone().map(|tick| self.metres(&(tick..tick + 1)).abs()).sum()
+    }
+
     pub fn radians(&self, ticks: &Range<usize>) -> f32 {
         self.heading[ticks.end] - self.heading[ticks.start]
     }

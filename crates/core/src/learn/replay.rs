@@ -233,7 +233,7 @@ impl<'a> Replayer<'a> {
         let mut skipping = state.clone();
         self.skip(&mut skipping);
         next.push(skipping);
-        if span.symbol == intent.symbol {
+        if span.symbol == intent.symbol && !span.is_curve {
             state.begun += 1;
             let open = Open { line, reached: 0.0, tolerance: TOLERANCE.0, pardoned_miss: None };
             self.advance(state, open, intent, next);

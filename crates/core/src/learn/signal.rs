@@ -13,6 +13,9 @@ const LEAST_KNOWN: f32 = 0.8;
 const OBSTACLE_FAVOUR: (f32, f32) = (4.0, 1.25);
 /// The nats by which "until the way ahead is clear" is favoured for a turn or a wait.
 const CLEARING_FAVOUR: f32 = 3.0;
+/// The nats by which "until the wall beside ends" is favoured. The nearest thing in a wide sector
+/// can tell the same place, but only at openings as wide as those that were shown.
+const EDGE_FAVOUR: f32 = 2.5;
 /// The nats by which a percept that someone wrote for this robot is favoured.
 const PERCEPT_FAVOUR: f32 = 3.0;
 const NEWLY_COST: f32 = 1.0;
@@ -58,6 +61,10 @@ impl Signal {
         value.unwrap_or(f32::NAN)
     }
 
+    pub fn is_abeam(&self) -> bool {
+        self.distance().is_some_and(|it| (60..=120).contains(&it.sector.bearing().abs()))
+    }
+
     pub fn distance(&self) -> Option<Distance> {
         if let Source::Distance(distance) = self.source { Some(distance) } else { None }
     }
@@ -80,8 +87,7 @@ impl Catalogue {
         });
         let rules = signals.iter().enumerate().flat_map(|(signal, it)| {
             // Only what passes by at the side is often so at the start, and then so anew.
-            let is_abeam =
-                it.distance().is_some_and(|it| (60..=120).contains(&it.sector.bearing().abs()));
+            let is_abeam = it.is_abeam();
             [(true, false), (false, false), (true, true), (false, true)]
                 .into_iter()
                 .filter(move |(_, is_newly)| is_abeam || !is_newly)
@@ -109,7 +115,10 @@ impl Catalogue {
             return 0.0;
         };
         let is_obstacle = rule.is_below && limit <= OBSTACLE_FAVOUR.1;
+        let marks_an_edge =
+            sector.to - sector.from <= if statistic == Statistic::Median { 30 } else { 10 };
         match (symbol, sector.bearing()) {
+            (_, 90 | -90) if symbol.is_leg() && !rule.is_below && marks_an_edge => EDGE_FAVOUR,
             _ if statistic == Statistic::Median => 0.0,
             (Symbol::Move(Direction::Forward), 0) if is_obstacle => OBSTACLE_FAVOUR.0,
             (Symbol::Move(Direction::Backward), 180) if is_obstacle => {

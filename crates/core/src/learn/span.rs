@@ -20,6 +20,8 @@ const MAX_STATIONS: f32 = 20_000.0;
 const HEADING_METRES: (f32, f32) = (1.0, 2.0);
 /// Two legs' lines meet at a useful corner if the sine of their angle is at least this.
 const LEAST_SINE: f32 = 0.35;
+/// The metres of the longest arc that counts as a rounded corner.
+const LONGEST_CORNER: f32 = 2.2;
 /// A percept's margin is carried on at the rate that it had over this many stations.
 const TREND_STATIONS: usize = 8;
 
@@ -29,6 +31,8 @@ pub(super) struct Span {
     /// In stations.
     pub length: f32,
     pub stations: Vec<Senses>,
+    /// A turn that covered too much ground for a turn on the spot to stand for it.
+    pub is_curve: bool,
 }
 
 impl Symbol {
@@ -132,7 +136,8 @@ impl Course {
             let at = |seconds: f32| all.partition_point(|tick| tick.time < began + seconds);
             amounts.map(|seconds| path.senses(at(seconds).min(ticks.end)).clone()).collect()
         };
-        Span { symbol, ticks, length: self.length, stations }
+        let is_curve = symbol.is_turn() && path.arc(&ticks) > LONGEST_CORNER;
+        Span { symbol, ticks, length: self.length, stations, is_curve }
     }
 
     fn leg_stations(&self, path: &Path<'_>, amounts: impl Iterator<Item = f32>) -> Vec<Senses> {
@@ -206,7 +211,7 @@ fn carry_percepts_on(stations: &mut [Senses], real: Range<usize>) {
 fn corner(path: &Path<'_>, turn: &Range<usize>, from: Pose, to: Pose) -> [f32; 2] {
     let end = from.to(to);
     let (sin, cos) = end.heading.sin_cos();
-    let arc: f32 = turn.clone().map(|tick| path.metres(&(tick..tick + 1)).abs()).sum();
+    let arc = path.arc(turn);
     if sin.abs() >= LEAST_SINE && (to.heading - from.heading).abs() < 2.2 {
         let behind = end.y / sin;
         return [end.x - behind * cos, behind].map(|metres| metres.clamp(-arc, arc));

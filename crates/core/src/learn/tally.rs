@@ -1,11 +1,13 @@
 //! Sorting the drives' motions and choices by the statement that has to explain them.
 
-use super::align::{Event, OMISSION_COST, UNFINISHED_COST};
-use super::cut::Symbol;
+use super::align::{Event, UNFINISHED_COST};
 use super::evidence::{Ends, Evidence, Moment, Motions};
-use super::noise::slip_cost;
+use super::noise::{USUAL_COST, slip_cost};
 use super::skeleton::{self, Node};
 use super::structure::Proposal;
+
+/// The share of an endless drive within which a person feels that they have shown enough.
+const LAST_PART: f32 = 0.3;
 
 /// What the drives did at one node.
 #[derive(Clone, Default)]
@@ -23,7 +25,7 @@ pub(super) struct NodeTally {
 pub(super) struct Tally {
     /// By node id.
     pub nodes: Vec<NodeTally>,
-    /// Of the slips, the omissions and the places where drives were broken off.
+    /// Of the slips, and of the places where drives were broken off.
     pub cost: f32,
 }
 
@@ -65,7 +67,6 @@ impl Tally {
                     let Node::Leaf(symbol): &Node = nodes[id] else { continue };
                     let motion = evidence.omitted(*symbol, &moment);
                     self.nodes[id].ends.stopped.push(motion.clone());
-                    self.cost += OMISSION_COST;
                     (moment, last_leaf) = (Moment { motion, is_after: true }, Some(id));
                 }
                 Event::Decided(id, taken) => {
@@ -78,12 +79,11 @@ impl Tally {
                         node.counts.push(std::mem::take(&mut turns[id]));
                     }
                 }
-                // A person may stop anywhere, and the place has to be paid for like any other end.
+                // A person may stop anywhere in a drive's last part, and that place has to be paid for
+                // like any other end.
                 Event::Stopped => {
-                    let moving =
-                        motions.iter().filter(|it| !matches!(it.span.symbol, Symbol::Call(_)));
-                    self.cost +=
-                        (moving.map(|it| it.span.length).sum::<f32>() + motions.len() as f32).ln();
+                    let stations: f32 = motions.iter().map(|it| it.span.length + 1.0).sum();
+                    self.cost += (LAST_PART * stations).ln().max(USUAL_COST);
                 }
                 Event::Unfinished => self.cost += UNFINISHED_COST,
             }

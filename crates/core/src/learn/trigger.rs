@@ -108,7 +108,9 @@ impl Observed<'_> {
         priors: &[Vec<f32>],
         allows: impl Fn(Rule) -> bool,
     ) -> Option<Trigger> {
-        let side = |motions: &[&'_ Crossings], cost: fn(f32, f32) -> f32| -> Vec<Row> {
+        let side = |motions: &[&Crossings], cost: fn(f32, f32) -> f32| -> Vec<Row> {
+            // A motion that was not made is just what a condition that already holds foretells.
+            let cost = |length: f32, scale| if length == 0.0 { 0.0 } else { cost(length, scale) };
             let row =
                 |length| std::array::from_fn(|lane| cost(length, SCALES[lane / ONWARD.len()].0));
             motions.iter().map(|motion| row(motion.length)).collect()
@@ -153,7 +155,8 @@ impl Observed<'_> {
         table: &mut [Row],
         bound: f32,
     ) -> bool {
-        let best_stop = STOP_ROWS[CODE_OFFSET as usize][0];
+        let has_omitted = self.stopped.iter().any(|motion| motion.length == 0.0);
+        let best_stop = if has_omitted { 0.0 } else { STOP_ROWS[CODE_OFFSET as usize][0] };
         let kinds = [(&self.stopped, &*STOP_ROWS, best_stop), (&self.passed, &*PASS_ROWS, 0.0)];
         let mut is_alive = false;
         'limits: for (limit, sum) in table.iter_mut().enumerate() {

@@ -5,7 +5,6 @@ use super::evidence::{Evidence, Motions};
 use super::fit::{Fitted, Part};
 use super::replay::Replay;
 use super::skeleton::{self, Node};
-use super::steering::median;
 use super::{HeldOut, Learned};
 use crate::senses::{BEARINGS, DriveLog, Ranges};
 use crate::skill::Skill;
@@ -14,8 +13,9 @@ use crate::skill::Skill;
 const CLEAR_LEAD: f32 = 3.0;
 /// Below this chance, another condition may be the one that was meant.
 const SURE: f32 = 0.6;
-/// Views whose median bearing differs by under this many metres are of one spot.
-const SAME_SPOT: f32 = 0.2;
+/// Views are of one spot if this share of their bearings differ by under this many metres. Most
+/// bearings meet the nearest walls, which look alike in any room.
+const SAME_SPOT: (f32, f32) = (0.88, 0.4);
 /// A program of this many statements that makes each motion only once or so merely retraces.
 const TRANSCRIPT_STATEMENTS: usize = 8;
 const LISTED_SLIPS: usize = 12;
@@ -161,10 +161,9 @@ fn is_one_spot(drives: &[&Motions]) -> bool {
             let pairs = (0..BEARINGS as i16).step_by(3).map(|at| (one.at(at), other.at(at + turn)));
             let mut differences: Vec<f32> =
                 pairs.map(|(one, other)| (one - other).abs()).filter(|it| !it.is_nan()).collect();
-            // The nearest wall looks alike in any room, so the farther half of the differences decides.
             differences.sort_by(f32::total_cmp);
-            median(differences.split_off(differences.len() / 2))
-                .is_some_and(|metres| metres < 2.0 * SAME_SPOT)
+            let rank = (SAME_SPOT.0 * differences.len() as f32) as usize;
+            differences.get(rank).is_some_and(|metres| *metres < SAME_SPOT.1)
         })
     };
     let views: Option<Vec<Ranges>> = drives.iter().map(|motions| view(motions)).collect();
