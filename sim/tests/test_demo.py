@@ -32,7 +32,7 @@ def test_the_docs_show_the_client_as_it_is():
 @pytest.mark.parametrize(("ending", "status"), [(None, 0), ("Ctrl-C", 130), ("SIGTERM", 143)])
 def test_the_demo_leaves_nothing_behind(ending, status, tmp_path):
     with subprocess.Popen(
-        DEMO,
+        [*DEMO, "--only", "vizdoom"],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -54,6 +54,16 @@ def test_the_demo_leaves_nothing_behind(ending, status, tmp_path):
     if ending is None:
         for part in ("proposed", "What repair changed", "verified on all five", "final program: x"):
             assert part in output
+
+
+def test_the_demo_teaches_the_rover_and_runs_it_in_new_rooms(tmp_path):
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    command = [*DEMO, "--only", "rover"]
+    demo = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert demo.returncode == 0, demo.stdout + demo.stderr
+    for part in ("SKILL format 1", "TURN_LEFT", "in new room 3", "done as meant"):
+        assert part in demo.stdout
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_repair_is_shown_token_by_token():

@@ -1,11 +1,16 @@
 """The demo's lines."""
 
 import difflib
+from collections.abc import Iterable
 
 from ..client import Json
 from .task import Example
 
 _MOST_CANDIDATES = 10
+
+
+def section(title: str, lines: Iterable[str] = ()) -> None:
+    print(f"\n{title}", *(f"  {line}".rstrip() for line in lines), sep="\n", flush=True)
 
 
 def state(observation: Json) -> str:

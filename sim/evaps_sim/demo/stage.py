@@ -64,8 +64,6 @@ class Stage:
 
 @contextlib.contextmanager
 def set_up(evaps: Path) -> Iterator[Stage]:
-    if not evaps.is_file():
-        raise Failure(f"{evaps} does not exist; run `make build`")
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evaps-demo-")))
         connect = free_endpoint()

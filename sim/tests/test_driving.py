@@ -1,0 +1,82 @@
+"""evaps learns from the rover and drives it. These run the built program, as test_demo.py does."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from evaps_sim.rover.product import Takeover, learn, track
+from evaps_sim.rover.teaching import Teaching, perform, write_bag
+
+CHECKOUT = Path(__file__).parents[2]
+EVAPS = Path(os.environ.get("EVAPS") or CHECKOUT / "target/release/evaps").resolve()
+
+
+def by_hand(job):
+    return (CHECKOUT / f"benches/driving/by_hand/{job}.txt").read_text()
+
+
+def run(job, skill, **options):
+    teaching = Teaching(job, "keys", 0)
+    with track(EVAPS) as driven:
+        return driven.run(skill, teaching.fresh_trial(0), teaching.fitted, "seed", **options)
+
+
+@pytest.mark.parametrize("job", ["open-side", "wait", "dock"])
+def test_a_skill_written_by_hand_does_its_job(job):
+    done = run(job, by_hand(job))
+    assert done.fault is None, done.log
+
+
+def test_the_wrong_skill_fails_the_judge():
+    assert "too far right" in run("wall", by_hand("wall").replace("LEFT", "RIGHT")).fault
+
+
+def test_no_skill_drives_into_the_wall():
+    done = run("wall", by_hand("wall").replace("FORWARD UNTIL wall ahead", "FORWARD 9 m"))
+    assert done.rover.travelled > 0.5
+    assert done.fault and not done.rover.touched
+
+
+def test_drives_that_only_rests_part_teach_a_skill_for_a_new_room(tmp_path):
+    drives = Teaching("wall", "pivot", 0, marks=False).drives(3)
+    write_bag(tmp_path / "wall.mcap", (message for drive in drives for message in drive.messages))
+    learned = learn(EVAPS, [tmp_path / "wall.mcap"])
+    assert learned.verified, learned
+    assert learned.program["held_out"]["of"] == 3
+    assert run("wall", learned.program["file"]).fault is None
+
+
+def test_a_takeover_finishes_the_job_and_is_one_more_example(tmp_path):
+    teaching = Teaching("wall", "keys", 0)
+    trial = teaching.fresh_trial(0)
+    bags = [tmp_path / "drives.mcap", tmp_path / "correction.mcap"]
+    write_bag(bags[0], (message for drive in teaching.drives(3) for message in drive.messages))
+    takeover = Takeover(15, lambda rover: perform(trial, teaching.person(rover, Random(0))), bags[1])
+    done = run("wall", by_hand("wall").replace("LEFT", "RIGHT"), takeover=takeover)
+    assert trial.fault(done.rover, ended_itself=True) is None
+    learned = learn(EVAPS, bags)
+    assert learned.verified, learned
+    assert learned.program["held_out"]["of"] == 4
+
+
+def test_the_benchmark_keeps_its_results_and_goes_on_where_it_stopped(tmp_path):
+    def benchmark(row, teachings):
+        flags = f"--jobs wall --drives 3 --rooms 1 --teachings {teachings}".split()
+        places = ["--evaps", EVAPS, "--results", tmp_path, "--bags", tmp_path / "bags"]
+        environment = os.environ | {"PYTHONPATH": f"{CHECKOUT / 'sim'}:{CHECKOUT / 'benches'}"}
+        command = [sys.executable, "-m", "driving", row, *flags, *places]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+
+    benchmark("neighbours", 1)
+    assert "wall stick 0" in benchmark("learner", 1).stderr
+    again = benchmark("learner", 2)
+    assert "wall stick 0" not in again.stderr
+    for line in ("| wall | 100 |", "| rival neighbours |", "| runs | 2 |", "touched something: 0"):
+        assert line in again.stdout
+    kept = [json.loads(line) for line in (tmp_path / "learner.jsonl").read_text().splitlines()]
+    assert ["TURN_LEFT" in record["skill"] for record in kept] == [True, True]
