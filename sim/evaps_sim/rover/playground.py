@@ -76,8 +76,10 @@ class Playground:
                 self._new_room(json.loads((query.payload and query.payload.to_bytes()) or "{}"))
             elif name == "show":
                 self._shown = perform(self._trial, Stick(self._rover, self._rng, self._rng))
+            elif name == "halt":
+                self._shown = None
             elif name != "state":
-                raise Failure(f"no key {name}; ask room, state, new-room or show")
+                raise Failure(f"no key {name}; ask room, state, new-room, show or halt")
         except (Failure, ValueError) as error:
             return json.dumps({"error": {"message": str(error)}})
         return json.dumps(self._state())
@@ -95,6 +97,7 @@ class Playground:
             "job": self._job,
             "jobs": [{"name": name, "meaning": JOBS[name].meaning} for name in suited],
             "pose": rover.pose._asdict(),
+            "plan": view.plan(rover),
             "travelled": rover.travelled,
             "touched": rover.touched,
             "showing": self._shown is not None,

@@ -1,14 +1,17 @@
 """A room seen from above."""
 
 import math
+import math
 from collections.abc import Sequence
+from itertools import groupby
 from itertools import pairwise
 
 from PIL import Image, ImageDraw
 
 from .looks import Colour
+from ..client import Json
 from .physics import RADIUS, Rover
-from .room import Point
+from .room import Block, Point
 
 _FLOOR, _SOLID, _MEANT, _PATH, _WALKER = "#f4f2ec", "#3c4450", "#8fce9b", "#2468d6", "#d9822b"
 _METRES_PER_ROW = 0.45
@@ -16,6 +19,26 @@ _METRES_PER_ROW = 0.45
 
 def _hex(colour: Colour) -> str:
     return "#" + bytes(round(255 * channel) for channel in colour).hex()
+
+
+def plan(rover: Rover) -> Json:
+    """Outlines in metres, for the page to draw. The path is the last two minutes'."""
+
+    def outline(block: Block) -> list[Point]:
+        if not block.round:
+            return block.corners()
+        radius, angles = block.length / 2, (step * math.tau / 16 for step in range(16))
+        return [block.centre.ahead(radius * math.cos(a), radius * math.sin(a)) for a in angles]
+
+    def rounded(points: Sequence[Sequence[float]]) -> list[Point]:
+        return [(round(point[0], 2), round(point[1], 2)) for point in points]
+
+    return {
+        "radius": RADIUS,
+        "blocks": [rounded(outline(block)) for block in rover.room.blocks],
+        "path": [point for point, _ in groupby(rounded([*rover.path[::4][-300:], rover.pose]))],
+        "walkers": rounded(rover.walkers),
+    }
 
 
 def from_above(rover: Rover, meant: Sequence[Point] = (), size: int = 480) -> Image.Image:

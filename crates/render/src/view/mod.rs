@@ -25,6 +25,7 @@ const NOMINAL_REACH: f32 = 1.5;
 pub struct SkillView {
     /// The skill's whole text.
     pub file: String,
+    pub unverified: bool,
     /// One for each of [`Skill::lines`].
     pub lines: Vec<LineView>,
     /// One for each of the skill's definitions.
@@ -83,7 +84,7 @@ impl SkillView {
         Self::new(skill, drives, &learn::replay(skill, drives))
     }
 
-    fn new(skill: &Skill, drives: &[DriveLog], replays: &[Replay]) -> Self {
+    pub fn new(skill: &Skill, drives: &[DriveLog], replays: &[Replay]) -> Self {
         let (statements, lines) = (statements_by_line(skill), lines(skill));
         let demonstrations = drives.iter().zip(replays).map(|(drive, replay)| {
             let plots = skill.vocabulary.definitions.iter().enumerate().map(|(index, it)| {
@@ -107,7 +108,7 @@ impl SkillView {
             sectors: compared_sectors(&definition.comparison),
         });
         let (conditions, demonstrations) = (conditions.collect(), demonstrations.collect());
-        Self { file: skill.file(), lines, conditions, demonstrations }
+        Self { file: skill.file(), unverified: skill.unverified, lines, conditions, demonstrations }
     }
 }
 

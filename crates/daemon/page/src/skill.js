@@ -1,0 +1,71 @@
+// An open skill: its name, what to do next, and the learner's doubts.
+
+import { learn } from "./actions.js";
+import { button, h, icon, region } from "./dom.js";
+import { approvedVersion, liveState, shownVersion, store } from "./store.js";
+import { counted, sentence } from "./words.js";
+
+/** From fewer, a habit of one place is easily taken for the job. */
+const ENOUGH_EXAMPLES = 3;
+
+export function renderSkill() {
+  const { name, skill, failure } = store;
+  region("#title", [name, Boolean(approvedVersion())], () => [
+    h("a", { href: "#", class: "round", "aria-label": "All skills" }, icon("back")),
+    h("h2", { class: "heading" }, name),
+    approvedVersion() && h("span", { class: "badge good" }, "Ready to run"),
+  ]);
+  const learning = liveState()?.learning.find((it) => it.skill === name);
+  const job = store.frame?.room?.jobs.find((it) => it.name === name)?.meaning;
+  region("#coach", [skill, failure, job, JSON.stringify(learning)], () => {
+    if (failure) return note("This skill cannot be shown", sentence(failure), "bad");
+    if (!skill) return [h("h3", {}, "Opening…"), h("progress", { "aria-label": "Opening" })];
+    const count = skill.demonstrations.length;
+    const again = button("Learn again", learn, { class: "small" });
+    if (learning?.error && count > 0)
+      return [...note("Nothing could be learned", sentence(learning.error), "bad"), again];
+    if (learning && !learning.error) {
+      const time = learning.seconds > 1 && h("small", {}, ` ${learning.seconds} s`);
+      return [
+        h("h3", {}, `Learning from ${counted(count, "example")}…`, time),
+        h("progress", { "aria-label": "Learning" }),
+      ];
+    }
+    if (count === 0 && !skill.view) {
+      const how = "Press Record, drive the job from start to finish, and press Done.";
+      return note("Show it how", job ? `${job} ${how}` : how);
+    }
+    if (!skill.view) return [...note("Not learned yet", "The examples are kept."), again];
+    if (count === 0 || count >= ENOUGH_EXAMPLES || approvedVersion()) return [];
+    const why = "Start somewhere else each time, so that it can tell what matters.";
+    return note(
+      `Show it ${counted(ENOUGH_EXAMPLES - count, "more time")}`,
+      job ? `${job} ${why}` : why,
+    );
+  });
+  const version = shownVersion();
+  region("#doubts", [version, Boolean(store.draft)], () =>
+    !version || store.draft
+      ? []
+      : [
+          ...list("What it is unsure of", [...version.warnings, ...version.set_aside]),
+          ...list("What to show it next", version.show_next),
+        ],
+  );
+}
+
+/** @param {string} title @param {string} text @param {string} [tone] */
+const note = (title, text, tone) => [h("h3", { class: tone }, title), h("p", {}, text)];
+
+/** @param {string} title @param {string[]} items */
+const list = (title, items) =>
+  items.length
+    ? [
+        h("h3", {}, title),
+        h(
+          "ul",
+          {},
+          items.map((item) => h("li", {}, sentence(item))),
+        ),
+      ]
+    : [];
