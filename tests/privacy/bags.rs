@@ -8,17 +8,18 @@ use std::process::Stdio;
 use evaps_testkit::Guard;
 use evaps_testkit::photos::*;
 use evaps_wire::bag::{Bag, Entry};
-use evaps_wire::ros::Image;
+use evaps_wire::ros::{Image, Text};
 use image::{ImageFormat, imageops};
+use rand::{RngExt, SeedableRng};
 use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::desensitize::{desensitize, listing, outcome};
 
 /// Each topic's log time, publish time and data.
-type Topics = BTreeMap<String, Vec<(u64, u64, Vec<u8>)>>;
+pub type Topics = BTreeMap<String, Vec<(u64, u64, Vec<u8>)>>;
 
-fn topics(path: &Path) -> Topics {
+pub fn topics(path: &Path) -> Topics {
     let mut topics = Topics::new();
     for entry in Bag::open(path).unwrap() {
         match entry.unwrap() {
@@ -42,7 +43,7 @@ fn bag_tool(verb: &str, paths: &[&Path]) -> Option<String> {
 }
 
 /// A recording of `(topic, type, data)`, with one attached photograph and one attached text.
-fn record(path: &Path, messages: &[(&str, &str, Vec<u8>)]) {
+pub fn record(path: &Path, messages: &[(&str, &str, Vec<u8>)]) {
     let options = mcap::WriteOptions::new().profile("ros2").compression(None);
     let mut writer = options.create(std::fs::File::create(path).unwrap()).unwrap();
     for (sequence, (topic, kind, data)) in (0..).zip(messages) {
@@ -157,7 +158,7 @@ fn pictures_in_other_wrappings_are_masked_or_left_out() {
     let cloud = [&b"\0\x01\0\0\x04\0\0\0rgb\0"[..], &[7; 100_000]].concat();
     let messages = [
         ("/depth_camera/ir/image", Image::TYPE, wide.clone()),
-        ("/depth_camera/depth/image", Image::TYPE, wide.clone()),
+        ("/depth_camera/depth/image", Image::TYPE, wide),
         ("/sideways", "sensor_msgs/Image", rgb8(&imageops::rotate270(&photo))),
         ("/rendered", Image::TYPE, rgb8(&photo)),
         ("/video", "ffmpeg_image_transport_msgs/msg/FFMPEGPacket", vec![0; 9]),
@@ -173,7 +174,8 @@ fn pictures_in_other_wrappings_are_masked_or_left_out() {
     let picture = |topic: &str| decoded(&after[topic][0].2).unwrap();
     assert_eq!(hidden(&picture("/depth_camera/ir/image"), &labels, 0), labels.len());
     assert_eq!(hidden(&imageops::rotate90(&picture("/sideways")), &labels, 0), labels.len());
-    assert!(after["/depth_camera/depth/image"][0].2 == wide && picture("/rendered") == photo);
+    assert_eq!(hidden(&picture("/depth_camera/depth/image"), &labels, 0), labels.len());
+    assert!(picture("/rendered") == photo);
     for name in ["/video", "/rgbd", "/blob", "/points", "operator.png"] {
         assert!(notes.contains(name) && !after.contains_key(name), "{name}: {notes}");
     }
@@ -191,7 +193,8 @@ fn a_cut_off_recording_comes_out_whole_and_a_damaged_one_not_at_all() {
     let Some(_) = weights() else { return };
     let folder = tempfile::tempdir().unwrap();
     let (input, output) = (folder.path().join("in.mcap"), folder.path().join("out.mcap"));
-    record(&input, &vec![("/noise", "std_msgs/msg/String", vec![3; 100_000]); 30]);
+    let words = Text(&"some words".repeat(10_000)).encode();
+    record(&input, &vec![("/chatter", Text::TYPE, words); 30]);
     let mut bytes = std::fs::read(&input).unwrap();
     bytes[2_000_000] ^= 0xff;
     std::fs::write(&input, &bytes).unwrap();
@@ -203,6 +206,29 @@ fn a_cut_off_recording_comes_out_whole_and_a_damaged_one_not_at_all() {
     assert!(status == 0 && notes.contains("cut off at byte"), "{notes}");
     let summary = mcap::Summary::read(&std::fs::read(&output).unwrap()).unwrap().unwrap();
     assert_eq!(summary.stats.unwrap().message_count, 15);
+}
+
+#[test]
+fn a_failure_names_its_true_cause_and_claims_no_output() {
+    let Some(_) = weights() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let (input, output) = (folder.path().join("in/in_0.mcap"), folder.path().join("out"));
+    std::fs::create_dir(folder.path().join("in")).unwrap();
+    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+    let noise = |_| ("/noise", "a/msg/B", (0..1000).map(|_| rng.random()).collect());
+    record(&input, &(0..2500).map(noise).collect::<Vec<_>>());
+    // A limit on a file's size fails a write as a full disk does.
+    for blocks in [1, 100, 2000] {
+        let mut shell = std::process::Command::new("sh");
+        shell.arg("-c").arg(format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\"")).arg("sh");
+        shell.arg(evaps_testkit::evaps().get_program()).arg("desensitize").args([&input, &output]);
+        let (status, said, error) = outcome(&mut shell);
+        assert!(status == 3 && said.is_empty() && error.contains("File too large"), "{error}");
+    }
+    std::fs::write(&input, "no recording").unwrap();
+    let (status, said, error) = desensitize(input.parent().unwrap(), &output, &[]);
+    assert!(status == 2 && said.is_empty() && error.contains("nothing was written"), "{error}");
+    assert!(!output.exists());
 }
 
 #[test]

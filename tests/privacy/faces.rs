@@ -156,3 +156,18 @@ fn a_map_is_masked_unless_it_is_declared_rendered() {
     };
     assert_eq!((hidden_in_map(false), hidden_in_map(true)), (labels.len(), 0));
 }
+
+#[test]
+fn a_shipped_domain_trusts_only_a_map_that_looks_drawn() {
+    let Some((photo, labels)) = photo() else { return };
+    let domain = evaps_core::domain::Domain::shipped("vizdoom").unwrap();
+    for message in [rgb8(&photo), encoded(&photo, "mono8")] {
+        let masked = gate(&PrivacyOptions::default()).admit_map_in(&domain, &message);
+        assert_eq!(hidden(&pixels(&masked.unwrap().unwrap()), &labels, 0), labels.len());
+        assert!(Gate::dropping().admit_map_in(&domain, &message).unwrap().is_none());
+    }
+    let demo = crate::bags::topics(&evaps_testkit::checkout().join("assets/demo.mcap"));
+    for (_, _, map) in &demo["/evaps/demo/map"] {
+        assert!(Gate::dropping().admit_map_in(&domain, map).unwrap().is_some());
+    }
+}

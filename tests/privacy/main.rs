@@ -9,3 +9,4 @@ mod faces;
 mod fail_closed;
 mod overload;
 mod runtime;
+mod side_doors;

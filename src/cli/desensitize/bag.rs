@@ -5,14 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use evaps_core::error::{Error, ErrorCode, Result};
-use evaps_vision::privacy::{Content, Stream, holds_picture_file};
+use evaps_vision::privacy::{Screen, Screened, screen_text};
 use evaps_wire::bag::{Bag, Channel, Entry, Message};
 
 use super::Run;
 use super::bag_writer::BagWriter;
 use super::output::Pending;
 use super::plan::{BAG_METADATA, Job, Kind, resolved};
-use crate::cli::output::counted;
+use super::table::{Tally, table};
 
 /// Channels in the order of their first mention. Those of a bag's parts are merged.
 #[derive(Default)]
@@ -25,15 +25,11 @@ struct Topics {
 
 struct Topic {
     channel: Arc<Channel>,
-    content: Content,
-    /// Named by `--keep`.
-    trusted: bool,
-    stream: Stream,
+    /// `None` for a topic named by `--keep`.
+    screen: Option<Screen>,
     /// Its id in the output, from its first message there.
     id: Option<u16>,
-    messages: u64,
-    left_out: u64,
-    first_reason: Option<String>,
+    tally: Tally,
 }
 
 impl Run<'_> {
@@ -55,21 +51,26 @@ impl Run<'_> {
             self.report.progress(bag.share_read());
         }
         bag.warnings().iter().for_each(|warning| self.report.note(warning));
-        for topic in &topics.all {
-            match topic.omission() {
+        for Topic { channel, tally, .. } in &topics.all {
+            match tally.omission() {
                 Some(omission) => {
-                    self.report.left_out(format!("{}: {omission}", job.input.display()))
+                    let (input, topic) = (job.input.display(), &channel.topic);
+                    self.report.left_out(format!("{input}: topic {topic}, {omission}"));
                 }
                 // A topic with no messages is kept too.
-                None => _ = writer.channel(&topic.channel)?,
+                None => _ = writer.channel(channel)?,
             }
         }
         let metadata = writer.finish(&part)?;
-        if job.kind == Kind::Mcap {
-            return pending.publish();
-        }
-        let metadata = Pending::holding(&folder.join(BAG_METADATA), metadata.as_bytes())?;
-        pending.publish().and_then(|()| metadata.publish())
+        // ROS 2 could not play the messages of ROS 1, so they do not pose as its bag.
+        let metadata = (job.kind == Kind::BagFolder && profile != "ros1")
+            .then(|| Pending::holding(&folder.join(BAG_METADATA), metadata.as_bytes()))
+            .transpose()?;
+        pending.publish()?;
+        metadata.map(Pending::publish).transpose()?;
+        let rows = topics.all.iter().map(|topic| (&*topic.channel, &topic.tally));
+        self.report.end_with(table(&job.input, rows));
+        Ok(())
     }
 
     fn entry(
@@ -84,35 +85,31 @@ impl Run<'_> {
             Entry::Channel(channel) => _ = self.topic(topics, &channel),
             Entry::Message(mut message) => {
                 let topic = self.topic(topics, &message.channel);
-                topic.messages += 1;
                 match self.screen(input, topic, &mut message) {
                     Ok(()) => {
                         let id = topic.id.map_or_else(|| writer.channel(&topic.channel), Ok)?;
                         writer.message(*topic.id.insert(id), &message)?;
                     }
                     Err(error) if error.code == ErrorCode::Internal => return Err(error),
-                    Err(error) => {
-                        topic.left_out += 1;
-                        topic.first_reason.get_or_insert(error.message);
-                    }
+                    Err(error) => topic.tally.leave_out(error.message),
                 }
             }
             Entry::Attachment(attachment) => {
-                if str::from_utf8(&attachment.data).is_ok() && !holds_picture_file(&attachment.data)
-                {
+                let Err(reason) = screen_text(&attachment.data) else {
                     return writer.attachment(&attachment);
-                }
+                };
                 let (input, name) = (input.display(), attachment.name);
-                self.report.left_out(format!("{input}: attachment {name:?}: it is not plain text"));
+                self.report.left_out(format!("{input}: attachment {name:?}: {reason}"));
             }
             // rosbag2's own record repeats the counts and the compression of the old file.
             Entry::Metadata(record) if record.name == "rosbag2" => {}
             Entry::Metadata(record) => {
-                if !record.metadata.values().any(|value| holds_picture_file(value.as_bytes())) {
+                let mut values = record.metadata.values();
+                let Err(reason) = values.try_for_each(|value| screen_text(value.as_bytes())) else {
                     return writer.metadata(&record);
-                }
+                };
                 let (input, name) = (input.display(), record.name);
-                self.report.left_out(format!("{input}: metadata {name:?}: it holds a picture"));
+                self.report.left_out(format!("{input}: metadata {name:?}: {reason}"));
             }
         }
         Ok(())
@@ -120,18 +117,19 @@ impl Run<'_> {
 
     /// Makes a message fit to write, or says why it is not.
     fn screen(&mut self, input: &Path, topic: &mut Topic, message: &mut Message) -> Result<()> {
-        if topic.trusted {
-            return Ok(());
-        }
-        match topic.content.of_message(&topic.channel, &message.data) {
-            Content::Harmless => Ok(()),
-            Content::Unmaskable(reason) => Err(Error::bad_input(reason)),
-            Content::Camera => {
-                let masked = self.gate.rewrite_message(&mut topic.stream, &message.data)?;
+        let Topic { screen, tally, .. } = topic;
+        let screened = screen.as_mut().map(|screen| screen.message(&mut self.gate, &message.data));
+        match screened.transpose()? {
+            None => tally.kept += 1,
+            Some(Screened::Harmless) => tally.copied += 1,
+            Some(Screened::Depth) => tally.depth += 1,
+            Some(Screened::Masked(masked)) => {
+                tally.masked += 1;
                 message.data = masked.bytes;
-                self.report.picture(input, Some(message), &masked.masks)
+                self.report.picture(input, Some(message), &masked.masks)?;
             }
         }
+        Ok(())
     }
 
     fn topic<'t>(&mut self, topics: &'t mut Topics, channel: &Arc<Channel>) -> &'t mut Topic {
@@ -149,29 +147,10 @@ impl Run<'_> {
     fn new_topic(&mut self, channel: &Arc<Channel>) -> Topic {
         let named = |name: &str| name.trim_matches('/') == channel.topic.trim_matches('/');
         self.unseen_topics.retain(|name| !named(name));
-        let mut stream = self.gate.stream();
-        for (topic, rotation) in &self.args.rotation {
-            if topic.as_deref().is_some_and(named) {
-                stream = stream.mounted(*rotation);
-            }
-        }
-        Topic {
-            channel: channel.clone(),
-            content: Content::of_channel(channel),
-            trusted: self.args.keep.iter().any(|name| named(name)),
-            stream,
-            id: None,
-            messages: 0,
-            left_out: 0,
-            first_reason: None,
-        }
-    }
-}
-
-impl Topic {
-    fn omission(&self) -> Option<String> {
-        let (reason, name) = (self.first_reason.as_ref()?, &self.channel.topic);
-        let messages = counted(self.messages, "message");
-        Some(format!("topic {name}, {} of {messages}: {reason}", self.left_out))
+        let rotation =
+            self.args.rotation.iter().rfind(|(topic, _)| topic.as_deref().is_some_and(named));
+        let screen = (!self.args.keep.iter().any(|name| named(name)))
+            .then(|| Screen::new(&self.gate, channel, rotation.map(|(_, rotation)| *rotation)));
+        Topic { channel: channel.clone(), screen, id: None, tally: Tally::default() }
     }
 }

@@ -1,11 +1,13 @@
 //! Writing an indexed MCAP file, and the `metadata.yaml` that makes a folder of it a ROS 2 bag.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::rc::Rc;
 
-use evaps_core::error::Result;
+use evaps_core::error::{Error, Result};
 use evaps_wire::bag::{Channel, Message};
 use mcap::records::{MessageHeader, Metadata};
 use serde_json::json;
@@ -13,25 +15,57 @@ use serde_json::json;
 use super::output::cannot_write;
 
 pub struct BagWriter<'a> {
-    mcap: mcap::Writer<BufWriter<&'a File>>,
-    target: &'a Path,
+    mcap: mcap::Writer<BufWriter<Sink<'a>>>,
+    sink: Sink<'a>,
     /// Each channel's entry in `metadata.yaml`, and its count of messages.
     topics: BTreeMap<u16, (serde_json::Value, u64)>,
     /// The first and the last log time.
     span: Option<(u64, u64)>,
 }
 
+/// The output file. It remembers its own fault, which a compressor reports as a broken stream.
+#[derive(Clone)]
+struct Sink<'a> {
+    file: &'a File,
+    target: &'a Path,
+    first_fault: Rc<OnceCell<String>>,
+}
+
+impl Sink<'_> {
+    fn failure(&self, cause: impl std::fmt::Display) -> Error {
+        cannot_write(self.target, self.first_fault.get_or_init(|| cause.to_string()))
+    }
+}
+
+impl Write for Sink<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write_all(bytes).inspect_err(|cause| _ = self.failure(cause))?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl Seek for Sink<'_> {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.file.seek(position)
+    }
+}
+
 impl<'a> BagWriter<'a> {
     pub fn new(file: &'a File, target: &'a Path, profile: &str) -> Result<Self> {
+        let sink = Sink { file, target, first_fault: Rc::default() };
         let mcap = mcap::WriteOptions::new()
             .profile(profile)
             .library(concat!("evaps ", env!("CARGO_PKG_VERSION")))
             .compression(Some(mcap::Compression::Zstd))
             .compression_level(1)
             .compression_threads(0)
-            .create(BufWriter::new(file))
-            .map_err(|cause| cannot_write(target, cause))?;
-        Ok(Self { mcap, target, topics: BTreeMap::new(), span: None })
+            .create(BufWriter::new(sink.clone()))
+            .map_err(|cause| sink.failure(cause))?;
+        Ok(Self { mcap, sink, topics: BTreeMap::new(), span: None })
     }
 
     /// The channel's id. The same channel gets the same one again.
@@ -45,7 +79,7 @@ impl<'a> BagWriter<'a> {
             .and_then(|schema_id| {
                 self.mcap.add_channel(schema_id, topic, message_encoding, metadata)
             })
-            .map_err(|cause| cannot_write(self.target, cause))?;
+            .map_err(|cause| self.sink.failure(cause))?;
         let entry = json!({
             "name": topic,
             "type": channel.type_name(),
@@ -63,24 +97,25 @@ impl<'a> BagWriter<'a> {
         self.span = Some((first.min(log_time), last.max(log_time)));
         let header = MessageHeader { channel_id, sequence, log_time, publish_time };
         (self.mcap.write_to_known_channel(&header, &message.data))
-            .map_err(|cause| cannot_write(self.target, cause))
+            .map_err(|cause| self.sink.failure(cause))
     }
 
     pub fn attachment(&mut self, attachment: &mcap::Attachment<'_>) -> Result<()> {
-        self.mcap.attach(attachment).map_err(|cause| cannot_write(self.target, cause))
+        self.mcap.attach(attachment).map_err(|cause| self.sink.failure(cause))
     }
 
     pub fn metadata(&mut self, record: &Metadata) -> Result<()> {
-        self.mcap.write_metadata(record).map_err(|cause| cannot_write(self.target, cause))
+        self.mcap.write_metadata(record).map_err(|cause| self.sink.failure(cause))
     }
 
     /// Writes the indexes, and returns the `metadata.yaml` of a bag whose one file is `part`.
     pub fn finish(mut self, part: &str) -> Result<String> {
-        let target = self.target;
-        let metadata = self.describe(part).map_err(|cause| cannot_write(target, cause))?;
-        self.mcap.finish().map_err(|cause| cannot_write(target, cause))?;
-        self.mcap.into_inner().flush().map_err(|cause| cannot_write(target, cause))?;
-        Ok(metadata)
+        let sink = self.sink.clone();
+        let metadata = self.describe(part).map_err(|cause| sink.failure(cause))?;
+        self.mcap.finish().map_err(|cause| sink.failure(cause))?;
+        self.mcap.into_inner().flush().map_err(|cause| sink.failure(cause))?;
+        // A write that failed and was not reported has left a hole.
+        sink.first_fault.get().map_or(Ok(metadata), |cause| Err(sink.failure(cause)))
     }
 
     fn describe(&self, part: &str) -> yaml_serde::Result<String> {

@@ -5,6 +5,7 @@ mod bag_writer;
 mod output;
 mod plan;
 mod report;
+mod table;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -18,14 +19,14 @@ use output::{Interrupt, Pending};
 use plan::{Job, Kind};
 use report::Report;
 
-/// Cover the faces in a picture, a folder or an MCAP recording
+/// Cover the faces in a picture, a folder or a recording
 ///
-/// Pictures come out upright and without metadata. A recording keeps its other topics and its
-/// times. What cannot be masked is left out and named. IN is never changed, and a file of OUT is
-/// replaced only by a whole one.
+/// Pictures come out upright and without metadata. A recording keeps its times, and the messages
+/// that are known to hold no picture; the rest is left out and named. IN is never changed, and a
+/// file of OUT is replaced only by a whole one.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A picture, a folder, an MCAP file or a ROS 2 bag's folder
+    /// A picture, a folder, a bag's file (.mcap, .db3 or .bag) or a ROS 2 bag's folder
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// The file or folder to write; a recording becomes a bag's folder unless this ends in .mcap
@@ -49,7 +50,7 @@ pub struct Args {
     /// In a recording, for how many frames a mask outlasts its face's last sighting
     #[arg(long, value_name = "FRAMES", default_value_t = PrivacyOptions::default().hold_frames)]
     hold_frames: u32,
-    /// Copy this topic as it is, UNMASKED: for rendered pictures, or a cloud that shows nobody
+    /// Copy this topic as it is, UNMASKED: for one that you know to show nobody
     #[arg(long, value_name = "TOPIC")]
     keep: Vec<String>,
     /// YuNet's weights, in place of those that would be found
@@ -115,11 +116,14 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     plan.left_out.iter().for_each(|reason| run.report.left_out(reason));
     plan.unreadable.iter().for_each(|error| run.report.left_out(error));
-    let mut failed = plan.unreadable.len();
+    let (mut failed, mut written) = (plan.unreadable.len(), 0);
     for (index, job) in plan.jobs.iter().enumerate() {
         run.report.start(index);
         match run.job(job) {
-            Ok(()) => {}
+            Ok(()) => {
+                run.report.written();
+                written += 1;
+            }
             // One bad file does not hold up the rest of a folder; a full disk or Ctrl-C does.
             Err(error) if plan.is_folder && error.code != ErrorCode::Internal => {
                 run.report.left_out(&error);
@@ -128,12 +132,15 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             Err(error) => return Err(error),
         }
     }
-    run.report.finish(&args.output)?;
+    if written > 0 || args.json {
+        run.report.finish(&args.output)?;
+    }
     if failed > 0 {
         return Err(Error::bad_input(format!(
-            "{} holds {} that could not be read, named above; the rest is written",
+            "{} holds {} that could not be read, named above; {}",
             args.input.display(),
-            crate::cli::output::counted(failed as u64, "file")
+            crate::cli::output::counted(failed as u64, "file"),
+            if written > 0 { "the rest is written" } else { "nothing was written" }
         )));
     }
     match run.unseen_topics.first() {

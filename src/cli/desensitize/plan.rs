@@ -134,6 +134,11 @@ fn folder(input: &Path, output: &Path) -> Result<Plan> {
         if kind == Some(Kind::Mcap) && ["zst", "zstd"].iter().any(|end| has_extension(&path, end)) {
             target.set_extension("");
         }
+        // Whatever its storage was, a recording is written as MCAP.
+        if kind == Some(Kind::Mcap) && ["db3", "bag"].iter().any(|end| has_extension(&target, end))
+        {
+            target.set_extension("mcap");
+        }
         plan.jobs.extend(kind.map(|kind| Job { input: path, output: target, kind }));
     }
     if plan.jobs.is_empty() {
@@ -179,7 +184,7 @@ fn kind_of(path: &Path) -> Result<Option<Kind>> {
 }
 
 fn unknown(path: &Path) -> String {
-    format!("{} is no PNG, JPEG, PNM, BMP, TIFF or WebP picture and no MCAP file", path.display())
+    format!("{} is no PNG, JPEG, PNM, BMP, TIFF or WebP picture and no recording", path.display())
 }
 
 fn format_by_name(path: &Path) -> Option<ImageFormat> {

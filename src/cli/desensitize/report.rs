@@ -19,9 +19,12 @@ pub struct Report {
     json: bool,
     bar: ProgressBar,
     job: u64,
-    pictures: u64,
-    masks: u64,
+    listed: u64,
+    /// Pictures and masks: those in the files written so far, and those in the file in hand.
+    written: [u64; 2],
+    in_hand: [u64; 2],
     left_out: u64,
+    tables: Vec<String>,
 }
 
 #[derive(serde::Serialize)]
@@ -41,12 +44,31 @@ impl Report {
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
             .with_message(counted(0, "picture"))
             .with_finish(ProgressFinish::AndClear);
-        Self { json, bar, job: 0, pictures: 0, masks: 0, left_out: 0 }
+        Self {
+            json,
+            bar,
+            job: 0,
+            listed: 0,
+            written: [0; 2],
+            in_hand: [0; 2],
+            left_out: 0,
+            tables: Vec::new(),
+        }
     }
 
     pub fn start(&mut self, job: usize) {
         self.job = job as u64;
+        self.in_hand = [0; 2];
         self.progress(0.0);
+    }
+
+    /// The job in hand is on the disk.
+    pub fn written(&mut self) {
+        self.written = [0, 1].map(|at| self.written[at] + self.in_hand[at]);
+    }
+
+    pub fn end_with(&mut self, table: String) {
+        self.tables.push(table);
     }
 
     /// How much of the job in hand is done, from 0 to 1.
@@ -69,11 +91,11 @@ impl Report {
                 faces,
             };
             let entry = serde_json::to_string(&entry).or_fail(ErrorCode::Internal, "JSON")?;
-            self.print(format_args!("{}{entry}", if self.pictures == 0 { '[' } else { ',' }))?;
+            self.print(format_args!("{}{entry}", if self.listed == 0 { '[' } else { ',' }))?;
         }
-        self.pictures += 1;
-        self.masks += faces.len() as u64;
-        self.bar.set_message(counted(self.pictures, "picture"));
+        self.listed += 1;
+        self.in_hand = [self.in_hand[0] + 1, self.in_hand[1] + faces.len() as u64];
+        self.bar.set_message(counted(self.listed, "picture"));
         Ok(())
     }
 
@@ -83,22 +105,24 @@ impl Report {
     }
 
     pub fn note(&self, note: impl Display) {
-        // A name from a folder or a recording must not steer the terminal.
-        let note = note.to_string().replace(char::is_control, "\u{fffd}");
+        let note = printable(note);
         let _ = self.bar.suspend(|| writeln!(std::io::stderr(), "evaps: {note}"));
     }
 
     pub fn finish(&mut self, output: &Path) -> Result<()> {
         self.bar.finish_and_clear();
         if std::mem::take(&mut self.json) {
-            return self.print(if self.pictures == 0 { "[]" } else { "]" });
+            self.tables.iter().for_each(|table| _ = writeln!(std::io::stderr(), "{table}"));
+            return self.print(if self.listed == 0 { "[]" } else { "]" });
         }
-        let (masks, pictures) = (counted(self.masks, "mask"), counted(self.pictures, "picture"));
+        let (pictures, masks) =
+            (counted(self.written[0], "picture"), counted(self.written[1], "mask"));
         let left_out = match self.left_out {
             0 => String::new(),
             count => format!("; {} left out", counted(count, "item")),
         };
-        self.print(format_args!("{}: {masks} in {pictures}{left_out}", output.display()))
+        self.print(format_args!("{}: {masks} in {pictures}{left_out}", output.display()))?;
+        self.tables.iter().try_for_each(|table| self.print(table))
     }
 
     fn print(&self, line: impl Display) -> Result<()> {
@@ -107,10 +131,15 @@ impl Report {
     }
 }
 
+/// A name from a folder or a recording must not steer the terminal.
+pub fn printable(text: impl Display) -> String {
+    text.to_string().replace(char::is_control, "\u{fffd}")
+}
+
 impl Drop for Report {
     /// A run that fails midway still leaves JSON that parses.
     fn drop(&mut self) {
-        if self.json && self.pictures > 0 {
+        if self.json && self.listed > 0 {
             let _ = self.print("]");
         }
     }

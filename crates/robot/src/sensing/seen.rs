@@ -186,7 +186,7 @@ fn decode(key: InputKey, bytes: &[u8], domain: &Domain, gate: &mut Gate) -> Resu
 fn admit(key: InputKey, bytes: &[u8], domain: &Domain, gate: &mut Gate) -> Result<Option<Picture>> {
     match key {
         InputKey::Camera => gate.admit(bytes),
-        _ => gate.admit_map(bytes, domain.map_rendered),
+        _ => gate.admit_map_in(domain, bytes),
     }
 }
 

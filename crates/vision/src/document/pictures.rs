@@ -53,7 +53,7 @@ impl<'a> PictureReader<'a> {
 
     pub(super) fn map(&mut self, source: &str, domain: &Domain) -> Result<Option<Picture>> {
         let Some(bytes) = self.fetch_wanted(source)? else { return Ok(None) };
-        let frame = self.gate.admit_map(&bytes, domain.map_rendered)?;
+        let frame = self.gate.admit_map_in(domain, &bytes)?;
         self.keep(frame)
     }
 

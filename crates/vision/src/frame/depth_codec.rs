@@ -34,12 +34,7 @@ pub fn decode_depth(bytes: &[u8], scale: Option<f32>) -> Result<Depth> {
     if let Some(scale) = scale.filter(|scale| !(scale.is_finite() && *scale > 0.0)) {
         return Err(Error::bad_input(format!("the depth scale is {scale}; it must be above 0")));
     }
-    let (width, height, readings) = match Payload::sniff(bytes)? {
-        Payload::File(bytes) => from_file(bytes)?,
-        Payload::Raw(image) => from_raw(&image)?,
-        Payload::Compressed(image) => from_compressed(&image)?,
-        Payload::Grid(_) => return Err(not_depth("an OccupancyGrid")),
-    };
+    let (width, height, readings) = readings(Payload::sniff(bytes)?)?;
     let depth = Depth::new(width as usize, height as usize, readings.into_metres(scale)?)
         .ok_or_else(|| Error::internal("a depth picture's size and samples disagree"))?;
     if depth.is_constant() {
@@ -49,6 +44,15 @@ pub fn decode_depth(bytes: &[u8], scale: Option<f32>) -> Result<Depth> {
         });
     }
     Ok(depth)
+}
+
+pub(super) fn readings(payload: Payload<'_>) -> Result<(u32, u32, Readings)> {
+    match payload {
+        Payload::File(bytes) => from_file(bytes),
+        Payload::Raw(image) => from_raw(&image),
+        Payload::Compressed(image) => from_compressed(&image),
+        Payload::Grid(_) => Err(not_depth("an OccupancyGrid")),
+    }
 }
 
 impl Readings {

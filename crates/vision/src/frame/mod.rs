@@ -6,10 +6,12 @@
 mod compressed_depth;
 mod depth_codec;
 pub mod file;
+mod levels;
 mod payload;
 pub(crate) mod raster;
 
 pub use depth_codec::{decode_depth, depth_to_png};
+pub(crate) use levels::Levels;
 pub use payload::{MAX_BYTES, MAX_PIXELS};
 pub(crate) use payload::{Payload, check_size, quoted};
 

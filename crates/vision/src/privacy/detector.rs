@@ -40,11 +40,16 @@ impl Detector {
 
     /// The regions to cover, from one picture's views.
     pub fn find(&mut self, views: &[RgbImage], mounting: Rotation) -> Result<Vec<Region>> {
+        self.candidates(views, mounting).map(|candidates| self.covering(candidates))
+    }
+
+    /// Every box that scores enough to be masked.
+    pub fn candidates(&mut self, views: &[RgbImage], mounting: Rotation) -> Result<Vec<Candidate>> {
         let mut candidates = Vec::new();
         for exposure in views.iter().flat_map(exposures) {
             candidates.extend(self.at_every_size(&exposure, mounting)?);
         }
-        Ok(self.covering(candidates))
+        Ok(candidates)
     }
 
     fn at_every_size(&mut self, picture: &RgbImage, mounting: Rotation) -> Result<Vec<Candidate>> {

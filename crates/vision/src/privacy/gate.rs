@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
 
+use evaps_core::domain::Domain;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use evaps_core::picture::Picture;
 use evaps_host::files;
@@ -136,26 +137,53 @@ impl Gate {
         Ok(self.cover(&mut stream, payload)?.map(|(picture, _)| picture.into_frame()))
     }
 
+    /// A map as a domain declares it. Whoever uses a shipped domain has declared nothing, so there
+    /// a picture must also look drawn to count as rendered.
+    pub fn admit_map_in(&mut self, domain: &Domain, bytes: &[u8]) -> Result<Option<Picture>> {
+        if !(domain.map_rendered && Domain::shipped_names().contains(&domain.name.as_str())) {
+            return self.admit_map(bytes, domain.map_rendered);
+        }
+        let picture = decode(Payload::sniff(bytes), &mut self.counters)?;
+        if !picture.looks_drawn() {
+            return self.admit_map(bytes, false);
+        }
+        self.counters.admitted += 1;
+        Ok(Some(picture.cover(&[]).into_frame()))
+    }
+
     pub(super) fn cover(
         &mut self,
         stream: &mut Stream,
         payload: Result<Payload<'_>>,
     ) -> Result<Option<(Covered, Vec<Mask>)>> {
-        let Some(detector) = &mut self.detector else {
+        if !self.is_masking() {
             match self.options.mode {
                 Mode::Drop => self.counters.dropped_by_mode += 1,
                 Mode::Mask => self.counters.dropped_no_weights += 1,
             }
             return Ok(None);
-        };
+        }
         let picture = decode(payload, &mut self.counters)?;
+        let masks = self.masks(stream, &picture)?;
+        Ok(Some((picture.cover(&masks), masks)))
+    }
+
+    pub(super) fn masks(&mut self, stream: &mut Stream, picture: &Unmasked) -> Result<Vec<Mask>> {
+        let detector = self.detector.as_mut().ok_or_else(Self::no_weights)?;
         let faces = contained(|| detector.find(&picture.views(), stream.rotation))
             .inspect_err(|_| self.counters.dropped_detector_error += 1)?;
         let regions = stream.advance(picture.size(), &faces);
         let masks: Vec<Mask> = regions.iter().filter_map(|one| one.mask(picture.size())).collect();
         self.counters.admitted += 1;
         self.counters.faces += masks.len() as u64;
-        Ok(Some((picture.cover(&masks), masks)))
+        Ok(masks)
+    }
+
+    /// The score of the likeliest face, or 0 where nothing would be masked.
+    pub(super) fn best_face(&mut self, picture: &Unmasked, mounting: Rotation) -> Result<f32> {
+        let detector = self.detector.as_mut().ok_or_else(Self::no_weights)?;
+        let candidates = contained(|| detector.candidates(&picture.views(), mounting))?;
+        Ok(candidates.iter().map(|candidate| candidate.score).fold(0.0, f32::max))
     }
 }
 

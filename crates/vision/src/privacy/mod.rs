@@ -1,6 +1,5 @@
 //! Hiding faces. The only maker of a [`evaps_core::picture::Picture`].
 
-mod channels;
 mod detector;
 mod gate;
 mod options;
@@ -8,16 +7,17 @@ mod raw;
 mod region;
 mod rewrite;
 mod safe_frame;
+mod screen;
 mod stream;
 mod unmasked;
 mod view;
 mod yunet;
 
-pub use channels::{Content, holds_picture_file};
 pub use gate::{Counters, Gate};
 pub use options::{Mode, PrivacyOptions, Rotation};
 pub use region::Mask;
 pub use rewrite::Masked;
+pub use screen::{MAX_UNEXPLAINED, Screen, Screened, screen_text};
 pub use stream::Stream;
 
 /// Keeps this process's memory, which holds unmasked pictures, out of core dumps.

@@ -4,7 +4,7 @@ use evaps_core::error::{Error, Result};
 use evaps_wire::ros::{CompressedImage, Image};
 use image::ImageFormat;
 
-use super::unmasked::Covered;
+use super::unmasked::{Covered, Unmasked};
 use super::{Gate, Mask, Stream};
 use crate::frame::Payload;
 use crate::frame::raster::{Layout, Plane, Raster};
@@ -37,6 +37,23 @@ impl Gate {
             _ => return Err(Error::bad_input("the message is no Image or CompressedImage")),
         };
         Ok(Masked { bytes, masks })
+    }
+
+    /// As [`Self::rewrite_message`], with faces sought in `view` of the message's samples.
+    pub(super) fn rewrite_decoded(
+        &mut self,
+        stream: &mut Stream,
+        view: &Unmasked,
+        bytes: &[u8],
+    ) -> Result<Masked> {
+        let Payload::Raw(image) = Payload::sniff(bytes)? else {
+            return self.rewrite_message(stream, bytes);
+        };
+        let masks = self.masks(stream, view)?;
+        Ok(Masked {
+            bytes: Image { data: &painted(&Raster::new(&image)?, &masks), ..image }.encode(),
+            masks,
+        })
     }
 
     fn demand(&mut self, stream: &mut Stream, bytes: &[u8]) -> Result<(Covered, Vec<Mask>)> {

@@ -8,12 +8,14 @@ use evaps_core::picture::Picture;
 use evaps_wire::ros::{CompressedImage, OccupancyGrid};
 use image::codecs::jpeg::JpegEncoder;
 use image::metadata::Orientation;
-use image::{DynamicImage, GenericImageView, GrayImage, ImageDecoder, ImageFormat, RgbImage};
+use image::{
+    DynamicImage, GenericImageView, GrayImage, ImageBuffer, ImageDecoder, ImageFormat, RgbImage,
+};
 
 use super::safe_frame::{JPEG_QUALITY, SafeFrame};
 use super::{Mask, raw, view};
 use crate::frame::raster::Raster;
-use crate::frame::{Payload, check_size, file, quoted};
+use crate::frame::{Levels, Payload, check_size, file, quoted};
 
 /// Has no `Debug`, so that it cannot reach a log.
 pub(super) struct Unmasked(DynamicImage);
@@ -28,6 +30,25 @@ impl Unmasked {
             Payload::Grid(grid) => from_grid(grid),
         };
         picture.map(Self)
+    }
+
+    /// As shades of grey, spread over 16 bits. A few wild values do not set the range.
+    pub fn of_levels(levels: &Levels) -> Result<Self> {
+        let mut usual: Vec<f32> =
+            levels.values.iter().step_by(7).copied().filter(|it| it.is_finite()).collect();
+        usual.sort_unstable_by(f32::total_cmp);
+        let per_mille = |share: usize| usual.get(usual.len() * share / 1000).copied();
+        let (low, high) = (per_mille(1).unwrap_or(0.0), per_mille(999).unwrap_or(0.0));
+        let gain = f32::from(u16::MAX) / (high - low);
+        let shades = levels.values.iter().map(|value| ((value - low) * gain) as u16);
+        ImageBuffer::from_raw(levels.width, levels.height, shades.collect())
+            .map(|grey| Self(DynamicImage::ImageLuma16(grey)))
+            .ok_or_else(|| Error::internal("a picture's size and samples disagree"))
+    }
+
+    /// Whether every part of it has an area of one colour, as a drawing has and no photograph.
+    pub fn looks_drawn(&self) -> bool {
+        self.views().iter().all(view::is_flat)
     }
 
     pub fn size(&self) -> (u32, u32) {

@@ -96,6 +96,25 @@ fn smooth(picture: &mut RgbImage) {
     }
 }
 
+/// Whether in each square of 16 pixels a side, one colour covers an eighth or more.
+pub(super) fn is_flat(picture: &RgbImage) -> bool {
+    const SIDE: usize = 16;
+    const LEAST: usize = SIDE * SIDE / 8;
+    let (pixels, width) = (picture.as_raw().as_chunks::<3>().0, picture.width() as usize);
+    let mut square = Vec::with_capacity(SIDE * SIDE);
+    pixels.chunks_exact(SIDE * width).all(|band| {
+        (0..width / SIDE).all(|column| {
+            square.clear();
+            band.chunks_exact(width).for_each(|row| square.extend(&row[column * SIDE..][..SIDE]));
+            let first: [u8; 3] = square[0];
+            square.iter().filter(|pixel| **pixel == first).nth(LEAST).is_some() || {
+                square.sort_unstable();
+                square.windows(LEAST).any(|run| run[0] == run[LEAST - 1])
+            }
+        })
+    })
+}
+
 /// Each pixel the mean of those that it covers. A side that grows repeats its pixels.
 pub(super) fn resized(picture: &RgbImage, across: u32, down: u32) -> RgbImage {
     if picture.dimensions() == (4 * across, 4 * down) {

@@ -202,9 +202,7 @@ impl RemoteWorld {
             }
             Topic::Depth => frame::decode_depth(&bytes, domain.depth_scale)
                 .map(|depth| seen.depth = Some(depth)),
-            Topic::Map => {
-                self.gate.admit_map(&bytes, domain.map_rendered).map(|map| seen.map = map)
-            }
+            Topic::Map => self.gate.admit_map_in(domain, &bytes).map(|map| seen.map = map),
         };
         if let Err(error) = decoded {
             self.counters.pictures_undecodable += 1;
