@@ -8,28 +8,39 @@ CARGO_FLAGS ?= --release --locked
 
 export ORT_DISABLE_TELEMETRY = 1
 
+# $(call setup,PROFILE,WHICH) installs weights. Without a network evaps does less, and the build goes on.
+FACE_MODELS ?= $(wildcard ../shared/data/models)
+setup = @target/$(1)/evaps setup $(2) --into .deps $(if $(FACE_MODELS),--from "$(FACE_MODELS:~/%=$(HOME)/%)") \
+	|| [ $$? = 3 ]
+
 .PHONY: build trainer demo test lint bench gpu-check deb deb-test
 .PHONY: playground bench-page
-.PHONY: prerequisites venv test-tools face-weights libtorch
+.PHONY: prerequisites venv test-tools libtorch
 .NOTPARALLEL:
 
-build: venv face-weights
+build: venv
 	$(CARGO) build $(CARGO_FLAGS)
+	$(call setup,release)
 
-trainer: venv face-weights libtorch
+trainer: venv libtorch
 	$(CARGO) build $(CARGO_FLAGS) --workspace
+	$(call setup,release)
 
 # ONNX Runtime is in .venv, so the demo is spared the built-in engine, which is slow to compile.
-demo: venv face-weights
+demo: venv
 	$(CARGO) build $(CARGO_FLAGS) --no-default-features
+	$(call setup,release,faces)
 	@.venv/bin/python -m evaps_sim.demo --evaps target/release/evaps $(DEMO)
 
-playground: venv face-weights
+playground: venv
 	$(CARGO) build $(CARGO_FLAGS) --no-default-features
+	$(call setup,release)
 	@.venv/bin/python -m evaps_sim.playground --evaps target/release/evaps $(PLAYGROUND)
 
 # Unoptimized, which builds in a third of the time. The Python tests run what cargo built.
-test: test-tools face-weights libtorch
+test: test-tools libtorch
+	$(CARGO) test --workspace --locked --no-run
+	$(call setup,debug)
 	$(CARGO) test --workspace --locked --no-fail-fast
 	EVAPS=$(CURDIR)/target/debug/evaps .venv/bin/python -m pytest -q -rs sim
 	scripts/page.sh test
@@ -76,9 +87,6 @@ venv: prerequisites
 
 test-tools: prerequisites
 	@PYTHON="$(PYTHON)" scripts/venv.sh test
-
-face-weights: prerequisites
-	@"$(PYTHON)" scripts/face_weights.py
 
 libtorch: venv
 	@scripts/libtorch.sh

@@ -14,8 +14,6 @@ fail() {
 for tool in dpkg-deb dpkg-shlibdeps strip; do
     command -v $tool >/dev/null || fail "$tool is missing; run: apt install dpkg-dev"
 done
-weights=.deps/yunet_n_dynamic.onnx
-[ -f $weights ] || fail "$weights is missing; name a folder that has it with FACE_MODELS=..."
 [ -f models/manifest.json ] || fail "models/ holds no bundle"
 runtime=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/onnxruntime
 
@@ -29,7 +27,9 @@ doc=$share/doc/evaps
 install -Ds "$program" "$root/usr/bin/evaps"
 install -Dm644 -t "$root/usr/lib/evaps" "$runtime"/capi/libonnxruntime*.so*
 rm -f "$root/usr/lib/evaps/libonnxruntime_providers_tensorrt.so"
-install -Dm644 -t "$share/evaps" $weights NOTICE
+"$program" setup --offline --from .deps --into "$share/evaps" >/dev/null ||
+    fail "the weights are missing; name a folder that has them with FACE_MODELS=..."
+install -Dm644 -t "$share/evaps" NOTICE
 cp -RL --no-preserve=mode models "$share/evaps/models"
 install -Dm644 -t "$root/lib/systemd/system" systemd/evaps.service
 install -Dm644 -t "$root/etc/evaps" packaging/evaps.toml

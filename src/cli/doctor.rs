@@ -11,13 +11,14 @@ use evaps_host::{files, locate};
 use evaps_neural::model::Choice;
 use evaps_neural::runtime::Runtime;
 use evaps_robot::sensing::Reading;
+use evaps_vision::encoder::Encoder;
 use evaps_vision::privacy::{Gate, Mode};
 use serde::Serialize;
 use serde_json::json;
 
 use super::output::print;
 
-/// Show which ONNX Runtime, bundle and face weights are found, and try each
+/// Show which ONNX Runtime, bundle and weights are found, and try each
 #[derive(clap::Args)]
 pub struct Args {
     /// Use this config's settings, try its endpoints, and listen to its robot's topics
@@ -66,6 +67,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         ("runtime", check_runtime(&config, &runtime)),
         ("bundle", check_bundle(models, &domain, runtime.as_ref().ok())),
         ("faces", check_faces(&config, runtime.as_ref().ok())),
+        ("camera", check_encoder(runtime.as_ref().ok())),
     ];
     for endpoint in &config.zenoh.connect {
         checks.push(("zenoh", check_endpoint(&config, endpoint)));
@@ -132,6 +134,17 @@ fn check_faces(config: &Config, runtime: Option<&Runtime>) -> Checked {
         return Ok((Level::Warning, format!("{weights}, not tried")));
     };
     Gate::open(runtime, &config.privacy)?;
+    Ok((Level::Ok, weights.to_string()))
+}
+
+fn check_encoder(runtime: Option<&Runtime>) -> Checked {
+    let Some(weights) = locate::camera_model(None)? else {
+        return Ok((Level::Warning, format!("no things are learned: {}", Encoder::no_weights())));
+    };
+    let Some(runtime) = runtime else {
+        return Ok((Level::Warning, format!("{weights}, not tried")));
+    };
+    Encoder::open(runtime)?;
     Ok((Level::Ok, weights.to_string()))
 }
 

@@ -11,6 +11,7 @@ mod page;
 mod run;
 mod serve;
 mod skill;
+mod setup;
 mod store;
 mod synth;
 mod teach;
@@ -41,6 +42,7 @@ enum Command {
     Store(store::Args),
     CheckConfig(check_config::Args),
     Doctor(doctor::Args),
+    Setup(setup::Args),
     /// Write the manual pages and shell completions
     #[command(hide = true)]
     Manuals(manuals::Args),
@@ -62,6 +64,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Store(args) => store::run(&args),
         Command::CheckConfig(args) => check_config::run(&args),
         Command::Doctor(args) => doctor::run(&args),
+        Command::Setup(args) => setup::run(&args),
         Command::Manuals(args) => manuals::run(args),
     }
 }

@@ -1,7 +1,7 @@
-//! Finding ONNX Runtime, the bundle and the face weights.
+//! Finding ONNX Runtime, the bundle and the weights.
 //!
-//! Each is looked for in one order: flag or config, environment, beside the program, the system's
-//! folders. A path that the user named is never passed over for a later one.
+//! Each is looked for in one order: flag or config, environment, beside the program, the user's
+//! folder, the system's folders. A path that the user named is never passed over for a later one.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,16 @@ use evaps_core::error::{Error, Result};
 
 /// The file name of the face detector's weights.
 pub const FACE_MODEL: &str = "yunet_n_dynamic.onnx";
+
+/// The file name of the camera encoder's weights.
+pub const CAMERA_MODEL: &str = "resnet18.a1_in1k.safetensors";
+
+const SHARED: [&str; 4] = [
+    "/usr/share/evaps",
+    "/usr/share/evaps/models",
+    "/usr/local/share/evaps",
+    "/usr/local/share/evaps/models",
+];
 
 /// How a path was arrived at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +30,7 @@ pub enum FoundBy {
     Environment(&'static str),
     /// It is in the program's folder, or in the checkout that the program was built in.
     BesideProgram,
+    /// It is in a folder of the system, or where `evaps setup` put it for this user.
     System,
 }
 
@@ -42,89 +53,93 @@ impl fmt::Display for Found {
     }
 }
 
-/// The ONNX Runtime library. `None` when there is none and the user named none.
+/// The ONNX Runtime library. Here and below, `None` means that there is none and none was named.
 pub fn onnx_runtime(named: Option<&Path>) -> Result<Option<Found>> {
     let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
-    let system = ["/usr/lib/evaps", "/usr/local/lib/evaps", "/usr/local/lib", &multiarch];
-    let wanted = Wanted {
-        what: "ONNX Runtime library",
-        variable: "ORT_DYLIB_PATH",
-        at: |path| file(path).or_else(|| library_in(path)),
-        beside: |folder| library_in(folder).or_else(|| library_in_venv(&folder.join(".venv"))),
-        system: &[&system[..], &["/usr/lib64", "/usr/lib"]].concat(),
+    let own = ["/usr/lib/evaps", "/usr/local/lib/evaps", "/usr/local/lib"];
+    let system = own.into_iter().chain([&multiarch, "/usr/lib64", "/usr/lib"]).map(PathBuf::from);
+    let in_venv = |folder: &Path| {
+        let pythons = starting_with(&folder.join(".venv/lib"), "python").into_iter();
+        pythons.map(|python| python.join("site-packages/onnxruntime/capi"))
     };
-    wanted.find(named)
+    let near = near().flat_map(|folder| [folder.clone()].into_iter().chain(in_venv(&folder)));
+    let library = |path: &Path| {
+        file(path)
+            .or_else(|| starting_with(path, "libonnxruntime.so").iter().find_map(|it| file(it)))
+    };
+    find("ONNX Runtime library", named, "ORT_DYLIB_PATH", near, system, library)
 }
 
-/// The face detector's weights. `None` when there are none and the user named none.
 pub fn face_model(named: Option<&Path>) -> Result<Option<Found>> {
-    let wanted = Wanted {
-        what: "face model",
-        variable: "EVAPS_FACE_MODEL",
-        at: |path| file(path).or_else(|| file(&path.join(FACE_MODEL))),
-        beside: |folder| {
-            [folder, &folder.join(".deps")].iter().find_map(|place| file(&place.join(FACE_MODEL)))
-        },
-        system: &[
-            "/usr/share/evaps",
-            "/usr/share/evaps/models",
-            "/usr/local/share/evaps",
-            "/usr/local/share/evaps/models",
-        ],
-    };
-    wanted.find(named)
+    weights("face model", named, "EVAPS_FACE_MODEL", FACE_MODEL)
 }
 
-/// The folder of the bundle of networks. `None` when there is none and the user named none.
+pub fn camera_model(named: Option<&Path>) -> Result<Option<Found>> {
+    weights("camera encoder", named, "EVAPS_CAMERA_MODEL", CAMERA_MODEL)
+}
+
+/// The folder of the bundle of networks.
 pub fn models(named: Option<&Path>) -> Result<Option<Found>> {
-    let wanted = Wanted {
-        what: "bundle (a folder with a manifest.json)",
-        variable: "EVAPS_MODELS",
-        at: bundle,
-        beside: |folder| bundle(&folder.join("models")),
-        system: &["/usr/share/evaps/models", "/usr/local/share/evaps/models"],
-    };
-    wanted.find(named)
+    let (near, system) =
+        (near().map(|it| it.join("models")), [SHARED[1], SHARED[3]].map(PathBuf::from));
+    let bundle = |folder: &Path| folder.join("manifest.json").is_file().then(|| folder.to_owned());
+    find("bundle (a folder with a manifest.json)", named, "EVAPS_MODELS", near, system, bundle)
+}
+
+/// Where `evaps setup` puts weights: in the program's checkout, or else in the user's own folder.
+pub fn weights_folder() -> Option<PathBuf> {
+    checkout().map(|checkout| checkout.join(".deps")).or_else(users_folder)
 }
 
 /// The checkout that the running program was built in, if it still lies there.
 pub fn checkout() -> Option<PathBuf> {
-    folders_beside(&std::env::current_exe().ok()?).pop().filter(|folder| is_checkout(folder))
+    near().last().filter(|folder| is_checkout(folder))
 }
 
-struct Wanted<'a> {
-    what: &'a str,
+fn weights(
+    what: &str,
+    named: Option<&Path>,
     variable: &'static str,
-    /// Looks at a named path or a system folder.
-    at: fn(&Path) -> Option<PathBuf>,
-    /// Looks in a folder near the program.
-    beside: fn(&Path) -> Option<PathBuf>,
-    system: &'a [&'a str],
+    name: &str,
+) -> Result<Option<Found>> {
+    let near = near().flat_map(|folder| [folder.clone(), folder.join(".deps")]);
+    let installed = users_folder().into_iter().chain(SHARED.map(PathBuf::from));
+    find(what, named, variable, near, installed, |path| {
+        file(path).or_else(|| file(&path.join(name)))
+    })
 }
 
-impl Wanted<'_> {
-    fn find(&self, named: Option<&Path>) -> Result<Option<Found>> {
-        if let Some(path) = named {
-            return self.demand(path, FoundBy::Named).map(Some);
-        }
-        if let Some(path) = std::env::var_os(self.variable).filter(|path| !path.is_empty()) {
-            return self.demand(Path::new(&path), FoundBy::Environment(self.variable)).map(Some);
-        }
-        let near = std::env::current_exe().map(|program| folders_beside(&program));
-        if let Some(path) = near.unwrap_or_default().iter().find_map(|near| (self.beside)(near)) {
-            return Ok(Some(Found { path, source: FoundBy::BesideProgram }));
-        }
-        let path = self.system.iter().find_map(|folder| (self.at)(Path::new(folder)));
-        Ok(path.map(|path| Found { path, source: FoundBy::System }))
+/// `look` gives what is wanted at a place, if it is there.
+fn find(
+    what: &str,
+    named: Option<&Path>,
+    variable: &'static str,
+    near: impl Iterator<Item = PathBuf>,
+    installed: impl IntoIterator<Item = PathBuf>,
+    look: impl Fn(&Path) -> Option<PathBuf>,
+) -> Result<Option<Found>> {
+    let at = |place: &Found| look(&place.path).map(|path| Found { path, source: place.source });
+    let by = |source| move |path| Found { path, source };
+    let named = named.map(Path::to_owned).map(by(FoundBy::Named));
+    if let Some(place) = named.or(path_in(variable).map(by(FoundBy::Environment(variable)))) {
+        let missing = format!("no {what} at {place}; correct the path, or leave it out");
+        return at(&place).map(Some).ok_or_else(|| Error::not_found(missing));
     }
+    let installed = installed.into_iter().map(by(FoundBy::System));
+    Ok(near.map(by(FoundBy::BesideProgram)).chain(installed).find_map(|place| at(&place)))
+}
 
-    fn demand(&self, path: &Path, source: FoundBy) -> Result<Found> {
-        (self.at)(path).map(|path| Found { path, source }).ok_or_else(|| {
-            let named = Found { path: path.to_owned(), source };
-            let what = self.what;
-            Error::not_found(format!("no {what} at {named}; correct the path, or leave it out"))
-        })
-    }
+fn path_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+fn users_folder() -> Option<PathBuf> {
+    let usual = || std::env::home_dir().map(|home| home.join(".local/share"));
+    path_in("XDG_DATA_HOME").or_else(usual).map(|data| data.join("evaps"))
+}
+
+fn near() -> impl Iterator<Item = PathBuf> {
+    std::env::current_exe().into_iter().flat_map(|program| folders_beside(&program))
 }
 
 /// The program's folder and, only inside a checkout, those above it: code is loaded from these,
@@ -141,19 +156,6 @@ fn is_checkout(folder: &Path) -> bool {
 
 fn file(path: &Path) -> Option<PathBuf> {
     path.is_file().then(|| path.to_owned())
-}
-
-fn bundle(folder: &Path) -> Option<PathBuf> {
-    folder.join("manifest.json").is_file().then(|| folder.to_owned())
-}
-
-fn library_in(folder: &Path) -> Option<PathBuf> {
-    starting_with(folder, "libonnxruntime.so").iter().find_map(|path| file(path))
-}
-
-fn library_in_venv(venv: &Path) -> Option<PathBuf> {
-    let pythons = starting_with(&venv.join("lib"), "python");
-    pythons.iter().find_map(|python| library_in(&python.join("site-packages/onnxruntime/capi")))
 }
 
 fn starting_with(folder: &Path, prefix: &str) -> Vec<PathBuf> {
@@ -180,7 +182,7 @@ mod tests {
 
     #[test]
     fn a_named_path_that_is_missing_is_an_error() {
-        for find in [onnx_runtime, face_model, models] {
+        for find in [onnx_runtime, face_model, camera_model, models] {
             let error = find(Some(Path::new("no/such/thing"))).unwrap_err();
             assert!(error.message.contains("no/such/thing"), "{error}");
             assert_eq!(error.exit_status(), 3);

@@ -5,6 +5,7 @@
 
 pub mod context;
 pub mod model;
+pub mod onnx;
 pub mod proposer;
 pub mod runtime;
 

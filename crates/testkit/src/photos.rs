@@ -8,6 +8,7 @@ use evaps_core::error::Result;
 use evaps_core::picture::Picture;
 use evaps_host::locate;
 use evaps_neural::runtime::{Graph, Input, Runtime, RuntimeOptions, Tensor};
+use evaps_vision::encoder::Encoder;
 use evaps_vision::privacy::{Gate, PrivacyOptions};
 use evaps_wire::Stamp;
 use evaps_wire::ros::{CompressedImage, Header, Image};
@@ -66,6 +67,14 @@ pub fn weights() -> Option<Vec<u8>> {
         crate::skip("the face detector's weights are missing; run `make build`");
     }
     found.map(|found| std::fs::read(found.path).unwrap())
+}
+
+pub fn encoder() -> Option<Encoder> {
+    let encoder = Encoder::open(&runtime()).unwrap();
+    if encoder.is_none() {
+        crate::skip("the camera encoder's weights are missing; run `make test` with a network");
+    }
+    encoder
 }
 
 pub fn runtime() -> Runtime {

@@ -1,33 +1,58 @@
 //! The layers of [`crate::nn`] as ONNX operators.
 
-use super::builder::Value;
-use super::proto::Attribute;
+use evaps_neural::onnx::Value;
+use evaps_neural::onnx::proto::Attribute;
+
+use super::tensors::Tensors;
 use crate::nn::{ATTENTION_SLOPE, BiLstm, Conv, Gat, Linear, Lstm, NORM_EPSILON, Norm, Param};
 
-impl<'a> Value<'a> {
+pub trait Layers: Sized {
     /// Times the transpose of a weight matrix.
-    pub fn project(self, matrix: Self) -> Self {
+    fn project(self, matrix: Self) -> Self;
+
+    fn linear(self, layer: &Linear) -> Self;
+
+    fn scale_and_shift(self, norm: &Norm) -> (Self, Self);
+
+    fn norm(self, norm: &Norm) -> Self;
+
+    /// Each convolution, its normalization and a LeakyReLU.
+    fn convs(self, convs: &[Conv]) -> Self;
+
+    fn flatten_cells(self) -> Self;
+
+    fn gat(self, gat: &Gat, adjacency: Self) -> Self;
+
+    /// From and to `[rows, steps, features]`, with no padding.
+    fn bi_lstm(self, lstm: &BiLstm) -> Self;
+
+    /// One step of `lstm`. This value is what the input adds to the first layer's gates, and
+    /// `state` is each layer's output and cell. Returns the next state.
+    fn lstm_step(self, lstm: &Lstm, state: &[Self]) -> Vec<Self>;
+}
+
+impl Layers for Value<'_> {
+    fn project(self, matrix: Self) -> Self {
         self.matmul(matrix.permute(&[1, 0]))
     }
 
-    pub fn linear(self, layer: &Linear) -> Self {
+    fn linear(self, layer: &Linear) -> Self {
         self.project(self.graph.weight(&layer.weight)) + self.graph.weight(&layer.bias)
     }
 
-    fn scale_and_shift(self, norm: &Norm) -> (Value<'a>, Value<'a>) {
+    fn scale_and_shift(self, norm: &Norm) -> (Self, Self) {
         let graph = self.graph;
         let deviation = (graph.weight(&norm.variance) + graph.scalar(NORM_EPSILON)).apply("Sqrt");
         let scale = graph.weight(&norm.gain) / deviation;
         (scale, graph.weight(&norm.bias) - graph.weight(&norm.mean) * scale)
     }
 
-    pub fn norm(self, norm: &Norm) -> Self {
+    fn norm(self, norm: &Norm) -> Self {
         let (scale, shift) = self.scale_and_shift(norm);
         self * scale + shift
     }
 
-    /// Each convolution, its normalization and a LeakyReLU.
-    pub fn convs(self, convs: &[Conv]) -> Self {
+    fn convs(self, convs: &[Conv]) -> Self {
         convs.iter().fold(self, |input, conv| {
             let (scale, shift) = self.scale_and_shift(&conv.norm);
             let kernel = self.graph.weight(&conv.kernel) * scale.reshape(&[-1, 1, 1, 1]);
@@ -40,11 +65,11 @@ impl<'a> Value<'a> {
         })
     }
 
-    pub fn flatten_cells(self) -> Self {
+    fn flatten_cells(self) -> Self {
         self.permute(&[0, 2, 3, 1]).reshape(&[0, -1])
     }
 
-    pub fn gat(self, gat: &Gat, adjacency: Self) -> Self {
+    fn gat(self, gat: &Gat, adjacency: Self) -> Self {
         let graph = self.graph;
         let by_head =
             |side| self.linear(side).reshape(&[0, 0, gat.heads, gat.width]).permute(&[0, 2, 1, 3]);
@@ -59,8 +84,7 @@ impl<'a> Value<'a> {
             + graph.weight(&gat.bias)
     }
 
-    /// From and to `[rows, steps, features]`, with no padding.
-    pub fn bi_lstm(self, lstm: &BiLstm) -> Self {
+    fn bi_lstm(self, lstm: &BiLstm) -> Self {
         let graph = self.graph;
         let outputs = lstm.layers.iter().fold(self.permute(&[1, 0, 2]), |input, ways| {
             let width = ways[0].width;
@@ -87,9 +111,7 @@ impl<'a> Value<'a> {
         outputs.permute(&[1, 0, 2])
     }
 
-    /// One step of `lstm`. This value is what the input adds to the first layer's gates, and
-    /// `state` is each layer's output and cell. Returns the next state.
-    pub fn lstm_step(self, lstm: &Lstm, state: &[Self]) -> Vec<Self> {
+    fn lstm_step(self, lstm: &Lstm, state: &[Self]) -> Vec<Self> {
         let graph = self.graph;
         let mut next: Vec<Self> = Vec::new();
         for (layer, state) in lstm.layers.iter().zip(state.chunks_exact(2)) {

@@ -4,12 +4,11 @@
 //! tabulating the tokens' gates are constant expressions, which an engine evaluates as it loads
 //! the graph. So a bundle is also a checkpoint.
 
-mod builder;
 mod layers;
-mod proto;
 mod repair;
 mod synthesizer;
+mod tensors;
 
-pub use builder::{read_operators, read_weights};
 pub use repair::{appraisal_graph, frames_graph, repair_graph};
 pub use synthesizer::{decoder_graph, encoder_graph};
+pub use tensors::{read_operators, read_weights};

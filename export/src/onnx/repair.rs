@@ -3,9 +3,12 @@
 use evaps_neural::context::{
     EDIT_SLOTS, EXAMPLES, FRAME_HEIGHT, FRAME_WIDTH, FRAMES_PER_EXAMPLE, Layout, PROGRESS_FEATURES,
 };
+use evaps_neural::onnx::proto::{Attribute, FLOAT, INT64};
+use evaps_neural::onnx::{Builder, Value};
+use evaps_neural::shape;
 
-use super::builder::{Builder, Value, shape};
-use super::proto::{Attribute, FLOAT, INT64};
+use super::layers::Layers;
+use super::tensors::Tensors;
 use crate::networks::{Appraiser, PictureEncoder, Repair};
 use crate::nn::{Embedding, Gat};
 

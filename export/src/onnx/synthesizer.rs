@@ -1,11 +1,14 @@
 //! The `encoder` and `decoder` graphs.
 
 use evaps_neural::context::{EXAMPLES, GRID, Layout};
+use evaps_neural::onnx::Builder;
+use evaps_neural::onnx::proto::{FLOAT, INT64};
+use evaps_neural::shape;
 use tch::Tensor;
 use tch::kind::FLOAT_CPU;
 
-use super::builder::{Builder, shape};
-use super::proto::{FLOAT, INT64};
+use super::layers::Layers;
+use super::tensors::Tensors;
 use crate::networks::Evaps;
 
 fn embedding_width(network: &Evaps) -> i64 {

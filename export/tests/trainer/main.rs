@@ -4,6 +4,7 @@ mod baselines;
 mod bench;
 mod bundles;
 mod comparing;
+mod encoder;
 mod marks;
 mod scoring;
 mod training;

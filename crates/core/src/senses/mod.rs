@@ -3,6 +3,7 @@
 //! Learning and running read the same [`Senses`], so a condition means the same in both.
 
 mod mounting;
+mod patches;
 mod pose;
 mod ranges;
 mod wall;
@@ -10,6 +11,7 @@ mod wall;
 use std::sync::Arc;
 
 pub use mounting::Mounting;
+pub use patches::{Features, Patches};
 pub use pose::Pose;
 pub use ranges::{BEARINGS, Ranges, Sector, Statistic};
 use smallvec::SmallVec;

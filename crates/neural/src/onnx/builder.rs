@@ -1,25 +1,21 @@
 //! A graph under construction.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Add, Div, Mul, Range, Sub};
 
-use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::error::{ErrorCode, OrFail, Result};
 use prost::Message;
-use tch::{Device, Kind, Tensor};
 
-use super::proto::{self, Attribute, Dimension, FLOAT, FLOAT16, INT64};
-use crate::nn::Param;
+use super::proto::{self, Attribute, Dimension, FLOAT, INT64};
 
 const OPSET: i64 = 17;
 const IR_VERSION: i64 = 8;
-const KINDS: [(i32, Kind); 3] = [(FLOAT, Kind::Float), (INT64, Kind::Int64), (FLOAT16, Kind::Half)];
 
 /// A list of fixed sizes and names of free ones.
+#[macro_export]
 macro_rules! shape {
     ($($size:expr),*) => { vec![$($size.into()),*] };
 }
-pub(super) use shape;
 
 #[derive(Default)]
 pub struct Builder {
@@ -57,14 +53,16 @@ impl Builder {
         self.graph.borrow_mut().output.push(value_info(name, FLOAT, shape));
     }
 
-    fn initializer(&self, name: Option<&str>, tensor: &Tensor) -> Value<'_> {
+    /// A stored tensor, from its little-endian bytes. One name is stored once.
+    pub fn initializer(
+        &self,
+        name: Option<&str>,
+        data_type: i32,
+        dims: &[i64],
+        raw_data: Vec<u8>,
+    ) -> Value<'_> {
         let value = self.value(name);
-        let known = KINDS.iter().find(|(_, kind)| *kind == tensor.kind());
-        let (data_type, kind) = known.copied().unwrap_or(KINDS[0]);
-        let tensor = tensor.detach().to_device(Device::Cpu).to_kind(kind).contiguous();
-        let mut raw_data = vec![0; tensor.numel() * kind.elt_size_in_bytes()];
-        tensor.copy_data_u8(&mut raw_data, tensor.numel());
-        let stored = proto::Tensor { dims: tensor.size(), data_type, name: value.name(), raw_data };
+        let stored = proto::Tensor { dims: dims.to_vec(), data_type, name: value.name(), raw_data };
         let initializers = &mut self.graph.borrow_mut().initializer;
         if initializers.iter().all(|other| other.name != stored.name) {
             initializers.push(stored);
@@ -72,24 +70,22 @@ impl Builder {
         value
     }
 
-    pub fn weight(&self, param: &Param) -> Value<'_> {
-        if !param.is_matrix() {
-            return self.initializer(Some(&param.name), &param.tensor);
-        }
-        let half = self.initializer(Some(&param.name), &param.tensor.to_kind(Kind::Half));
-        half.with("Cast", &[], &[Attribute::int("to", FLOAT.into())])
-    }
-
-    pub fn constant(&self, tensor: &Tensor) -> Value<'_> {
-        self.initializer(None, tensor)
+    pub fn floats(&self, dims: &[i64], values: &[f32]) -> Value<'_> {
+        self.initializer(None, FLOAT, dims, values.iter().flat_map(|it| it.to_le_bytes()).collect())
     }
 
     pub fn scalar(&self, value: f64) -> Value<'_> {
-        self.constant(&Tensor::from(value as f32))
+        self.floats(&[], &[value as f32])
     }
 
     pub fn ints(&self, values: &[i64]) -> Value<'_> {
-        self.constant(&Tensor::from_slice(values))
+        let bytes = values.iter().flat_map(|it| it.to_le_bytes()).collect();
+        self.initializer(None, INT64, &[values.len() as i64], bytes)
+    }
+
+    /// Stands for an optional input that is left out.
+    pub fn absent(&self) -> Value<'_> {
+        self.value(Some(""))
     }
 
     fn push_node(
@@ -118,7 +114,7 @@ impl Builder {
     pub fn finish(&self, name: &str) -> Vec<u8> {
         let model = proto::Model {
             ir_version: IR_VERSION,
-            producer_name: env!("CARGO_PKG_NAME").into(),
+            producer_name: "evaps".into(),
             graph: Some(proto::Graph { name: name.into(), ..self.graph.take() }),
             opset_import: vec![proto::OperatorSet { domain: Some(String::new()), version: OPSET }],
         };
@@ -170,7 +166,7 @@ impl<'a> Value<'a> {
 
     /// One index of an axis, which is dropped.
     pub fn pick(self, axis: i64, index: i64) -> Self {
-        let index = self.graph.constant(&Tensor::from(index));
+        let index = self.graph.initializer(None, INT64, &[], index.to_le_bytes().into());
         self.with("Gather", &[index], &[Attribute::int("axis", axis)])
     }
 
@@ -211,26 +207,9 @@ macro_rules! arithmetic {
 }
 arithmetic!(Add add, Sub sub, Mul mul, Div div);
 
-/// The tensors that an ONNX file holds, by name.
-pub fn read_weights(onnx: &[u8]) -> Result<BTreeMap<String, Tensor>> {
+/// The graph of an ONNX file, and its opsets.
+pub fn read_graph(onnx: &[u8]) -> Result<(proto::Graph, Vec<i64>)> {
     let model = proto::Model::decode(onnx).or_fail(ErrorCode::BadInput, "not an ONNX file")?;
-    let read = |stored: proto::Tensor| {
-        let size =
-            stored.dims.iter().try_fold(1_usize, |all, n| all.checked_mul((*n).try_into().ok()?));
-        let (_, kind) = KINDS.into_iter().find(|(code, _)| *code == stored.data_type)?;
-        let is_whole = size?.checked_mul(kind.elt_size_in_bytes())? == stored.raw_data.len();
-        is_whole
-            .then(|| (stored.name, Tensor::from_data_size(&stored.raw_data, &stored.dims, kind)))
-    };
-    let tensors = model.graph.unwrap_or_default().initializer.into_iter().map(read);
-    let foreign = || Error::bad_input("it holds a tensor that evaps-train did not write");
-    tensors.collect::<Option<_>>().ok_or_else(foreign)
-}
-
-/// The opset of an ONNX file, and the operators that it uses.
-pub fn read_operators(onnx: &[u8]) -> Result<(Vec<i64>, BTreeSet<String>)> {
-    let model = proto::Model::decode(onnx).or_fail(ErrorCode::BadInput, "not an ONNX file")?;
-    let nodes = model.graph.unwrap_or_default().node.into_iter();
-    let opsets = model.opset_import.iter().map(|opset| opset.version);
-    Ok((opsets.collect(), nodes.map(|node| node.op_type).collect()))
+    let opsets = model.opset_import.iter().map(|opset| opset.version).collect();
+    Ok((model.graph.unwrap_or_default(), opsets))
 }

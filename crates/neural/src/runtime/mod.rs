@@ -63,7 +63,7 @@ fn has_state(inputs: &[Input<'_>]) -> bool {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Device {
-    /// CUDA when it loads, else the CPU
+    /// CUDA when a trial inference passes, else the CPU
     #[default]
     Auto,
     /// CUDA, or fail
@@ -196,7 +196,9 @@ impl Runtime {
     pub fn describe(&self) -> String {
         match &self.0 {
             Backend::OnnxRuntime(engine) => {
-                format!("{}, with ONNX Runtime from {}", self.device(), engine.library())
+                let reason = engine.cuda_fault().map(|cause| format!("; not on CUDA: {cause}"));
+                let (device, library) = (self.device(), engine.library());
+                format!("{device}, with ONNX Runtime from {library}{}", reason.unwrap_or_default())
             }
             #[cfg(feature = "builtin-engine")]
             Backend::Builtin(_) => "cpu, with the built-in engine".to_owned(),

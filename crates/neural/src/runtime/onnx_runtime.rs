@@ -14,16 +14,13 @@ use ort::session::Session;
 use parking_lot::Mutex;
 
 use super::onnx_graph::{OnnxGraph, Stopwatch};
-use super::{Device, Graph, HOW_TO_INSTALL, RuntimeOptions};
+use super::{Device, Graph, HOW_TO_INSTALL, Input, RuntimeOptions, Values};
+use crate::onnx::Builder;
+use crate::onnx::proto::{Attribute, FLOAT};
+use crate::shape;
 
 /// A process can hold one ONNX Runtime, and holds it for good.
 static LOADED: Mutex<Option<(PathBuf, Environment)>> = Mutex::new(None);
-
-/// The ONNX file of `y = Relu(x)`. A CUDA provider that registers may still lack a driver or a
-/// card, which only making a session shows.
-const PROBE: &[u8] = b"\x08\x07\x3a\x33\x0a\x0c\x0a\x01x\x12\x01y\x22\x04Relu\x12\x01g\
-    \x5a\x0f\x0a\x01x\x12\x0a\x0a\x08\x08\x01\x12\x04\x0a\x02\x08\x01\
-    \x62\x0f\x0a\x01y\x12\x0a\x0a\x08\x08\x01\x12\x04\x0a\x02\x08\x01\x42\x02\x10\x0d";
 
 /// Keeps ONNX Runtime from reporting to its maker. Call it first in `main`.
 pub fn disable_telemetry() {
@@ -44,6 +41,8 @@ pub(super) struct OnnxRuntime {
     library: Found,
     threads: usize,
     cuda: bool,
+    /// Why `auto` did not take CUDA.
+    cuda_fault: Option<Arc<str>>,
     stopwatch: Stopwatch,
 }
 
@@ -54,19 +53,41 @@ impl OnnxRuntime {
         })?;
         let cuda = options.device != Device::Cpu;
         let (threads, stopwatch) = (options.threads, Stopwatch::default());
-        let mut engine = Self { environment, library, threads, cuda, stopwatch };
-        if cuda && let Err(cause) = engine.session(PROBE) {
+        let mut engine = Self { environment, library, threads, cuda, cuda_fault: None, stopwatch };
+        if cuda && let Err(cause) = engine.trial() {
             if options.device == Device::Cuda {
                 return Err(Error::not_found(format!(
-                    "device `cuda` was asked for, and CUDA does not load in {}: {cause}; install \
+                    "device `cuda` was asked for, and CUDA does not run in {}: {cause}; install \
                      the CUDA build (`make build CUDA=1`) and its driver, or use device `auto`",
                     engine.library
                 )));
             }
-            tracing::debug!("CUDA does not load: {cause}");
             engine.cuda = false;
+            engine.cuda_fault = Some(cause.split_whitespace().collect::<Vec<_>>().join(" ").into());
         }
         Ok(engine)
+    }
+
+    /// A convolution and a product of matrices. A CUDA provider that registers may still lack a
+    /// driver, cuDNN, cuBLAS or the kernels for its card, which only running them shows.
+    fn trial(&self) -> Result<(), String> {
+        let graph = Builder::default();
+        let kernel = graph.floats(&[1, 1, 3, 3], &[1.0; 9]);
+        let sums = (graph.input("x", FLOAT, shape![1, 1, 4, 4]))
+            .with("Conv", &[kernel], &[Attribute::ints("kernel_shape", &[3, 3])])
+            .reshape(&[2, 2]);
+        graph.output("y", sums.matmul(sums), shape![2, 2]);
+        let input = Input { name: "x", shape: &[1, 1, 4, 4], values: Values::F32(&[1.0; 16]) };
+        let mut loaded = self.load("a trial inference", &graph.finish("trial"))?;
+        let result = loaded.run(&[input], &["y"]).map_err(|error| error.message)?;
+        match result[0].values.iter().all(|value| (value - 162.0).abs() < 0.01) {
+            true => Ok(()),
+            false => Err("a trial inference gave a wrong result".to_owned()),
+        }
+    }
+
+    pub fn cuda_fault(&self) -> Option<&str> {
+        self.cuda_fault.as_deref()
     }
 
     pub fn on_cuda(&self) -> bool {
@@ -144,13 +165,12 @@ fn check_whole(library: &Path) -> Result<(), Box<dyn std::error::Error>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::runtime::{Input, Runtime, Values};
 
     #[test]
-    fn the_cuda_probe_is_a_sound_graph() {
-        let mut graph =
-            Runtime::open(&RuntimeOptions::default()).unwrap().load("p", PROBE).unwrap();
-        let input = Input { name: "x", shape: &[1], values: Values::F32(&[-2.0]) };
-        assert_eq!(graph.run(&[input], &["y"]).unwrap()[0].values, [0.0]);
+    fn the_trial_passes_on_a_sound_device() {
+        let Some(library) = evaps_host::locate::onnx_runtime(None).unwrap() else { return };
+        let engine = OnnxRuntime::open(library, &RuntimeOptions::default()).unwrap();
+        assert_eq!(engine.trial(), Ok(()));
+        assert_eq!(engine.on_cuda(), engine.cuda_fault().is_none());
     }
 }

@@ -94,8 +94,7 @@ impl Gate {
     /// Says that the weights are missing, and how to get them.
     pub fn no_weights() -> Error {
         Error::not_found(format!(
-            "the face detector's weights were not found; run `make build` in a checkout, or get \
-             {FACE_MODEL} from github.com/ShiqiYu/libfacedetection.train and name it in \
+            "the face detector's weights were not found; run `evaps setup`, or name {FACE_MODEL} in \
              EVAPS_FACE_MODEL"
         ))
     }

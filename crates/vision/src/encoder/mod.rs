@@ -1,0 +1,48 @@
+//! The camera encoder: from a masked picture to the features of its patches.
+
+pub mod resnet;
+
+use evaps_core::error::{Error, Result};
+use evaps_core::picture::Picture;
+use evaps_core::senses::Patches;
+use evaps_host::{files, locate};
+use evaps_neural::runtime::{Graph, Input, Runtime, Values};
+
+use crate::weights::Weights;
+
+/// The size at which pictures are read. Smaller ones are enlarged.
+pub const WIDTH: usize = resnet::STRIDE * Patches::COLUMNS;
+pub const HEIGHT: usize = resnet::STRIDE * Patches::ROWS;
+
+pub struct Encoder {
+    graph: Box<dyn Graph>,
+}
+
+impl Encoder {
+    /// `None` where its weights are not installed. Any others are refused, since a thing that was
+    /// learned with one encoder means nothing to another.
+    pub fn open(runtime: &Runtime) -> Result<Option<Self>> {
+        let Some(found) = locate::camera_model(None)? else { return Ok(None) };
+        let weights = files::read_bytes(&found.path).map_err(Error::not_found)?;
+        Weights::Camera.check(&weights).map_err(|error| {
+            Error::not_found(format!("{found}: {error}; run `evaps setup`, or name another file"))
+        })?;
+        let graph = runtime.load(Weights::Camera.title(), &resnet::graph(&weights)?)?;
+        Ok(Some(Self { graph }))
+    }
+
+    /// Says that the weights are missing, and how to get them.
+    pub fn no_weights() -> Error {
+        Error::not_found("the camera encoder's weights were not found; run `evaps setup`")
+    }
+
+    pub fn encode(&mut self, picture: &Picture) -> Result<Patches> {
+        let picture = picture.resized(picture.width().min(WIDTH), picture.height().min(HEIGHT));
+        let pixels: Vec<f32> = picture.rgb().iter().map(|sample| f32::from(*sample)).collect();
+        let shape = [1, picture.height(), picture.width(), 3];
+        let input = Input { name: resnet::INPUT, shape: &shape, values: Values::F32(&pixels) };
+        let output = self.graph.run(&[input], &[resnet::OUTPUT])?.pop().unwrap_or_default();
+        Patches::new(&output.values)
+            .ok_or_else(|| Error::internal("the camera encoder's output makes no sense"))
+    }
+}
