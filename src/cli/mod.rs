@@ -7,7 +7,6 @@ mod doctor;
 mod export;
 mod manuals;
 mod output;
-mod page;
 mod run;
 mod serve;
 mod skill;
@@ -32,7 +31,6 @@ struct Cli {
 enum Command {
     Demo(demo::Args),
     Serve(serve::Args),
-    Page(page::Args),
     Teach(teach::Args),
     Skill(skill::Args),
     Synth(synth::Args),
@@ -54,7 +52,6 @@ fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Demo(args) => demo::run(&args),
         Command::Serve(args) => serve::run(&args),
-        Command::Page(args) => page::run(&args),
         Command::Teach(args) => teach::run(&args),
         Command::Skill(args) => skill::run(&args),
         Command::Synth(args) => synth::run(&args),
