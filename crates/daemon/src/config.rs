@@ -52,8 +52,6 @@ pub struct Config {
     #[serde(default)]
     pub sensing: Setup,
     #[serde(default)]
-    pub sensing: evaps_core::skill::Setup,
-    #[serde(default)]
     pub motion: evaps_robot::executor::Settings,
     #[serde(default)]
     pub keys: Keys,

@@ -91,7 +91,7 @@ impl Finder {
         let prefix = namespace.map(|it| format!("{}/", it.path())).unwrap_or_default();
         let (key, overheard) = (format!("{prefix}**"), self.overheard.clone());
         let listener = self.session.declare_subscriber(&key).callback(move |sample| {
-            let topic = sample.key_expr().strip_prefix(&prefix).unwrap_or_default();
+            let topic = sample.key_expr().as_str().strip_prefix(&prefix).unwrap_or_default();
             let mut overheard = overheard.lock();
             if overheard.len() < MAX_KEYS && !overheard.contains_key(topic) {
                 let offer = Offer::from_message(topic, &sample.payload().to_bytes());

@@ -35,7 +35,7 @@ pub(super) fn watch(
     let ports = connect.iter().map(|endpoint| port(endpoint).to_owned()).collect();
     let (key, links) = (format!("{prefix}**"), Mutex::new(Links { ports, ..Links::default() }));
     let note = Arc::new(move |sample: &Sample| {
-        let path = sample.key_expr().strip_prefix(&prefix).unwrap_or_default();
+        let path = sample.key_expr().as_str().strip_prefix(&prefix).unwrap_or_default();
         let facts = serde_json::from_slice(&sample.payload().to_bytes()).ok();
         links.lock().note(path, facts.as_ref()).into_iter().for_each(&broken);
     });
