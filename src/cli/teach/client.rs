@@ -63,14 +63,14 @@ impl Client {
     /// Asks another key, whose `work` may take this long.
     pub fn query<T: DeserializeOwned>(
         &self,
-        key: &str,
+        key: &'static str,
         request: &Value,
         work: Duration,
     ) -> Result<T> {
         read(&self.send(key, request, work)?)
     }
 
-    fn send(&self, key: &str, request: &impl Serialize, work: Duration) -> Result<Vec<u8>> {
+    fn send(&self, key: &'static str, request: &impl Serialize, work: Duration) -> Result<Vec<u8>> {
         let reply = bus::ask(
             &self.session,
             &self.robot.key(key),
