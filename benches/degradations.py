@@ -1,5 +1,6 @@
 """Labelled photographs, and what a robot's camera does to them."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -35,6 +36,13 @@ def labelled_photos(folder: Path) -> list[Scene]:
         for name in ("training.xml", "testing.xml")
         for image in ElementTree.parse(folder / name).iter("image")
     ]
+
+
+def masked_people(folder: Path, tuning: bool) -> list[Scene]:
+    """The Face Mask Detection set. The defaults were tuned on its even pictures alone."""
+    labels = json.loads((folder / "labels.json").read_text())
+    names = sorted(labels)[0 if tuning else 1 :: 2]
+    return [Scene(read(folder / name), [tuple(box) for box in labels[name]]) for name in names]
 
 
 def dark(photo: Scene, gain: float, lamp: bool = False) -> list[Scene]:
@@ -95,6 +103,42 @@ def cut(photo: Scene, share: float) -> list[Scene]:
         lost = round(share * height)
         scenes.append(Scene(photo.pixels[y + lost :].copy(), [(x, 0, width, height - lost)]))
     return scenes
+
+
+def at_the_edge(photo: Scene) -> list[Scene]:
+    """Two pictures, in which a third of the first face is past a side or past the top."""
+    x, y, width, height = photo.faces[0]
+    lost, above = width // 3, height // 3
+    left = Scene(photo.pixels[:, x + lost :], [(0, y, width - lost, height)])
+    right = Scene(photo.pixels[:, : x + width - lost], [(x, y, width - lost, height)])
+    top = Scene(photo.pixels[y + above :], [(x, 0, width, height - above)])
+    return [Scene(one.pixels.copy(), one.faces) for one in (left if x % 2 else right, top)]
+
+
+def fisheye(photo: Scene) -> list[Scene]:
+    """As an equidistant lens sees a picture that spans 140 degrees from corner to corner."""
+    size = np.array(photo.pixels.shape[1::-1])
+    centre, corner, half_view = size / 2, np.hypot(*size) / 2, np.radians(70)
+    focal = corner / np.tan(half_view)
+    # The picture's longer side just fits.
+    pixels_a_radian = centre.max() / np.arctan(centre.max() / focal)
+
+    def warp(points: Pixels, radius: Callable[[Pixels], Pixels]) -> Pixels:
+        offsets = points - centre
+        lengths = np.linalg.norm(offsets, axis=-1, keepdims=True).clip(1e-6)
+        return np.asarray(centre + offsets / lengths * radius(lengths))
+
+    grid = np.dstack(np.meshgrid(*map(np.arange, size)))
+    source = warp(grid, lambda r: focal * np.tan((r / pixels_a_radian).clip(0, 1.5)))
+    pixels = cv2.remap(photo.pixels, source.astype(np.float32), None, cv2.INTER_LINEAR)
+    faces = []
+    for x, y, width, height in photo.faces:
+        midpoints = [x, y] + np.array([[0, 0.5], [1, 0.5], [0.5, 0], [0.5, 1]]) * [width, height]
+        seen = warp(midpoints, lambda r: pixels_a_radian * np.arctan(r / focal))
+        (left, top), (right, bottom) = np.floor(seen.min(0)), np.ceil(seen.max(0))
+        left, top = min(left, size[0] - 1), min(top, size[1] - 1)
+        faces.append((int(left), int(top), int(right - left), int(bottom - top)))
+    return [Scene(pixels, faces)]
 
 
 def turned(photo: Scene, degrees: int) -> Scene:

@@ -15,7 +15,8 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -27,7 +28,18 @@ import numpy as np
 import onnxruntime
 from deface.centerface import CenterFace
 from deface.deface import anonymize_frame, scale_bb
-from degradations import CONDITIONS, Box, Pixels, Scene, labelled_photos, read, turned
+from degradations import (
+    CONDITIONS,
+    Box,
+    Pixels,
+    Scene,
+    at_the_edge,
+    fisheye,
+    labelled_photos,
+    masked_people,
+    read,
+    turned,
+)
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 # The defaults of deface's command line.
@@ -103,9 +115,28 @@ def covers(scenes: Sequence[Scene], masks: Sequence[list[Box]]) -> Iterator[tupl
         yield scene, cover
 
 
-def hidden(scenes: Sequence[Scene], masks: Sequence[list[Box]]) -> int:
+def are_hidden(scenes: Sequence[Scene], masks: Sequence[list[Box]]) -> list[bool]:
     shares = (cover[window(f)].mean() for s, cover in covers(scenes, masks) for f in s.faces)
-    return sum(bool(share >= 0.9) for share in shares)
+    return [bool(share >= 0.9) for share in shares]
+
+
+def hidden(scenes: Sequence[Scene], masks: Sequence[list[Box]]) -> int:
+    return sum(are_hidden(scenes, masks))
+
+
+def edge_distance(scene: Scene, face: Box) -> int:
+    (x, y, width, height), (rows, columns) = face, scene.pixels.shape[:2]
+    return int(min(x, y, columns - x - width, rows - y - height))
+
+
+BANDS: dict[str, Callable[[Scene, Box], bool]] = {
+    "All": lambda scene, face: True,
+    "Under 16 px": lambda scene, face: max(face[2:]) < 16,
+    "16 to 31 px": lambda scene, face: 16 <= max(face[2:]) < 32,
+    "32 to 63 px": lambda scene, face: 32 <= max(face[2:]) < 64,
+    "64 px or more": lambda scene, face: max(face[2:]) >= 64,
+    "Within 2 px of the edge": lambda scene, face: edge_distance(scene, face) <= 2,
+}
 
 
 def masked_pixels(scenes: Sequence[Scene], masks: Sequence[list[Box]]) -> int:
@@ -141,6 +172,21 @@ class Contest(NamedTuple):
             name = ", ".join([f"Turned {degrees}°", *(f"`{flag}`" for flag in flags)])
             row(name, *(hidden(scenes, masks) for masks in self.masks(scenes, *flags)))
 
+    def crowds(self, scenes: Sequence[Scene]) -> None:
+        heading("Hidden, of people in medical masks")
+        masks = self.masks(scenes)
+        found = [are_hidden(scenes, of_tool) for of_tool in masks]
+        for name, belongs in BANDS.items():
+            band = [belongs(scene, face) for scene in scenes for face in scene.faces]
+            row(f"{name}, of {sum(band)}", *(sum(compress(of_tool, band)) for of_tool in found))
+        for name, degrade in [("A third out of frame", at_the_edge), ("Fisheye", fisheye)]:
+            changed = [one for scene in scenes for one in degrade(scene)]
+            counts = [hidden(changed, of_tool) for of_tool in self.masks(changed)]
+            row(f"{name}, of {sum(len(one.faces) for one in changed)}", *counts)
+        total = sum(scene.pixels[..., 0].size for scene in scenes)
+        shares = [masked_pixels(scenes, of_tool) / total for of_tool in masks]
+        row("Share of the pictures that is masked", *(f"{share:.1%}" for share in shares))
+
     def area(self, faceless: Path) -> None:
         heading("Masked")
         faces = [face for photo in self.photos for face in photo.faces]
@@ -165,12 +211,18 @@ class Contest(NamedTuple):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     data = os.environ.get("EVAPS_TEST_DATA", CHECKOUT / "../shared/data")
-    parser.add_argument("--data", type=Path, default=data, help="holds faces/dlib and no-faces")
+    parser.add_argument("--data", type=Path, default=data, help="holds faces and no-faces")
     parser.add_argument("--evaps", type=Path, default=CHECKOUT / "target/release/evaps")
     parser.add_argument("--speed-only", action="store_true")
+    parser.add_argument(
+        "--tuning", action="store_true", help="only the half of faces/masks to tune on"
+    )
     args = parser.parse_args()
     contest = Contest(Evaps(args.evaps), Deface(), labelled_photos(args.data / "faces/dlib"))
     if not args.speed_only:
+        contest.crowds(masked_people(args.data / "faces/masks", args.tuning))
+        if args.tuning:
+            return
         contest.recall()
         contest.area(args.data / "no-faces")
     contest.speed()

@@ -25,6 +25,17 @@ fn all_labelled_faces_are_hidden_within_four_times_their_area() {
 }
 
 #[test]
+fn a_face_that_the_frame_cuts_is_hidden() {
+    let Some((photo, labels)) = photo() else { return };
+    let mut gate = gate(&PrivacyOptions::default());
+    for [x, y, width, height] in labels {
+        let lost = width / 3;
+        let cut = imageops::crop_imm(&photo, x + lost, 0, u32::MAX, u32::MAX).to_image();
+        assert_eq!(hidden(&masked(&mut gate, &cut), &[[0, y, width - lost, height]], 0), 1, "{x}");
+    }
+}
+
+#[test]
 fn a_picture_without_faces_passes_unchanged() {
     let Some(path) = weights().and(evaps_testkit::data("no-faces/aloe-L.png")) else { return };
     let plant = image::open(path).unwrap().into_rgb8();

@@ -64,20 +64,24 @@ fn a_mask_is_clipped_to_the_frame_and_one_in_the_padding_is_none() {
     let mut centres = [(1.0, 2.0), (32.0, 30.0), (60.0, 9.0)].into_iter();
     let mut gate = scripted_gate(move || centres.next());
     let png = file(RgbImage::new(33, 31), ImageFormat::Png);
-    for expected in [&[[0, 0, 14, 14]][..], &[[20, 18, 13, 13]], &[]] {
+    for expected in [&[[0, 0, 16, 18]][..], &[[16, 14, 17, 17]], &[]] {
         let masks = gate.rewrite_file(&png, ImageFormat::Png).unwrap().masks;
         assert_eq!(masks.into_iter().map(Label::from).collect::<Vec<_>>(), expected);
     }
 }
 
 #[test]
-fn the_network_gets_planes_of_blue_green_and_red_padded_with_black() {
-    let picture = RgbImage::from_fn(39, 5, |x, y| Rgb([x as u8, y as u8 + 100, 255]));
-    let padded = |at: u32| picture.get_pixel_checked(at % 64, at / 64).map_or([0; 3], |one| one.0);
-    let plane = |channel: usize| (0..64 * 32).map(move |at| f32::from(padded(at)[channel]));
+fn the_network_gets_planes_of_blue_green_and_red_mirrored_and_then_padded_with_black() {
+    let picture = RgbImage::from_fn(39, 17, |x, y| Rgb([x as u8, y as u8 + 100, 255]));
+    let side = |length: u32| (0..16).rev().chain(0..length).chain((length - 16..length).rev());
+    let padded = |at: usize| match (side(39).nth(at % 96), side(17).nth(at / 96)) {
+        (Some(x), Some(y)) => picture[(x, y)].0,
+        _ => [0; 3],
+    };
+    let plane = |channel: usize| (0..96 * 64).map(move |at| f32::from(padded(at)[channel]));
     let expected: Vec<f32> = [2, 1, 0].into_iter().flat_map(plane).collect();
     let graph = Scripted(move |inputs: &[Input<'_>], _: &[&str]| {
-        assert_eq!(inputs[0].shape, [1, 3, 32, 64]);
+        assert_eq!(inputs[0].shape, [1, 3, 64, 96]);
         assert!(matches!(inputs[0].values, Values::F32(values) if values == expected));
         Ok(sighting(&inputs[0], None))
     });
@@ -97,7 +101,7 @@ fn lone_pictures_and_other_cameras_inherit_no_mask() {
 
 #[test]
 fn pixels_under_a_mask_do_not_affect_the_output() {
-    // The scripted face gets the mask from (20, 20) to (44, 44).
+    // The scripted face gets a mask that covers (20, 20) to (44, 44).
     let scene = |face: u8| {
         RgbImage::from_fn(64, 64, |x, y| match (x, y) {
             (20..44, 20..44) => Rgb([face, face / 2, (x * y) as u8 & face]),

@@ -220,7 +220,8 @@ pub fn sighting(input: &Input<'_>, centre: Option<(f32, f32)>) -> Vec<Tensor> {
         let (mut score, mut boxes) = (vec![0.0; cells], vec![0.0; 4 * cells]);
         if let Some((x, y)) = centre.filter(|_| stride == 16) {
             score[0] = 1.0;
-            boxes[..2].copy_from_slice(&[x / 16.0, y / 16.0]);
+            // The network sees a margin of one such cell around the picture.
+            boxes[..2].copy_from_slice(&[x / 16.0 + 1.0, y / 16.0 + 1.0]);
         }
         let tensor =
             |values: Vec<f32>| Tensor { shape: vec![1, cells, values.len() / cells], values };

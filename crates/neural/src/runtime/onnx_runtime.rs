@@ -113,6 +113,8 @@ impl OnnxRuntime {
             .with_inter_threads(1)?
             .with_intra_op_spinning(false)?
             .with_inter_op_spinning(false)?
+            // A plan for each shape of input would take half as much memory again, and save no time.
+            .with_memory_pattern(false)?
             .with_log_level(LogLevel::Error)?;
         if self.cuda {
             // Timing every convolution for each new shape would take longer than a whole task,

@@ -12,8 +12,18 @@ use super::view::{exposures, resized};
 use super::yunet::{Candidate, YuNet};
 use super::{PrivacyOptions, Rotation};
 
-/// Each pass for nearer faces is this many times smaller than the one before.
-const REDUCTION: u32 = 4;
+/// Each pass is this many times smaller than the one before, so that most faces are seen twice.
+const REDUCTION: u32 = 2;
+
+/// A box under this many pixels needs only `SMALL_FACE_SHARE` of the threshold.
+const SMALL_FACE: f32 = 32.0;
+const SMALL_FACE_SHARE: f32 = 0.6;
+
+/// At the mirrored edge any speck is symmetric, as a face is. So a box this small needs more there.
+const SPECK: f32 = 14.0;
+
+/// The pixels by which a box may be off, whatever its size.
+const SLACK: f32 = 3.0;
 
 /// A picture no longer than this holds no face that is too large for the network.
 const LARGEST_FACE: u32 = 256;
@@ -34,7 +44,7 @@ pub(super) struct Detector {
 impl Detector {
     pub fn new(graph: Box<dyn Graph>, options: &PrivacyOptions) -> Self {
         let (threshold, grow) = (options.threshold as f32, options.grow as f32);
-        let network = YuNet::new(graph, threshold);
+        let network = YuNet::new(graph, SMALL_FACE_SHARE * threshold);
         Self { network, threshold, grow, all_rotations: options.all_rotations }
     }
 
@@ -43,8 +53,14 @@ impl Detector {
         self.candidates(views, mounting).map(|candidates| self.covering(candidates))
     }
 
+    /// The score of the likeliest face, or 0 where none reaches the threshold.
+    pub fn best_score(&mut self, views: &[RgbImage], mounting: Rotation) -> Result<f32> {
+        let scores = self.candidates(views, mounting)?.into_iter().map(|one| one.score);
+        Ok(scores.filter(|score| *score >= self.threshold).fold(0.0, f32::max))
+    }
+
     /// Every box that scores enough to be masked.
-    pub fn candidates(&mut self, views: &[RgbImage], mounting: Rotation) -> Result<Vec<Candidate>> {
+    fn candidates(&mut self, views: &[RgbImage], mounting: Rotation) -> Result<Vec<Candidate>> {
         let mut candidates = Vec::new();
         for exposure in views.iter().flat_map(exposures) {
             candidates.extend(self.at_every_size(&exposure, mounting)?);
@@ -62,8 +78,7 @@ impl Detector {
             for &rotation in rotations {
                 for Candidate { region, score } in self.scan(&level, rotation)? {
                     let region = region.scaled((width / across as f32, height / down as f32));
-                    let share = region.area() / (width * height);
-                    if score >= self.least_score(share, rotation == mounting) {
+                    if score >= self.least_score(region, (width, height), rotation == mounting) {
                         candidates.push(Candidate { region, score });
                     }
                 }
@@ -78,8 +93,11 @@ impl Detector {
 
     /// A false mask costs its area, and a real face that is large scores high. So a box must score
     /// more the larger its share of the picture, the more so at an unexpected rotation.
-    fn least_score(&self, share: f32, as_mounted: bool) -> f32 {
-        let caution = match (share, as_mounted) {
+    fn least_score(&self, region: Region, size: (f32, f32), as_mounted: bool) -> f32 {
+        let side = region.width.max(region.height);
+        let caution = match (region.area() / (size.0 * size.1), as_mounted) {
+            _ if side < SPECK && !region.is_inside(size) => 0.4,
+            (_, true) if side < SMALL_FACE => return SMALL_FACE_SHARE * self.threshold,
             (..0.02, true) => 0.0,
             (_, true) | (..0.02, false) => 0.2,
             (..0.1, false) => 0.4,
@@ -113,7 +131,7 @@ impl Detector {
         let mut masks: Vec<Region> = Vec::new();
         for Candidate { region, .. } in candidates {
             if masks.iter().all(|mask| mask.overlap(region) < 0.9 * region.area()) {
-                masks.push(region.squared().grown(self.grow));
+                masks.push(region.squared().grown(self.grow).padded(SLACK));
             }
         }
         masks

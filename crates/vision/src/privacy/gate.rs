@@ -178,11 +178,10 @@ impl Gate {
         Ok(masks)
     }
 
-    /// The score of the likeliest face, or 0 where nothing would be masked.
+    /// The score of the likeliest face, or 0 where there is none.
     pub(super) fn best_face(&mut self, picture: &Unmasked, mounting: Rotation) -> Result<f32> {
         let detector = self.detector.as_mut().ok_or_else(Self::no_weights)?;
-        let candidates = contained(|| detector.candidates(&picture.views(), mounting))?;
-        Ok(candidates.iter().map(|candidate| candidate.score).fold(0.0, f32::max))
+        contained(|| detector.best_score(&picture.views(), mounting))
     }
 }
 

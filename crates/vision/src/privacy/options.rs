@@ -56,7 +56,8 @@ pub struct PrivacyOptions {
     pub mode: Mode,
     /// YuNet's weights, in place of those that would be found.
     pub model: Option<PathBuf>,
-    /// The least score, from 0 to 1, that counts as a face; a large box needs more. Lower hides more.
+    /// The least score, from 0 to 1, that counts as a face; a small box needs less, and a large
+    /// one more. Lower hides more.
     pub threshold: f64,
     /// The side of a face's square mask, over the face's longer side.
     pub grow: f64,

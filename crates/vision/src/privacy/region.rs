@@ -41,6 +41,11 @@ impl Region {
             * shared(self.y - other.y, self.height, other.height)
     }
 
+    pub fn is_inside(self, (across, down): (f32, f32)) -> bool {
+        2.0 * self.x.min(across - self.x) >= self.width
+            && 2.0 * self.y.min(down - self.y) >= self.height
+    }
+
     pub fn distance(self, other: Self) -> f32 {
         (self.x - other.x).hypot(self.y - other.y)
     }
@@ -52,6 +57,11 @@ impl Region {
     /// Larger about the same centre.
     pub fn grown(self, factor: f32) -> Self {
         Self { width: self.width * factor, height: self.height * factor, ..self }
+    }
+
+    /// Larger by so many pixels on each side.
+    pub fn padded(self, pixels: f32) -> Self {
+        Self { width: self.width + 2.0 * pixels, height: self.height + 2.0 * pixels, ..self }
     }
 
     /// The square on the longer side.

@@ -117,32 +117,33 @@ pub(super) fn is_flat(picture: &RgbImage) -> bool {
 
 /// Each pixel the mean of those that it covers. A side that grows repeats its pixels.
 pub(super) fn resized(picture: &RgbImage, across: u32, down: u32) -> RgbImage {
-    if picture.dimensions() == (4 * across, 4 * down) {
-        quartered(picture)
-    } else {
-        averaged(picture, across, down)
+    match picture.dimensions() {
+        size if size == (2 * across, 2 * down) => divided::<2>(picture),
+        size if size == (4 * across, 4 * down) => divided::<4>(picture),
+        _ => averaged(picture, across, down),
     }
 }
 
-/// The usual reduction, in loops over 16-bit sums that the compiler turns into vector instructions.
-fn quartered(picture: &RgbImage) -> RgbImage {
-    let length = 3 * picture.width() as usize;
-    let mut result = RgbImage::new(picture.width() / 4, picture.height() / 4);
-    let (mut sums, mut means) = (vec![0_u16; length + 9], vec![0_u8; length]);
-    for (target, rows) in result.chunks_exact_mut(length / 4).zip(picture.chunks_exact(4 * length))
+/// The usual reductions, in loops over 16-bit sums that the compiler turns into vector instructions.
+fn divided<const BY: usize>(picture: &RgbImage) -> RgbImage {
+    let (length, count) = (3 * picture.width() as usize, (BY * BY) as u16);
+    let mut result = RgbImage::new(picture.width() / BY as u32, picture.height() / BY as u32);
+    let (mut sums, mut totals) = (vec![0_u16; length + 3 * BY], vec![0_u16; length]);
+    for (target, rows) in
+        result.chunks_exact_mut(length / BY).zip(picture.chunks_exact(BY * length))
     {
-        let [a, b, c, d] = [0, 1, 2, 3].map(|row| &rows[row * length..][..length]);
-        for (at, sum) in sums[..length].iter_mut().enumerate() {
-            *sum = u16::from(a[at]) + u16::from(b[at]) + u16::from(c[at]) + u16::from(d[at]);
+        sums.fill(0);
+        for row in rows.chunks_exact(length) {
+            sums.iter_mut().zip(row).for_each(|(sum, &sample)| *sum += u16::from(sample));
         }
-        // A mean for every sample, of which every fourth pixel's are kept.
-        let [a, b, c, d] = [0, 3, 6, 9].map(|shift| &sums[shift..][..length]);
-        for (at, mean) in means[..length].iter_mut().enumerate() {
-            *mean = ((a[at] + b[at] + c[at] + d[at] + 8) / 16) as u8;
+        // A total for every sample, of which the first pixel's in each square are kept.
+        totals.fill(count / 2);
+        for shift in 0..BY {
+            totals.iter_mut().zip(&sums[3 * shift..]).for_each(|(total, sum)| *total += sum);
         }
-        for (pixel, four) in target.as_chunks_mut::<3>().0.iter_mut().zip(means.as_chunks::<12>().0)
+        for (pixel, square) in target.as_chunks_mut().0.iter_mut().zip(totals.chunks_exact(3 * BY))
         {
-            pixel.copy_from_slice(&four[..3]);
+            *pixel = [square[0], square[1], square[2]].map(|total| (total / count) as u8);
         }
     }
     result
@@ -184,6 +185,7 @@ mod tests {
     fn the_quick_reduction_gives_the_same_pixels() {
         let shade = |x: u32, y: u32| [x * 37 + y * y, 255, x * y * 11].map(|level| level as u8);
         let picture = RgbImage::from_fn(44, 12, |x, y| shade(x, y).into());
-        assert_eq!(quartered(&picture), averaged(&picture, 11, 3));
+        assert_eq!(divided::<2>(&picture), averaged(&picture, 22, 6));
+        assert_eq!(divided::<4>(&picture), averaged(&picture, 11, 3));
     }
 }

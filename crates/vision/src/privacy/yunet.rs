@@ -12,6 +12,9 @@ const STRIDES: [usize; 3] = [8, 16, 32];
 const OUTPUTS: [&str; 9] =
     ["cls_8", "obj_8", "bbox_8", "cls_16", "obj_16", "bbox_16", "cls_32", "obj_32", "bbox_32"];
 
+/// The picture is mirrored this far past each edge, which completes a face that the edge cuts.
+const MARGIN: usize = 16;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Candidate {
     pub region: Region,
@@ -38,8 +41,9 @@ impl YuNet {
         rows: Range<usize>,
     ) -> Result<Vec<Candidate>> {
         // The network adds feature maps whose sizes agree only for multiples of its last stride.
-        let (width, height) = (columns.len().next_multiple_of(32), rows.len().next_multiple_of(32));
-        let corner = (columns.start as f32, rows.start as f32);
+        let [width, height] =
+            [&columns, &rows].map(|side| (side.len() + 2 * MARGIN).next_multiple_of(32));
+        let corner = (columns.start as f32 - MARGIN as f32, rows.start as f32 - MARGIN as f32);
         self.fill(picture, columns, rows, (width, height));
         let shape = [1, 3, height, width];
         let values = Values::F32(&self.input[..3 * width * height]);
@@ -72,7 +76,7 @@ impl YuNet {
         Ok(candidates)
     }
 
-    /// Planes of blue, green and red, from 0 to 255, padded with black at the right and bottom.
+    /// Planes of blue, green and red, from 0 to 255. Past the margin they are black.
     fn fill(
         &mut self,
         picture: &RgbImage,
@@ -86,9 +90,13 @@ impl YuNet {
         // Pixels widened to words first let the compiler convert several at once.
         let mut words = vec![0; width];
         for index in 0..height {
-            if index < rows.len() {
-                let source = &pixels[(rows.start + index) * picture.width() as usize..];
-                widen(&source[columns.clone()], &mut words);
+            if index < rows.len() + 2 * MARGIN {
+                let row = rows.start + mirrored(index, rows.len());
+                let source = &pixels[row * picture.width() as usize..][columns.clone()];
+                widen(source, &mut words[MARGIN..]);
+                for at in (0..MARGIN).chain(MARGIN + source.len()..2 * MARGIN + source.len()) {
+                    words[at] = words[MARGIN + mirrored(at, source.len())];
+                }
             } else {
                 words.fill(0);
             }
@@ -100,6 +108,12 @@ impl YuNet {
             }
         }
     }
+}
+
+/// The pixel that shows at `index` of a side with its margins.
+fn mirrored(index: usize, length: usize) -> usize {
+    let from_start = index.checked_sub(MARGIN).unwrap_or_else(|| MARGIN - 1 - index);
+    from_start.min((2 * length - 1).saturating_sub(from_start))
 }
 
 /// Each pixel into the low three bytes of a word. Four at a time take four loads, not twelve.
