@@ -8,7 +8,7 @@ use std::time::Duration;
 use evaps_core::domain::Domain;
 use evaps_core::dsl::Program;
 use evaps_core::error::{Error, Result};
-use evaps_core::skill::Setup;
+use evaps_core::skill::{Setup, Skill};
 use evaps_core::text;
 use evaps_daemon::{Config, admit};
 use evaps_neural::model::Manifest;
@@ -17,6 +17,7 @@ use evaps_robot::bus::{self, json_bytes};
 use evaps_robot::sensing::bags::{Choices, Lessons};
 use evaps_robot::sensing::{Command, InputKey, MessageSource, Recorder};
 use evaps_vision::document::{PictureReader, ToDocument};
+use evaps_vision::encoder::resnet;
 use evaps_vision::frame;
 use evaps_vision::privacy::Gate;
 use evaps_wire::ros::*;
@@ -27,9 +28,22 @@ pub static ROVER: LazyLock<Arc<Domain>> =
 
 pub fn program(bytes: &[u8]) -> Result<()> {
     let program = Program::parse(&text::decode(bytes)?, &DOOM)?;
-    for printed in [program.text(&DOOM), program.indented(&DOOM)] {
+    for printed in [program.text(&DOOM), program.indented(&*DOOM)] {
         assert_eq!(Program::parse(&printed, &DOOM).as_ref(), Ok(&program), "{printed}");
     }
+    Ok(())
+}
+
+pub fn skill(bytes: &[u8]) -> Result<()> {
+    let file = Skill::parse(&text::decode(bytes)?, Some(ROVER.clone()))?.file();
+    assert_eq!(Skill::parse(&file, None).map(|skill| skill.file()), Ok(file));
+    Ok(())
+}
+
+/// Past the check of their hash, which would let no other file through.
+pub fn weights(bytes: &[u8]) -> Result<()> {
+    let kept = resnet::cut(bytes)?;
+    assert_eq!(resnet::graph(&kept).is_ok(), resnet::graph(bytes).is_ok());
     Ok(())
 }
 
@@ -95,12 +109,18 @@ pub fn ros_message(bytes: &[u8]) -> Result<()> {
     stamp_of(bytes);
     let outcomes = round_trips!(
         Bool,
+        CameraInfo,
+        Clock,
         CompressedImage,
         Detection2DArray,
         Image,
         LaserScan,
         OccupancyGrid,
+        Odometry,
+        PointCloud2,
+        Range,
         Text,
+        Transforms,
         Twist,
         TwistStamped
     );

@@ -4,6 +4,8 @@
 
 mod checks;
 mod data_set;
+mod driving;
+mod screen;
 mod seeds;
 
 use std::path::Path;
@@ -12,7 +14,7 @@ use evaps_core::error::{ErrorCode, Result};
 
 type Target = (&'static str, fn(&[u8]) -> Result<()>, fn() -> Vec<Vec<u8>>);
 
-pub const TARGETS: [Target; 12] = [
+pub const TARGETS: [Target; 17] = [
     ("bag", checks::bag, seeds::bag),
     ("config", checks::config, seeds::config),
     ("data_set", data_set::check, data_set::seeds),
@@ -20,10 +22,15 @@ pub const TARGETS: [Target; 12] = [
     ("manifest", checks::manifest, seeds::manifest),
     ("picture", checks::picture, seeds::picture),
     ("program", checks::program, seeds::program),
+    ("recording", driving::recording, driving::recording_seeds),
     ("ros_message", checks::ros_message, seeds::ros_message),
     ("ros_token", checks::ros_token, seeds::ros_token),
+    ("screen", screen::check, screen::seeds),
+    ("sensors", driving::sensors, driving::sensor_seeds),
+    ("skill", checks::skill, seeds::skill),
     ("task", checks::task, seeds::task),
     ("teaching", checks::teaching, seeds::teaching),
+    ("weights", checks::weights, seeds::weights),
     ("world_reply", checks::world_reply, seeds::world_reply),
 ];
 

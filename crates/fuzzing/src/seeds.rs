@@ -17,7 +17,8 @@ use serde_json::json;
 
 use super::checks::{DOOM, ROVER};
 
-const HEADER: Header<'static> = Header { stamp: Stamp { sec: 1, nanosec: 2 }, frame_id: "base" };
+pub const HEADER: Header<'static> =
+    Header { stamp: Stamp { sec: 1, nanosec: 2 }, frame_id: "base" };
 
 fn texts<const N: usize>(texts: [&str; N]) -> Vec<Vec<u8>> {
     texts.map(Vec::from).into()
@@ -27,7 +28,46 @@ pub fn program() -> Vec<Vec<u8>> {
     let flat = "DEF run m( REPEAT R=3 r( WHILE c( not c( INTARGET Demon c) c) w( TURN_LEFT w) r) \
         IFELSE c( ISTHERE MyAmmo c) i( IF c( ISTHERE Demon c) i( ATTACK i) i) ELSE e( MOVE_LEFT e) m)";
     let program = Program::parse(flat, &DOOM).unwrap();
-    texts([flat, &program.indented(&DOOM)])
+    texts([flat, &program.indented(&*DOOM)])
+}
+
+pub fn skill() -> Vec<Vec<u8>> {
+    let driven = "SKILL format 1
+NOT VERIFIED
+
+WAIT UNTIL way clear
+UNTIL STOPPED:
+    FORWARD ALONG THE RIGHT WALL AT 0.6 m UNTIL not way clear or newly left wider
+    IF way clear and not left wider:
+        FORWARD 25 cm ALONG THE MIDDLE, WAITING WHILE not way clear
+    ELSE:
+        WAIT 1.5 s
+        TURN_LEFT UNTIL way clear, THEN 10 deg MORE
+
+WHERE:
+    way clear = nearest laser from -15 to 15 deg > 0.7 m
+    left wider = median depth from 60 to 120 deg > median laser from -120 to -60 deg
+
+ROBOT:
+    rangers = /left, /right
+    laser mounting = x -0.084 m, yaw 180 deg
+    no return = 0
+    speed = 0.3 m/s
+";
+    let listing = "WHILE front clear:\n    FORWARD\nTURN_LEFT\n";
+    let domain = String::from_utf8(without_comments(&ROVER.source)).unwrap();
+    texts([driven, listing, &format!("SKILL format 1\n{listing}DOMAIN:\n{domain}")])
+}
+
+/// A safetensors file with the encoder's first layer, and one that is cut away.
+pub fn weights() -> Vec<Vec<u8>> {
+    let norm = ["weight", "bias", "running_mean", "running_var"].map(|part| format!("bn1.{part}"));
+    let names = norm.into_iter().chain(["conv1.weight", "fc.bias"].map(String::from));
+    let tensor = |(at, name): (usize, String)| {
+        (name, json!({"dtype": "F32", "shape": [1], "data_offsets": [4 * at, 4 * at + 4]}))
+    };
+    let header = json_bytes(&serde_json::Map::from_iter(names.enumerate().map(tensor)));
+    vec![[&(header.len() as u64).to_le_bytes()[..], &header, &[0; 24]].concat()]
 }
 
 pub fn domain() -> Vec<Vec<u8>> {
@@ -112,7 +152,7 @@ fn grid() -> Vec<u8> {
     .encode()
 }
 
-fn scan() -> Vec<u8> {
+pub fn scan() -> Vec<u8> {
     let scan = LaserScan {
         header: HEADER,
         angle_min: -3.0,
@@ -128,7 +168,7 @@ fn scan() -> Vec<u8> {
     scan.encode()
 }
 
-const TWIST: Twist = Twist { linear: [0.2, 0.0, 0.0], angular: [0.0; 3] };
+pub const TWIST: Twist = Twist { linear: [0.2, 0.0, 0.0], angular: [0.0; 3] };
 
 pub fn ros_message() -> Vec<Vec<u8>> {
     let detection = Detection { classes: vec![("cup", 0.9)], center: [1.0, 2.0], size: [3.0, 4.0] };
@@ -138,6 +178,7 @@ pub fn ros_message() -> Vec<Vec<u8>> {
         [Bool(true).encode(), Text("hello").encode(), TWIST.encode(), stamped, scan(), detections];
     plain
         .into_iter()
+        .chain(crate::driving::sensor_seeds())
         .chain(picture().into_iter().filter(|seed| seed.starts_with(&[0, 1])))
         .collect()
 }

@@ -42,7 +42,11 @@ fn damage(seeds: &[Vec<u8>], rng: &mut Xoshiro256PlusPlus) -> Vec<u8> {
 fn every_parser_takes_its_seeds_and_survives_damage_to_them() {
     let rounds =
         std::env::var("EVAPS_FUZZ_ROUNDS").map_or(ROUNDS, |rounds| rounds.parse().unwrap());
-    for (name, check, seeds) in evaps_fuzzing::TARGETS {
+    let only = std::env::var("EVAPS_FUZZ_TARGET").unwrap_or_default();
+    let targets =
+        Vec::from_iter(evaps_fuzzing::TARGETS.iter().filter(|it| it.0.starts_with(&only)));
+    assert!(!targets.is_empty(), "no target is named {only}");
+    for (name, check, seeds) in targets {
         assert!(evaps_testkit::checkout().join(format!("fuzz/fuzz_targets/{name}.rs")).is_file());
         let seeds = seeds();
         for (index, seed) in seeds.iter().enumerate() {
