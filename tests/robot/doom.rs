@@ -4,10 +4,9 @@ use evaps_core::domain::Domain;
 use evaps_core::dsl::{Ending, Program};
 use evaps_robot::bus::{self, Session};
 use evaps_testkit::PATIENCE;
+use evaps_testkit::daemon::{Client, Served, Setup, payloads};
 use evaps_testkit::doom::{Doom, KEY};
 use serde_json::{Value, json};
-
-use crate::rig::{Client, NO_CAMERA, Rig};
 
 const PICTURES: [&str; 3] = ["camera", "depth", "map"];
 const PROGRAMS: [&str; 3] = [
@@ -59,9 +58,10 @@ impl Player<'_> {
 fn streamed_demonstrations_give_verified_programs_with_search_turned_off() {
     let Some(doom) = Doom::start() else { return };
     let domain = Domain::shipped("vizdoom").unwrap();
-    let (_rig, client) = Rig::start(&domain.source, NO_CAMERA);
+    let setup = Setup::in_domain(&domain.source, "");
+    let Served { client, process: _running } = setup.start();
     let game = bus::connect(&[&doom.endpoint]).unwrap();
-    let pictures = PICTURES.map(|name| crate::rig::payloads(&game, format!("{KEY}/{name}")));
+    let pictures = PICTURES.map(|name| payloads(&game, format!("{KEY}/{name}")));
     let player = Player { game, pictures, client: &client, domain: &domain };
     for (index, source) in PROGRAMS.iter().enumerate() {
         let (skill, program) = (format!("skill {index}"), Program::parse(source, &domain).unwrap());

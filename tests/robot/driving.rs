@@ -7,10 +7,10 @@ use std::sync::Arc;
 use evaps_core::domain::Domain;
 use evaps_core::skill::Skill;
 use evaps_robot::sensing::Recording;
+use evaps_testkit::finished;
 use evaps_testkit::{data, evaps};
 use serde_json::Value;
 
-use crate::rig::finished;
 use crate::rover::{lessons, summary};
 
 const LESSON: &str = "WHILE front clear:

@@ -5,11 +5,10 @@ use base64::Engine as _;
 use evaps_core::domain::Domain;
 use evaps_daemon::store::Store;
 use evaps_testkit::PATIENCE;
+use evaps_testkit::daemon::{Served, Setup};
 use evaps_testkit::photos::{Photo, compressed, file, hidden, photos, rgb8};
 use image::{ImageFormat, RgbImage};
 use serde_json::{Value, json};
-
-use crate::rig::Rig;
 
 fn uri(bytes: &[u8]) -> String {
     format!("data:image/jpeg;base64,{}", base64::prelude::BASE64_STANDARD.encode(bytes))
@@ -44,7 +43,8 @@ fn every_picture_that_leaves_the_daemon_or_reaches_its_disk_has_its_faces_covere
     let Some(photos) = photos() else { return };
     // The rover's map is not declared rendered, so it too may be a photograph.
     let domain = Domain::shipped("rover").unwrap();
-    let (mut rig, client) = Rig::start(&domain.source, "");
+    let setup = Setup::in_domain(&domain.source, "privacy.mode = 'mask'");
+    let Served { client, mut process } = setup.start();
     let safe = client.listen("camera/safe");
     client.teach("begin", "greet");
     client.put("percepts", "[]");
@@ -79,7 +79,7 @@ fn every_picture_that_leaves_the_daemon_or_reaches_its_disk_has_its_faces_covere
         client.synthesize("greet", "search"),
         client.status(),
         client.teach("list", "greet"),
-        rig.log().into(),
+        setup.log().into(),
     ];
     assert!(
         others
@@ -89,16 +89,16 @@ fn every_picture_that_leaves_the_daemon_or_reaches_its_disk_has_its_faces_covere
     );
     assert!(safe.is_empty());
 
-    rig.process.signal(rustix::process::Signal::TERM);
-    assert!(rig.process.wait().success());
+    process.signal(rustix::process::Signal::TERM);
+    assert!(process.wait().success());
     let files =
-        walkdir::WalkDir::new(&rig.folder).sort_by_file_name().into_iter().map(Result::unwrap);
+        walkdir::WalkDir::new(&setup.folder).sort_by_file_name().into_iter().map(Result::unwrap);
     let files: Vec<_> = files
         .filter(|entry| entry.file_type().is_file())
         .map(|entry| entry.file_name().to_owned())
         .collect();
-    assert_eq!(files, ["domain.toml", "evaps.toml", "log", "reserve", "store.redb"]);
-    let store = Store::open(&rig.path("state"), u64::MAX, &domain).unwrap();
+    assert_eq!(files, ["domain.toml", "evaps.toml", "grid.toml", "log", "reserve", "store.redb"]);
+    let store = Store::open(&setup.path("state"), u64::MAX, &domain).unwrap();
     assert_eq!(store.skills().unwrap().iter().map(|skill| skill.examples).sum::<usize>(), 1);
     let stored = store.steps(&"greet".parse().unwrap(), usize::MAX).unwrap();
     assert_eq!(assert_steps_covered(&json!(stored[0].steps), &photos, "disk"), pictures);

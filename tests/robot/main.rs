@@ -11,7 +11,6 @@ mod lockstep;
 mod network;
 mod recorder;
 mod recordings;
-mod rig;
 mod ros;
 mod rover;
 mod running;

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use evaps_testkit::{PATIENCE, evaps, free_endpoint, wait_for};
+use evaps_testkit::daemon::{Client, Setup};
+use evaps_testkit::{Guard, PATIENCE, evaps, finished, free_endpoint, wait_for};
 use evaps_wire::bag::{Bag, Entry, Message};
 use evaps_wire::ros::{OccupancyGrid, Text};
 use serde_json::{Value, json};
@@ -10,11 +11,11 @@ use zenoh::Wait;
 
 use crate::base::Base;
 use crate::network::{IMAGE, Network, STRING, Scheme, TWIST};
-use crate::rig::{Client, NO_CAMERA, Rig, finished};
 use crate::rover::{self, DEPTH, PARK, SHOWN, wall};
 
-fn behind(endpoint: &str, scheme: Scheme, domain: &str) -> Rig {
-    Rig::spawn(domain, &format!("{NO_CAMERA}{}", scheme.config(endpoint)), endpoint)
+fn behind(endpoint: &str, scheme: Scheme, domain: &str) -> (Guard, Setup) {
+    let setup = Setup::in_domain(domain, &scheme.config(endpoint));
+    (setup.spawn(), setup)
 }
 
 /// The rover's domain, in which no delay makes depth stale.
@@ -62,7 +63,9 @@ fn shown(task: &Value) -> Vec<String> {
 }
 
 /// Returns the network, with the daemon still on it, and the two programs that it sent.
-fn replay_the_rovers_bag(scheme: Scheme) -> Option<(Network, Rig, [zenoh::sample::Sample; 2])> {
+fn replay_the_rovers_bag(
+    scheme: Scheme,
+) -> Option<(Network, (Guard, Setup), [zenoh::sample::Sample; 2])> {
     let folder = tempfile::tempdir().unwrap();
     let bag = Bag::open(&rover::bag(folder.path(), &["--marks"])?).unwrap();
     let messages = bag.filter_map(|entry| match entry.unwrap() {
@@ -73,8 +76,8 @@ fn replay_the_rovers_bag(scheme: Scheme) -> Option<(Network, Rig, [zenoh::sample
     let network = Network::start(scheme);
     network.announce("MP", DEPTH, IMAGE);
     let programs = network.listen(&network.key("/evaps/program", STRING));
-    let rig = behind(&network.endpoint, scheme, &rover::domain_text());
-    let client = rig.connect();
+    let (process, setup) = behind(&network.endpoint, scheme, &rover::domain_text());
+    let client = Client::connect(&network.endpoint);
     reach(&network, &client);
     for demonstration in messages.chunk_by(|one, next| next.log_time - one.log_time < 2_000_000_000)
     {
@@ -82,11 +85,11 @@ fn replay_the_rovers_bag(scheme: Scheme) -> Option<(Network, Rig, [zenoh::sample
     }
     let sent = [(); 2].map(|()| {
         network.publish("/evaps/teach", STRING, Text("synthesize park").encode());
-        programs.recv_timeout(PATIENCE).unwrap_or_else(|_| panic!("{}", rig.log()))
+        programs.recv_timeout(PATIENCE).unwrap_or_else(|_| panic!("{}", setup.log()))
     });
     assert_eq!(shown(&client.teach("task", "park")), SHOWN);
     assert_eq!(Text::decode(&sent[0].payload().to_bytes()), Ok(Text(PARK)));
-    Some((network, rig, sent))
+    Some((network, (process, setup), sent))
 }
 
 #[test]
@@ -107,13 +110,15 @@ fn the_rovers_bag_gives_the_loop_from_the_file() {
 
 #[test]
 fn the_rovers_bag_gives_the_loop_live_through_the_bridge() {
-    let Some((_network, _rig, sent)) = replay_the_rovers_bag(Scheme::Bridge) else { return };
+    let Some((_network, _daemon, sent)) = replay_the_rovers_bag(Scheme::Bridge) else { return };
     assert_eq!(sent[0].key_expr().as_str(), "bot1/evaps/program");
 }
 
 #[test]
 fn the_rovers_bag_gives_the_loop_live_through_rmw_zenoh_with_tokens_and_attachments() {
-    let Some((network, _rig, sent)) = replay_the_rovers_bag(Scheme::RmwZenoh(30)) else { return };
+    let Some((network, _daemon, sent)) = replay_the_rovers_bag(Scheme::RmwZenoh(30)) else {
+        return;
+    };
     assert_eq!(sent[0].key_expr().as_str(), network.key("/evaps/program", STRING));
     let tokens = network.tokens("@ros2_lv/30/**");
     let token = |part: &str| {
@@ -139,14 +144,14 @@ fn the_rovers_bag_gives_the_loop_live_through_rmw_zenoh_with_tokens_and_attachme
 #[test]
 fn the_daemon_waits_for_its_router_and_outlasts_a_restart_of_it() {
     let (endpoint, scheme) = (free_endpoint(), Scheme::RmwZenoh(0));
-    let rig = behind(&endpoint, scheme, &rover::domain_text());
-    wait_for("the daemon to wait", || rig.log().contains("waiting for the router").then_some(()));
+    let (_running, setup) = behind(&endpoint, scheme, &rover::domain_text());
+    wait_for("the daemon to wait", || setup.log().contains("waiting for the router").then_some(()));
     // Each is longer than one round of the daemon's retries.
     for late in [10_000, 1500] {
         std::thread::sleep(Duration::from_millis(late));
         let network = Network::start_on(endpoint.clone(), scheme);
         network.announce("MP", DEPTH, IMAGE);
-        let client = rig.connect();
+        let client = Client::connect(&network.endpoint);
         reach(&network, &client);
         wait_for("the topic to be listed", || {
             (client.status()["topics"][0]["topic"] == DEPTH).then_some(())
@@ -163,8 +168,8 @@ fn the_daemon_waits_for_its_router_and_outlasts_a_restart_of_it() {
 fn status_and_doctor_say_why_a_topic_is_silent() {
     let network = Network::start(Scheme::RmwZenoh(30));
     let _base = Base::start(&network, TWIST, 2.0);
-    let rig = behind(&network.endpoint, Scheme::RmwZenoh(0), &patient_domain());
-    let client = rig.connect();
+    let (_running, setup) = behind(&network.endpoint, Scheme::RmwZenoh(0), &patient_domain());
+    let client = Client::connect(&network.endpoint);
     let status =
         wait_for("topics", || Some(client.status()).filter(|status| status["topics"] != json!([])));
     assert_eq!(
@@ -175,14 +180,14 @@ fn status_and_doctor_say_why_a_topic_is_silent() {
         "no frames on key 0{DEPTH}/*/*: {DEPTH} is in ROS domain 30; set ros.domain_id = 30"
     );
     assert!(client.status()["warnings"].as_array().unwrap().contains(&json!(why)), "{status}");
-    let (status, report, _) = rig.evaps(&["doctor", "--config", "evaps.toml"]);
+    let (status, report, _) = setup.evaps(&["doctor", "--config", "evaps.toml"]);
     assert!(status == 3 && report.contains(&why), "{report}");
     assert!(report.contains(&format!("{DEPTH} ({IMAGE}, rmw_zenoh domain 30)")), "{report}");
 
-    let config = std::fs::read_to_string(rig.path("evaps.toml")).unwrap();
-    std::fs::write(rig.path("evaps.toml"), config.replace("domain_id = 0", "domain_id = 30"))
+    let config = std::fs::read_to_string(setup.path("evaps.toml")).unwrap();
+    std::fs::write(setup.path("evaps.toml"), config.replace("domain_id = 0", "domain_id = 30"))
         .unwrap();
-    let (status, report, _) = rig.evaps(&["doctor", "--config", "evaps.toml"]);
+    let (status, report, _) = setup.evaps(&["doctor", "--config", "evaps.toml"]);
     assert!(status == 0 && report.contains("yes      2.00 m (limit 1.20 m)"), "{report}");
     assert!(report.contains("nothing publishes /scan"), "{report}");
 }
@@ -200,8 +205,8 @@ fn a_latched_map_and_depth_on_the_buffer_key_reach_a_step() {
         .unwrap();
     network.announce("MP", "/map", OccupancyGrid::TYPE);
     let domain = patient_domain().replace("[topics]", "[topics]\nmap = '/map'");
-    let rig = behind(&network.endpoint, network.scheme, &domain);
-    let client = rig.connect();
+    let _daemon = behind(&network.endpoint, network.scheme, &domain);
+    let client = Client::connect(&network.endpoint);
     wait_for("the map and a frame", || {
         network.session.put(network.key(DEPTH, IMAGE) + "/_buf_cpu", wall(3.0)).wait().unwrap();
         ["/map", DEPTH].iter().all(|name| client.input(name)["received"] != 0).then_some(())
@@ -216,7 +221,7 @@ fn a_latched_map_and_depth_on_the_buffer_key_reach_a_step() {
 fn a_subscription_has_the_type_of_the_base_and_is_ready_for_a_camera_that_starts_later() {
     let network = Network::start(Scheme::RmwZenoh(0));
     network.announce("MS", "/cmd_vel", evaps_wire::ros::TwistStamped::TYPE);
-    let _rig = behind(&network.endpoint, network.scheme, &patient_domain());
+    let _daemon = behind(&network.endpoint, network.scheme, &patient_domain());
     wait_for("the daemon's tokens", || {
         let tokens = network.tokens("@ros2_lv/0/**");
         let own = |topic| tokens.iter().find(|it| it.contains(&format!("/MS/%/%/evaps/{topic}/")));

@@ -2,13 +2,13 @@
 
 use ::image::{ImageBuffer, ImageFormat, Luma};
 use evaps_core::domain::Domain;
+use evaps_testkit::daemon::{Client, Served, Setup};
 use evaps_testkit::photos::{compressed, file};
-use evaps_testkit::{PATIENCE, evaps};
+use evaps_testkit::{PATIENCE, evaps, finished};
 use evaps_wire::ros::Image;
 use serde_json::{Value, json};
 use zenoh::Wait;
 
-use crate::rig::{Client, NO_CAMERA, Rig, finished};
 use crate::rover::{PARK, image, wall};
 
 const DOMAIN: &str =
@@ -33,14 +33,17 @@ fn refusal(reply: &Value) -> (&str, &str) {
 
 #[test]
 fn examples_are_kept_by_skill_and_are_on_disk_when_end_answers() {
-    let (mut rig, client) = Rig::start(DOMAIN, NO_CAMERA);
+    let setup = Setup::in_domain(DOMAIN, "");
+    let Served { client, process } = setup.start();
     let odd = "../<b>\u{fc}ber/**";
     assert_eq!(show(&client, odd, 9), json!({"format": 1, "examples": 1}));
     for (count, steps) in (1..).zip([3, 5, 0, 1]) {
         assert_eq!(show(&client, "Park", steps)["examples"], count);
     }
-    let client = rig.kill_and_restart();
-    let teach = |words: &[&str]| rig.evaps(&[&["teach", "--config", "evaps.toml"], words].concat());
+    drop(process);
+    let Served { client, process: _running } = setup.start();
+    let teach =
+        |words: &[&str]| setup.evaps(&[&["teach", "--config", "evaps.toml"], words].concat());
     assert_eq!(teach(&["list"]).1, format!("{odd}: 1 example\npark: 4 examples\n"));
     assert_eq!(teach(&["remove", "park", "2"]).1, "the skill has 3 examples\n");
     assert_eq!([teach(&["remove", "park", "4"]).0, teach(&["park", "list"]).0], [3, 2]);
@@ -51,27 +54,30 @@ fn examples_are_kept_by_skill_and_are_on_disk_when_end_answers() {
     assert_eq!(teach(&["remove", odd, "--all"]).1, "the skill has 0 examples\n");
 
     assert_eq!(client.synthesize("PARK", "full")["programs"][0]["text"], PARK);
-    std::fs::write(rig.path("park.json"), teach(&["task", "park"]).1).unwrap();
+    std::fs::write(setup.path("park.json"), teach(&["task", "park"]).1).unwrap();
     let (status, found, said) =
-        rig.evaps(&["synth", "park.json", "--domain", "domain.toml", "--json"]);
+        setup.evaps(&["synth", "park.json", "--domain", "domain.toml", "--json"]);
     assert!(status == 0 && found.contains(PARK), "{found}{said}");
 }
 
 #[test]
 fn a_percept_that_is_new_to_the_domain_is_unknown_in_old_examples() {
-    let (mut rig, client) = Rig::start(&DOMAIN.replace("clear'", "clear', 'old'"), NO_CAMERA);
+    let setup = Setup::in_domain(&DOMAIN.replace("clear'", "clear', 'old'"), "");
+    let Served { client, process } = setup.start();
     client.teach("begin", "park");
     client.put("step", r#"{"percepts": ["old", "front clear"], "action": "FORWARD"}"#);
     client.teach("end", "park");
-    std::fs::write(rig.path("domain.toml"), DOMAIN.replace("clear'", "clear', 'new'")).unwrap();
-    let task = rig.kill_and_restart().teach("task", "park");
+    std::fs::write(setup.path("domain.toml"), DOMAIN.replace("clear'", "clear', 'new'")).unwrap();
+    drop(process);
+    let task = setup.start().client.teach("task", "park");
     let expected = json!({"percepts": ["front clear"], "unknown": ["new"], "action": "FORWARD"});
     assert_eq!(task["examples"][0]["steps"][0], expected);
 }
 
 #[test]
 fn commands_may_be_put_and_the_program_is_published() {
-    let (_rig, client) = Rig::start(DOMAIN, NO_CAMERA);
+    let setup = Setup::in_domain(DOMAIN, "");
+    let Served { client, process: _running } = setup.start();
     let programs = client.listen("program");
     for steps in [2, 0, 3] {
         client.put("teach", r#"{"command": "begin", "skill": "park"}"#);
@@ -88,10 +94,11 @@ fn commands_may_be_put_and_the_program_is_published() {
 
 #[test]
 fn a_wrong_command_is_refused_and_costs_no_demonstration() {
-    let (_rig, client) = Rig::start(DOMAIN, NO_CAMERA);
+    let setup = Setup::in_domain(DOMAIN, "");
+    let Served { client, process: _running } = setup.start();
     assert!(refusal(&client.teach("end", "park")).1.contains("send `begin` first"));
     assert_eq!(refusal(&client.teach("synthesize", "park")).0, "not_found");
-    assert_eq!(refusal(&client.ask(json!({"command": "begin"}))).0, "bad_input");
+    assert_eq!(refusal(&client.ask("teach", json!({"command": "begin"}))).0, "bad_input");
     client.teach("begin", "park");
     drive(&client, 1);
     let wrong = [
@@ -104,7 +111,7 @@ fn a_wrong_command_is_refused_and_costs_no_demonstration() {
         (json!({"command": "begin", "skill": "x".repeat(100_000)}), "too_large"),
     ];
     for (command, code) in wrong {
-        assert_eq!(refusal(&client.ask(command)).0, code);
+        assert_eq!(refusal(&client.ask("teach", command)).0, code);
     }
     assert_eq!(client.teach("end", "park")["examples"], 1);
 
@@ -118,7 +125,8 @@ fn a_wrong_command_is_refused_and_costs_no_demonstration() {
 
 #[test]
 fn a_demonstration_that_the_store_refuses_waits_for_another_end() {
-    let (_rig, client) = Rig::start(DOMAIN, &format!("{NO_CAMERA}[limits]\nstore_mib = 1"));
+    let setup = Setup::in_domain(DOMAIN, "limits.store_mib = 1");
+    let Served { client, process: _running } = setup.start();
     let noisy = || {
         client.teach("begin", "park");
         for _ in 0..8 {
@@ -130,13 +138,14 @@ fn a_demonstration_that_the_store_refuses_waits_for_another_end() {
     };
     let refused = (0..9).map(|_| noisy()).find(|reply| reply["error"].is_object()).unwrap();
     assert!(refusal(&refused).1.contains("waits for another `end`"), "{refused}");
-    client.ask(json!({"command": "remove", "skill": "park", "all": true}));
+    client.ask("teach", json!({"command": "remove", "skill": "park", "all": true}));
     assert_eq!(client.teach("end", "park")["examples"], 1);
 }
 
 #[test]
 fn frames_are_decoded_only_for_a_step_or_a_viewer_and_faulty_ones_are_counted() {
-    let (rig, client) = Rig::start(&format!("{DOMAIN}map_rendered = true"), NO_CAMERA);
+    let setup = Setup::in_domain(&format!("{DOMAIN}map_rendered = true"), "");
+    let Served { client, process: _running } = setup.start();
     let at_the_gate = || {
         client.teach("list", "park");
         client.status()["pictures_dropped_mode"].as_u64().unwrap()
@@ -155,7 +164,7 @@ fn frames_are_decoded_only_for_a_step_or_a_viewer_and_faulty_ones_are_counted() 
     let camera = client.input("camera");
     assert_eq!((&camera["received"], &camera["refused"]), (&json!(70), &json!(20)));
     assert!(camera["last_fault"].as_str().unwrap().contains("3840"), "{camera}");
-    assert!((1..5).contains(&rig.log().matches("3840").count()), "{}", rig.log());
+    assert!((1..5).contains(&setup.log().matches("3840").count()), "{}", setup.log());
     client.put("camera", frame);
     evaps_testkit::wait_for("the frame to reach the gate", || (at_the_gate() == 2).then_some(()));
     assert!(safe.is_empty());
@@ -164,14 +173,15 @@ fn frames_are_decoded_only_for_a_step_or_a_viewer_and_faulty_ones_are_counted() 
 #[test]
 fn pictures_may_come_on_other_keys_and_feed_the_rules() {
     let domain = Domain::shipped("rover").unwrap().source;
-    let (rig, client) = Rig::start(
+    let setup = Setup::in_domain(
         &domain.replace("= 0.6\n", "= 0.6\nmax_age = inf\n"),
-        &format!("{NO_CAMERA}[keys]\ndepth = 'eyes/range'"),
+        "keys.depth = 'eyes/range'",
     );
+    let Served { client, process: _running } = setup.start();
     let percepts = |frame: Vec<u8>| {
-        client.0.put("eyes/range", frame).wait().unwrap();
+        client.session.put("eyes/range", frame).wait().unwrap();
         client.teach("list", "park");
-        rig.evaps(&["teach", "percepts", "--config", "evaps.toml"]).1
+        setup.evaps(&["teach", "percepts", "--config", "evaps.toml"]).1
     };
     let shown = percepts(wall(1.5));
     assert!(
@@ -200,11 +210,11 @@ fn pictures_may_come_on_other_keys_and_feed_the_rules() {
     assert!(percepts(image("mono8", 2, 2, &[1, 2, 3, 4])).contains("scale"));
 
     std::fs::write(
-        rig.path("loop.toml"),
+        setup.path("loop.toml"),
         "format = 1\nrobot = 'r1'\nkeys.camera = 'evaps/r1/camera/safe'",
     )
     .unwrap();
-    let (status, _, said) = rig.evaps(&["check-config", "loop.toml"]);
+    let (status, _, said) = setup.evaps(&["check-config", "loop.toml"]);
     assert!(status == 2 && said.contains("keys.camera"), "{said}");
 }
 

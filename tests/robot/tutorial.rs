@@ -5,11 +5,11 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use evaps_testkit::{Guard, checkout, evaps, wait_for};
+use evaps_testkit::daemon::Client;
+use evaps_testkit::{Guard, checkout, evaps, finished, wait_for};
 
 use crate::base::Base;
 use crate::network::{Network, Scheme, TWIST};
-use crate::rig::{Client, finished};
 use crate::rover::{self, twist};
 
 const PARK: &str = "WHILE front clear:\n    FORWARD\nTURN_LEFT\n";

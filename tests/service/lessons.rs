@@ -52,7 +52,7 @@ fn a_demonstration_is_refused_if_the_router_restarts_during_it() {
     let setup = Setup::new(&format!(
         "zenoh.mode = 'client'\nzenoh.listen = []\nzenoh.connect = ['{endpoint}']"
     ));
-    let _running = evaps_testkit::Guard::spawn(&mut setup.command());
+    let _running = setup.spawn();
     let client = Client::ready(&router, "r1");
     client.ask("teach", "begin s");
     client.put("step", STEP);

@@ -30,9 +30,16 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// `extra` is TOML in dotted keys, which replace the usual ones.
+    /// `extra` is TOML, whose dotted keys and tables replace the usual ones.
     pub fn new(extra: &str) -> Self {
         Self::named("r1", extra)
+    }
+
+    /// With the text of a domain file in place of the grid's.
+    pub fn in_domain(domain: &str, extra: &str) -> Self {
+        let setup = Self::new(&format!("domain = 'domain.toml'\n{extra}"));
+        fs::write(setup.path("domain.toml"), domain).unwrap();
+        setup
     }
 
     pub fn named(robot: &str, extra: &str) -> Self {
@@ -53,7 +60,10 @@ impl Setup {
             ("world_timeout_ms", json!(PATIENCE.as_millis() as u64)),
             ("synthesis.deadline_ms", json!(PATIENCE.as_millis() as u64)),
         ];
-        let is_replaced = |key| extra.lines().any(|line| line.starts_with(&format!("{key} =")));
+        let is_replaced = |key: &str| {
+            let table = format!("[{}]", key.split('.').next().unwrap());
+            extra.lines().any(|line| line == table || line.starts_with(&format!("{key} =")))
+        };
         let usual = usual.iter().filter(|(key, _)| !is_replaced(key));
         let usual: Vec<String> = usual.map(|(key, value)| format!("{key} = {value}\n")).collect();
         fs::write(self.path("evaps.toml"), usual.concat() + extra).unwrap();
@@ -77,6 +87,11 @@ impl Setup {
 
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("log")).unwrap()
+    }
+
+    /// For a daemon that is a router's client, and may have to wait for it.
+    pub fn spawn(&self) -> Guard {
+        Guard::spawn(&mut self.command())
     }
 
     pub fn start(&self) -> Served {
@@ -121,6 +136,11 @@ impl Client {
         client
     }
 
+    /// Waits until `r1` answers through this endpoint.
+    pub fn connect(endpoint: &str) -> Self {
+        Self::ready(&wait_for("the endpoint", || bus::connect(&[endpoint]).ok()), "r1")
+    }
+
     pub fn key(&self, name: &str) -> String {
         format!("evaps/{}/{name}", self.robot)
     }
@@ -149,6 +169,24 @@ impl Client {
 
     pub fn status(&self) -> Value {
         self.ask("status", "")
+    }
+
+    pub fn teach(&self, command: &str, skill: &str) -> Value {
+        self.ask("teach", json!({"command": command, "skill": skill}))
+    }
+
+    pub fn synthesize(&self, skill: &str, engine: &str) -> Value {
+        self.ask("teach", json!({"command": "synthesize", "skill": skill, "engine": engine}))
+    }
+
+    /// What the status says of one input.
+    pub fn input(&self, name: &str) -> Value {
+        let inputs = self.status()["inputs"].take();
+        inputs.as_array().unwrap().iter().find(|input| input["name"] == name).unwrap().clone()
+    }
+
+    pub fn listen(&self, name: &str) -> flume::Receiver<Vec<u8>> {
+        payloads(&self.session, self.key(name))
     }
 
     pub fn wait_until(&self, field: &str, value: impl Into<Value>) -> Value {
@@ -228,6 +266,16 @@ pub fn with(mut task: Value, key: &str, value: impl Into<Value>) -> Value {
 /// The lines of a config that name the world at `endpoint`.
 pub fn world_at(endpoint: &str) -> String {
     format!("world = '{WORLD}'\nzenoh.connect = ['{endpoint}']\n")
+}
+
+/// What is published on a key from now on.
+pub fn payloads(session: &Session, key: String) -> flume::Receiver<Vec<u8>> {
+    let (sender, payloads) = flume::unbounded();
+    let subscriber = session.declare_subscriber(key);
+    let subscriber = subscriber
+        .callback(move |sample| drop(sender.send(sample.payload().to_bytes().into_owned())));
+    subscriber.background().wait().unwrap();
+    payloads
 }
 
 pub fn listening(endpoint: &str) -> Session {
