@@ -11,7 +11,7 @@ use evaps_wire::ros::Clock;
 use parking_lot::Mutex;
 use zenoh::bytes::ZBytes;
 
-use super::Remote;
+use super::remote::{Remote, Wish};
 use crate::bus::ros::Node;
 
 /// How often the robot is commanded, at most.
@@ -44,6 +44,8 @@ pub(super) struct Inbox {
     remote: Remote,
     /// When the last tick was, and what `/clock` said then.
     ticked: (Instant, Option<Stamp>),
+    /// As of the last tick.
+    wish: Wish,
 }
 
 struct State {
@@ -59,7 +61,8 @@ impl Inbox {
     pub fn new(remote: &Remote) -> Self {
         let now = Instant::now();
         let state = State { letters: VecDeque::new(), clock: None, heard: now, unclocked: 0 };
-        Self { state: Arc::new(Mutex::new(state)), remote: remote.clone(), ticked: (now, None) }
+        let state = Arc::new(Mutex::new(state));
+        Self { state, remote: remote.clone(), ticked: (now, None), wish: Wish::default() }
     }
 
     pub fn subscribe(
@@ -88,15 +91,19 @@ impl Inbox {
     }
 
     /// Waits for a tick: the next step of `/clock`, or with no clock the time of one or of `due`.
+    /// A person's new wish waits for neither.
     pub fn wait(&mut self, due: Option<Duration>) -> Result<Beat> {
         let mut was_woken = false;
         while self.remote.stops() == 0 {
+            if self.remote.wish() != self.wish {
+                return Ok(Beat::Tick);
+            }
             let State { clock, heard, unclocked, .. } = *self.state.lock();
             let Some((time, changed)) = clock else {
                 let left =
                     due.map_or(TICK, |due| due.min(TICK)).checked_sub(self.ticked.0.elapsed());
                 match left.filter(|_| !was_woken) {
-                    Some(left) => was_woken = self.remote.sleep(left),
+                    Some(left) => was_woken = self.remote.sleep_while_held(left),
                     None => return Ok(Beat::Tick),
                 }
                 continue;
@@ -118,7 +125,7 @@ impl Inbox {
             }
             // A simulator that is merely slow sends no more than one round before its clock.
             let is_lapse = unclocked > 8 && heard.saturating_duration_since(changed) > CLOCK_LAPSE;
-            if !self.remote.sleep(TICK) && is_lapse {
+            if !self.remote.sleep_while_held(TICK) && is_lapse {
                 return Ok(Beat::Lapse);
             }
         }
@@ -127,6 +134,7 @@ impl Inbox {
 
     /// Begins a tick. The clock comes first, since the others were measured at its time.
     pub fn take(&mut self) -> Vec<Letter> {
+        self.wish = self.remote.wish();
         let mut state = self.state.lock();
         self.ticked = (Instant::now(), state.clock.map(|(time, _)| time));
         let mut letters = Vec::from(std::mem::take(&mut state.letters));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use evaps_core::error::{Error, Result};
 use parking_lot::Mutex;
 use serde::Serialize;
 
@@ -66,7 +67,16 @@ pub struct Remote {
 struct State {
     stops: usize,
     hand: Option<(Instant, Velocity)>,
+    /// When the one who watches over the run last spoke, if it needs watching.
+    watcher: Option<Instant>,
     progress: Progress,
+}
+
+/// What a person asks through the remote just now. When it changes, the executor acts at once.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Wish {
+    motion: Option<Velocity>,
+    is_unwatched: bool,
 }
 
 impl Default for Remote {
@@ -89,6 +99,12 @@ impl Remote {
         self.wake();
     }
 
+    /// Says that someone watches. From then on the run pauses whenever this has not been said for
+    /// a quarter of a second, and soon after that it fails.
+    pub fn watch(&self) {
+        self.state.lock().watcher = Some(Instant::now());
+    }
+
     pub fn progress(&self) -> Progress {
         self.state.lock().progress.clone()
     }
@@ -100,6 +116,28 @@ impl Remote {
     pub(super) fn hand(&self) -> Option<Velocity> {
         let hand = self.state.lock().hand;
         hand.filter(|(given, _)| given.elapsed() <= DEAD_MAN).map(|(_, velocity)| velocity)
+    }
+
+    pub(super) fn check_watched(&self) -> Result<()> {
+        match self.state.lock().watcher {
+            Some(heard) if heard.elapsed() > DEAD_MAN => {
+                Err(Error::world("the link to whoever started the run has fallen silent"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn wish(&self) -> Wish {
+        let motion = self.hand().filter(|velocity| *velocity != Velocity::REST);
+        Wish { motion, is_unwatched: self.check_watched().is_err() }
+    }
+
+    /// Like [`Self::sleep`], but no longer than the hand or the watcher holds.
+    pub(super) fn sleep_while_held(&self, longest: Duration) -> bool {
+        let State { hand, watcher, .. } = *self.state.lock();
+        let spoken = [hand.map(|(given, _)| given), watcher].into_iter().flatten();
+        let left = spoken.filter_map(|time| DEAD_MAN.checked_sub(time.elapsed()));
+        self.sleep(left.fold(longest, Duration::min))
     }
 
     pub(super) fn update(&self, change: impl FnOnce(&mut Progress)) {

@@ -52,7 +52,7 @@ pub(super) struct Robot<'a> {
     domain: Arc<Domain>,
     needs: Needs,
     inbox: Inbox,
-    remote: &'a Remote,
+    pub remote: &'a Remote,
     recorder: Recorder,
     gate: Option<&'a mut Gate>,
     observer: Option<&'a mut dyn Observer>,

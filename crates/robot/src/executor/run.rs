@@ -110,7 +110,7 @@ fn by_program(
         }
         let doubt = match robot.check_senses() {
             Err(doubt) if is_listing => return Err(doubt),
-            checked => checked.err(),
+            checked => checked.and_then(|()| robot.remote.check_watched()).err(),
         };
         let steps = pilot.taken().len();
         let order = pilot.tick(tick.moment(), doubt)?;
