@@ -7,10 +7,11 @@ mod doctor;
 mod export;
 mod manuals;
 mod output;
+mod page;
 mod run;
 mod serve;
-mod skill;
 mod setup;
+mod skill;
 mod store;
 mod synth;
 mod teach;
@@ -31,6 +32,7 @@ struct Cli {
 enum Command {
     Demo(demo::Args),
     Serve(serve::Args),
+    Page(page::Args),
     Teach(teach::Args),
     Skill(skill::Args),
     Synth(synth::Args),
@@ -52,6 +54,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Demo(args) => demo::run(&args),
         Command::Serve(args) => serve::run(&args),
+        Command::Page(args) => page::run(&args),
         Command::Teach(args) => teach::run(&args),
         Command::Skill(args) => skill::run(&args),
         Command::Synth(args) => synth::run(&args),

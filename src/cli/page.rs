@@ -10,12 +10,13 @@ use evaps_daemon::Config;
 #[derive(clap::Args)]
 pub struct Args {
     /// The daemon's config
-    #[arg(long, value_name = "FILE", default_value = "/etc/evaps/evaps.toml")]
+    #[arg(long, value_name = "FILE", default_value = super::serve::USUAL_CONFIG)]
     config: PathBuf,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let config = Config::load(&args.config)?;
-    let invitation = evaps_daemon::invitation(&config).map_err(|it| it.at(args.config.display()))?;
+    let invitation =
+        evaps_daemon::invitation(&config).map_err(|it| it.at(args.config.display()))?;
     super::output::print(&invitation).map(|()| ExitCode::SUCCESS)
 }

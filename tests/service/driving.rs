@@ -4,7 +4,7 @@ use std::f64::consts::FRAC_PI_2;
 use std::fs;
 
 use evaps_core::error::ErrorCode;
-use evaps_daemon::service::RunState;
+use evaps_daemon::service::{Correction, RunState};
 use evaps_daemon::{Config, Daemon};
 use evaps_robot::bus;
 use evaps_testkit::daemon::*;
@@ -66,7 +66,7 @@ fn a_skill_is_taught_approved_run_and_corrected_over_the_keys() {
     client.ask("run", &park);
     rover.obey_until("it to drive on", |rover| rover.gap() < 2.0);
     wait_for("the takeover", || {
-        rover.steer(&client, 0.01, 0.0);
+        rover.steer(&client, 0.1, 0.0);
         (client.status()["run"]["state"] == "taken_over").then_some(())
     });
     rover.park(&client);
@@ -144,7 +144,7 @@ fn a_correction_by_the_stick_waits_to_be_kept_and_a_removal_can_be_undone() {
     let snapshot = service.snapshot();
     assert_eq!(
         (snapshot.run.unwrap().state, snapshot.correction),
-        (RunState::TakenOver, Some(roam.clone()))
+        (RunState::TakenOver, Some(Correction { skill: roam.clone(), is_open: true }))
     );
     assert!(service.demonstrations(&roam).unwrap().is_empty());
 

@@ -34,7 +34,7 @@ impl Rover {
         let subscriber = session.declare_subscriber("cmd_vel").allowed_origin(Locality::Remote);
         let subscriber = subscriber.callback(move |sample| {
             let twist = Twist::decode(&sample.payload().to_bytes()).unwrap();
-            drop(sender.send((twist.linear[0], twist.angular[2])));
+            let _ = sender.send((twist.linear[0], twist.angular[2]));
         });
         subscriber.background().wait().unwrap();
         let (session, time) = (session.clone(), Duration::from_secs(100));

@@ -21,7 +21,13 @@ function report(what, values) {
 
 async function idleShare() {
   const folder = `/proc/${rig.daemon.pid}/task`;
-  const nanoseconds = () => fs.readdirSync(folder).reduce((sum, task) => sum + parseInt(fs.readFileSync(`${folder}/${task}/schedstat`, "utf8")), 0);
+  const nanoseconds = () =>
+    fs
+      .readdirSync(folder)
+      .reduce(
+        (sum, task) => sum + parseInt(fs.readFileSync(`${folder}/${task}/schedstat`, "utf8")),
+        0,
+      );
   await sleep(3000);
   const before = nanoseconds();
   await sleep(15_000);
@@ -39,7 +45,8 @@ async function timeStick(page, what) {
     await letGo();
   }
   report(`stick to command, ${what}`, delays);
-  const rate = ((await page.evaluate(() => window.pictures)) - pictures) / ((Date.now() - began) / 1000);
+  const rate =
+    ((await page.evaluate(() => window.pictures)) - pictures) / ((Date.now() - began) / 1000);
   console.log(`  masked pictures meanwhile: ${rate.toFixed(1)} a second`);
 }
 
@@ -63,7 +70,9 @@ async function timeStop(browser, what, lose) {
 function viewer(isStalled) {
   const socket = new WebSocket(`${rig.url.replace("http", "ws")}live`);
   return socket.on("message", (_, isPicture) =>
-    isStalled ? socket.pause() : socket.send(JSON.stringify({ type: isPicture ? "got_picture" : "got_frame" })),
+    isStalled
+      ? socket.pause()
+      : socket.send(JSON.stringify({ type: isPicture ? "got_picture" : "got_frame" })),
   );
 }
 
@@ -77,11 +86,19 @@ const page = await open(browser, rig.url, LAPTOP);
 await page.evaluate(() => {
   window.pictures = 0;
   document.querySelector("#camera img").addEventListener("load", () => window.pictures++);
-  addEventListener("pointerdown", (event) => (window.touched = Date.now() - (performance.now() - event.timeStamp)), true);
+  addEventListener(
+    "pointerdown",
+    (event) => (window.touched = Date.now() - (performance.now() - event.timeStamp)),
+    true,
+  );
 });
 await timeStick(page, "alone");
 
-const learn = { method: "POST", headers: { "content-type": "application/json" }, body: '{"type": "learn", "skill": "lap"}' };
+const learn = {
+  method: "POST",
+  headers: { "content-type": "application/json" },
+  body: '{"type": "learn", "skill": "lap"}',
+};
 const learning = setInterval(() => fetch(`${rig.url}api/command`, learn), 200);
 await timeStick(page, "while a skill is learned again and again");
 clearInterval(learning);

@@ -15,5 +15,8 @@ export default [
       "no-restricted-properties": ["error", ...markup],
     },
   },
-  { files: ["tests/**", "bench.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  {
+    files: ["tests/**", "bench.js"],
+    languageOptions: { globals: { ...globals.node, ...globals.browser } },
+  },
 ];

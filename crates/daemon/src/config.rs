@@ -63,6 +63,8 @@ pub struct Config {
     pub fleet: Fleet,
     #[serde(default)]
     pub metrics: Metrics,
+    #[serde(default)]
+    pub web: crate::web::Settings,
     #[serde(skip)]
     folder: PathBuf,
 }
@@ -193,6 +195,7 @@ impl Config {
             ("state_dir", keep(&mut self.state_dir, &running.state_dir)),
             ("zenoh", keep(&mut self.zenoh, &running.zenoh)),
             ("metrics", keep(&mut self.metrics, &running.metrics)),
+            ("web", keep(&mut self.web, &running.web)),
         ];
         differed.into_iter().filter_map(|(key, differed)| differed.then_some(key)).collect()
     }
@@ -203,11 +206,13 @@ impl Config {
             *path = folder.join(&path);
         }
         self.zenoh.anchor(folder);
+        self.web.anchor(folder);
         self.folder = folder.to_owned();
     }
 
     fn check(&self) -> Result<()> {
         self.zenoh.check()?;
+        self.web.check()?;
         self.inference.check().map_err(|error| error.at("inference"))?;
         self.privacy.check().map_err(|error| error.at("privacy"))?;
         self.ros.iter().try_for_each(ros::Settings::check)?;

@@ -13,7 +13,7 @@ use evaps_robot::executor::{self, Ending, Options, Phase, Platform, Remote, Repo
 use evaps_robot::sensing::{Recording, SkillName};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::service::{Kept, Run, RunState};
+use crate::service::{Correction, Kept, Run, RunState};
 use crate::{Context, contained, spawn};
 
 /// A client that has not spoken for this long no longer holds the stick.
@@ -109,6 +109,13 @@ impl Driving {
         if state.driver.take_if(|driver| driver.client == client).is_some() {
             state.activity.iter().for_each(|activity| activity.remote.steer(Velocity::REST));
         }
+    }
+
+    /// From now on, the run under way pauses unless this is repeated.
+    pub fn watch(&self) {
+        let state = self.state.lock();
+        let runs = state.activity.iter().filter(|it| matches!(it.kind, Kind::Run { .. }));
+        runs.for_each(|run| run.remote.watch());
     }
 
     /// Connects the stick, so that its first move is not late.
@@ -288,13 +295,13 @@ impl Driving {
         self.state.lock().current_run()
     }
 
-    /// The skill of a correction that is being recorded from the stick, or that waits.
-    pub fn correction(&self) -> Option<SkillName> {
+    pub fn correction(&self) -> Option<Correction> {
         let state = self.state.lock();
         let is_steered =
             state.activity.as_ref().is_some_and(|it| it.kind == Kind::Run { is_steered: true });
         let open = state.run.as_ref().filter(|_| is_steered).map(|run| &run.skill);
-        open.or(state.correction.as_ref().map(|(skill, _)| skill)).cloned()
+        let skill = open.or(state.correction.as_ref().map(|(skill, _)| skill))?.clone();
+        Some(Correction { skill, is_open: is_steered })
     }
 
     /// Ends a correction that is being recorded, and makes it the skill's next example.

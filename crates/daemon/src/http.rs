@@ -26,7 +26,9 @@ impl Server {
                 "cannot listen on {address}: {cause}; stop what uses it, or change `{key}`"
             ))
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        // zenoh refuses to be called under a runtime of the single-threaded kind.
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        let runtime = runtime.worker_threads(1).thread_name(name).enable_all().build();
         let runtime = runtime.or_fail(ErrorCode::Internal, "cannot serve HTTP")?;
         let listener = TcpListener::bind(address).and_then(|listener| {
             listener.set_nonblocking(true)?;

@@ -20,6 +20,7 @@ pub mod service;
 mod stats;
 pub mod store;
 pub mod teaching;
+mod web;
 mod worker;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -47,6 +48,7 @@ use service::Service;
 pub use stats::{Counter, GateMeter, Stats};
 use store::Store;
 use teaching::Teaching;
+pub use web::invitation;
 use worker::Worker;
 use zenoh::Wait;
 
@@ -84,6 +86,7 @@ pub struct Daemon {
     service: Arc<Service>,
     worker: Option<JoinHandle<()>>,
     query_server: Option<QueryServer>,
+    page: Option<http::Server>,
     _metrics: Option<http::Server>,
     /// Last, so that the others can take their leave over it.
     _closer: Closer,
@@ -127,11 +130,18 @@ impl Daemon {
         let service = Service::start(context)?;
         let worker = Worker::new(service.clone(), tools);
         let worker = Some(spawn("evaps-worker", move || worker.run())?);
-        let mut daemon =
-            Self { service, worker, query_server: None, _metrics: metrics, _closer: closer };
+        let mut daemon = Self {
+            service,
+            worker,
+            query_server: None,
+            page: None,
+            _metrics: metrics,
+            _closer: closer,
+        };
         daemon.reload_counters();
         daemon.service.keep_house();
         daemon.query_server = Some(QueryServer::open(&daemon.service)?);
+        daemon.page = web::start(daemon.service(), &daemon.context().session)?;
         Ok(daemon)
     }
 
@@ -200,7 +210,7 @@ impl Drop for Daemon {
     fn drop(&mut self) {
         self.context().driving.close();
         self.context().jobs.close();
-        self.query_server = None;
+        (self.page, self.query_server) = (None, None);
         if let Some(worker) = self.worker.take() {
             let _ = worker.join();
         }

@@ -39,6 +39,8 @@ struct Asked {
     key: KeyExpr<'static>,
 }
 
+/// Takes a query in on zenoh's thread, and so must not block.
+type Intake = Box<dyn Fn(&Service, Asked) + Send + Sync>;
 /// Replies to a query, unless it fails.
 type Handler = Box<dyn FnOnce(&Service, &Asked) -> Result<()> + Send>;
 
@@ -48,7 +50,7 @@ impl QueryServer {
         // Tickets bound this one.
         let (task_sender, tasks) = flume::unbounded();
         let (question_sender, questions) = flume::bounded(MAX_WAITING_QUESTIONS);
-        let declare = |name, take: Box<dyn Fn(&Service, Asked) + Send + Sync>| {
+        let declare = |name, take: Intake| {
             let (key, service) = (context.config.robot.key(name), service.clone());
             let queryable = context.session.declare_queryable(key.clone());
             let queryable =

@@ -18,7 +18,7 @@ export function renderDemonstrations() {
     );
     const upload = isUploading
       ? h("progress", { "aria-label": "Uploading" })
-      : fileButton("Upload a recording", ".mcap,.db3,.bag", uploadBag);
+      : fileButton("Upload a recording", uploadBag);
     return [
       h("div", { class: "row" }, h("h3", {}, "Examples"), upload),
       cards.length
@@ -32,6 +32,7 @@ export function renderDemonstrations() {
 function card({ id, seconds, is_correction, map: bare }, number, replay) {
   const map = replay?.map ?? bare;
   const name = `${is_correction ? "Correction" : "Example"} ${number}`;
+  /** @type {HTMLElement} */
   const item = h(
     "li",
     {},

@@ -98,8 +98,9 @@ function status() {
   const { recording, run } = state;
   if (recording?.fault) return ["bad", `This example cannot be kept: ${recording.fault}.`];
   if (recording) return ["record", "Recording. Drive the job, then press Done."];
-  if (state.correction)
-    return ["record", "You took over. Drive on as it should have, then keep that as an example."];
+  if (state.correction?.is_open)
+    return ["record", "You took over. Drive on as it should have, then press Keep."];
+  if (state.correction) return ["doubt", "You took over. Keep that drive as an example?"];
   if (run?.state === "blocked")
     return ["doubt", "Something is in the way. Waiting for it to clear."];
   if (run?.state === "running") {

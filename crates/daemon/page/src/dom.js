@@ -81,14 +81,14 @@ export function icon(name) {
   );
 }
 
-/** @param {string} label @param {string} accept @param {(file: File) => unknown} take */
-export function fileButton(label, accept, take) {
+/**
+ * It offers every file, since a phone greys out those whose kind it does not know.
+ * @param {string} label @param {(file: File) => unknown} take
+ */
+export function fileButton(label, take) {
   const choose = () => {
-    const input = h("input", {
-      type: "file",
-      accept,
-      change: () => input.files?.[0] && take(input.files[0]),
-    });
+    const input = h("input", { type: "file" });
+    input.addEventListener("change", () => input.files?.[0] && take(input.files[0]));
     input.click();
   };
   return button([icon("upload"), label], choose, { class: "quiet" });

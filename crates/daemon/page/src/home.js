@@ -21,7 +21,7 @@ export function startHome() {
     await actions.startSkill(name.value);
     name.value = "";
   });
-  find("#load").append(fileButton("Load a skill from a file", ".txt", actions.loadSkill));
+  find("#load").append(fileButton("Load a skill from a file", actions.loadSkill));
 }
 
 export function renderHome() {

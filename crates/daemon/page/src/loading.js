@@ -55,5 +55,5 @@ async function load() {
     (error) => ({ failure: messageOf(error) }),
   );
   isLoading = false;
-  update(name === store.name ? changes : {});
+  update(name === store.name ? { ...changes, revision: state.revision } : {});
 }

@@ -5,6 +5,8 @@ import { button, h, icon, region } from "./dom.js";
 import { approvedVersion, liveState, shownVersion, store } from "./store.js";
 import { counted, sentence } from "./words.js";
 
+/** @import { Learning } from "./types.js" */
+
 /** From fewer, a habit of one place is easily taken for the job. */
 const ENOUGH_EXAMPLES = 3;
 
@@ -15,34 +17,13 @@ export function renderSkill() {
     h("h2", { class: "heading" }, name),
     approvedVersion() && h("span", { class: "badge good" }, "Ready to run"),
   ]);
-  const learning = liveState()?.learning.find((it) => it.skill === name);
+  const state = liveState();
+  const learning = state?.learning.find((it) => it.skill === name);
   const job = store.frame?.room?.jobs.find((it) => it.name === name)?.meaning;
-  region("#coach", [skill, failure, job, JSON.stringify(learning)], () => {
-    if (failure) return note("This skill cannot be shown", sentence(failure), "bad");
-    if (!skill) return [h("h3", {}, "Opening…"), h("progress", { "aria-label": "Opening" })];
-    const count = skill.demonstrations.length;
-    const again = button("Learn again", learn, { class: "small" });
-    if (learning?.error && count > 0)
-      return [...note("Nothing could be learned", sentence(learning.error), "bad"), again];
-    if (learning && !learning.error) {
-      const time = learning.seconds > 1 && h("small", {}, ` ${learning.seconds} s`);
-      return [
-        h("h3", {}, `Learning from ${counted(count, "example")}…`, time),
-        h("progress", { "aria-label": "Learning" }),
-      ];
-    }
-    if (count === 0 && !skill.view) {
-      const how = "Press Record, drive the job from start to finish, and press Done.";
-      return note("Show it how", job ? `${job} ${how}` : how);
-    }
-    if (!skill.view) return [...note("Not learned yet", "The examples are kept."), again];
-    if (count === 0 || count >= ENOUGH_EXAMPLES || approvedVersion()) return [];
-    const why = "Start somewhere else each time, so that it can tell what matters.";
-    return note(
-      `Show it ${counted(ENOUGH_EXAMPLES - count, "more time")}`,
-      job ? `${job} ${why}` : why,
-    );
-  });
+  // Learning ends a moment before its result is loaded.
+  const isBehind = skill && state && !learning && state.revision !== store.revision;
+  if (!isBehind)
+    region("#coach", [skill, failure, job, JSON.stringify(learning)], () => coach(learning, job));
   const version = shownVersion();
   region("#doubts", [version, Boolean(store.draft)], () =>
     !version || store.draft
@@ -52,6 +33,35 @@ export function renderSkill() {
           ...list("What to show it next", version.show_next),
         ],
   );
+}
+
+/** @param {Learning | undefined} learning @param {string | undefined} job What the playground's room is for. */
+function coach(learning, job) {
+  const { skill, failure } = store;
+  if (failure) return note("This skill cannot be shown", sentence(failure), "bad");
+  if (!skill) return [h("h3", {}, "Opening…"), h("progress", { "aria-label": "Opening" })];
+  const count = skill.demonstrations.length;
+  const again = button("Learn again", learn, { class: "small" });
+  if (learning?.error && count > 0)
+    return [...note("Nothing could be learned", sentence(learning.error), "bad"), again];
+  if (learning && !learning.error) {
+    const time = learning.seconds > 1 && h("small", {}, ` ${learning.seconds} s`);
+    return [
+      h("h3", {}, `Learning from ${counted(count, "example")}…`, time),
+      h("progress", { "aria-label": "Learning" }),
+    ];
+  }
+  if (count === 0 && !skill.view) {
+    const how = "Press Record, drive the job from start to finish, and press Done.";
+    return note("Show it how", job ? `${job} ${how}` : how);
+  }
+  const learnedFrom = skill.versions.at(-1)?.examples ?? [];
+  if (skill.demonstrations.some(({ id }) => !learnedFrom.includes(id)))
+    return [...note("Not learned yet", "It has examples that it has not learned from."), again];
+  if (count === 0 || count >= ENOUGH_EXAMPLES || approvedVersion()) return [];
+  const why = "Start somewhere else each time, so that it can tell what matters.";
+  const title = `Show it ${counted(ENOUGH_EXAMPLES - count, "more time")}`;
+  return note(title, job ? `${job} ${why}` : why);
 }
 
 /** @param {string} title @param {string} text @param {string} [tone] */

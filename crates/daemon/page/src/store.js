@@ -15,6 +15,8 @@ export const store = {
   version: null,
   /** @type {Skill | null} */
   skill: null,
+  /** The store's revision that `skills` and `skill` are from. */
+  revision: "",
   /** Why the open skill cannot be shown. @type {string | null} */
   failure: null,
   /** The skill as it would be with the edit in hand. @type {View | null} */

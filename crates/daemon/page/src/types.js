@@ -12,12 +12,13 @@
  * @property {string[]} calls
  * @property {boolean} allow_motion
  * @property {{skill: string, seconds: number, fault: string | null} | null} recording
- * @property {{skill: string, seconds: number, error: string | null}[]} learning
+ * @property {Learning[]} learning
  * @property {Run | null} run The one under way, or else the last.
- * @property {string | null} correction The name of the skill that was taken over.
+ * @property {{skill: string, is_open: boolean} | null} correction
  * @property {string} revision Changes whenever something is stored.
  * @property {string[]} warnings
  *
+ * @typedef {{skill: string, seconds: number, error: string | null}} Learning
  * @typedef {{role: string, topic: string, was_heard: boolean, fault: string | null}} Sensor
  *
  * @typedef {object} Run

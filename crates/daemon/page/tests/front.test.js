@@ -21,7 +21,10 @@ describe("the web front", () => {
   after(() => rig.close());
 
   async function ask(place, { body, ...options } = {}, url = rig.url) {
-    const request = (url.startsWith("https") ? https : http).request(url + place, { agent: false, ...options });
+    const request = (url.startsWith("https") ? https : http).request(url + place, {
+      agent: false,
+      ...options,
+    });
     const [response] = await once(request.end(body), "response");
     return { status: response.statusCode, headers: response.headers, text: await text(response) };
   }
@@ -33,12 +36,20 @@ describe("the web front", () => {
     await rig.startDaemon({ motion: false, web: "web.upload_mib = 1" });
     assert.equal(link(), `${rig.url}\n`);
     assert.equal((await ask("api/skills", { headers: { host: "localhost" } })).text, "[]");
-    const foreign = [{ host: "other.test" }, { origin: "http://other.test" }, { origin: "http://127.0.0.1:1" }, { origin: "null" }];
+    const foreign = [
+      { host: "other.test" },
+      { origin: "http://other.test" },
+      { origin: "http://127.0.0.1:1" },
+      { origin: "null" },
+    ];
     for (const headers of foreign) {
       for (const place of PLACES) assert.equal((await ask(place, { headers })).status, 403, place);
       assert.match(await refusal({ headers }), /403/);
     }
-    assert.equal((await ask("api/skills", { headers: { "sec-fetch-site": "cross-site" } })).status, 403);
+    assert.equal(
+      (await ask("api/skills", { headers: { "sec-fetch-site": "cross-site" } })).status,
+      403,
+    );
     assert.match((await ask("")).headers["content-security-policy"], /frame-ancestors 'none'/);
   });
 
@@ -51,7 +62,9 @@ describe("the web front", () => {
       [seen, error] = [message.stamp ?? seen, message.error ?? error];
       viewer.send(JSON.stringify({ type: "got_frame" }));
     });
-    await eventually(() => viewer.send(JSON.stringify({ type: "drive", forward: 1, left: 0, seen })) ?? error);
+    await eventually(
+      () => viewer.send(JSON.stringify({ type: "drive", forward: 1, left: 0, seen })) ?? error,
+    );
     assert.match(error.message, /allow_motion/);
     viewer.terminate();
   });
@@ -74,11 +87,17 @@ describe("the web front", () => {
     assert.ok(outcomes.some(({ reason }) => /409/.test(reason?.message)));
     const flooder = viewers[outcomes.findIndex(({ status }) => status === "fulfilled")];
     for (let count = 0; count < 5000; count++) flooder.send(JSON.stringify({ type: "release" }));
-    await once(flooder.on("error", () => {}), "close");
+    await once(
+      flooder.on("error", () => {}),
+      "close",
+    );
     viewers.forEach((viewer) => viewer.terminate());
 
     const agent = new http.Agent({ keepAlive: true, maxSockets: 8 });
-    const burst = (place, method) => Promise.all(Array.from({ length: 200 }, async () => (await ask(place, { agent, method })).status));
+    const burst = (place, method) =>
+      Promise.all(
+        Array.from({ length: 200 }, async () => (await ask(place, { agent, method })).status),
+      );
     await eventually(async () => (await burst("icon.svg", "GET")).includes(429));
     assert.ok((await burst("api/stop", "POST")).every((status) => status === 204));
     agent.destroy();
@@ -90,7 +109,11 @@ describe("the web front", () => {
     const [, secret] = printed.match(/\?secret=(\w{32})\n/);
     assert.ok(printed.includes("█") && !rig.log.includes(secret));
     assert.equal(fs.statSync(path.join(rig.folder, "state/web-secret")).mode & 0o077, 0);
-    for (const headers of [{}, { cookie: `evaps-${rig.port}=${"0".repeat(32)}` }, { authorization: "Bearer " }]) {
+    for (const headers of [
+      {},
+      { cookie: `evaps-${rig.port}=${"0".repeat(32)}` },
+      { authorization: "Bearer " },
+    ]) {
       for (const place of PLACES) assert.equal((await ask(place, { headers })).status, 401, place);
       assert.match(await refusal({ headers }), /401/);
     }
@@ -99,15 +122,28 @@ describe("the web front", () => {
     assert.equal((await ask("api/skills", { headers: { cookie } })).status, 200);
   });
 
-  test("TLS serves a named host", { skip: unless(onPath("openssl"), "there is no openssl") }, async () => {
-    const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=rover.test -keyout key.pem -out own.pem";
-    execFileSync("openssl", request.split(" "), { cwd: rig.folder, stdio: "ignore" });
-    await rig.startDaemon({ web: 'web.certificate = "own.pem"\nweb.key = "key.pem"\nweb.hosts = ["rover.test"]' });
-    const [, query] = link().match(/https:\/\/rover\.test:\d+\/(.*)/);
-    const options = { ca: fs.readFileSync(path.join(rig.folder, "own.pem")), headers: { host: "rover.test" } };
-    const { status, headers } = await ask(query, options, rig.url.replace("http", "https"));
-    assert.equal(status, 200);
-    assert.match(headers["set-cookie"][0], /HttpOnly.*Secure/);
-    await assert.rejects(rig.startDaemon({ web: 'web.certificate = "key.pem"\nweb.key = "key.pem"' }), /web\.certificate/);
-  });
+  test(
+    "TLS serves a named host",
+    { skip: unless(onPath("openssl"), "there is no openssl") },
+    async () => {
+      const request =
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=rover.test -keyout key.pem -out own.pem";
+      execFileSync("openssl", request.split(" "), { cwd: rig.folder, stdio: "ignore" });
+      await rig.startDaemon({
+        web: 'web.certificate = "own.pem"\nweb.key = "key.pem"\nweb.hosts = ["rover.test"]',
+      });
+      const [, query] = link().match(/https:\/\/rover\.test:\d+\/(.*)/);
+      const options = {
+        ca: fs.readFileSync(path.join(rig.folder, "own.pem")),
+        headers: { host: "rover.test" },
+      };
+      const { status, headers } = await ask(query, options, rig.url.replace("http", "https"));
+      assert.equal(status, 200);
+      assert.match(headers["set-cookie"][0], /HttpOnly.*Secure/);
+      await assert.rejects(
+        rig.startDaemon({ web: 'web.certificate = "key.pem"\nweb.key = "key.pem"' }),
+        /web\.certificate/,
+      );
+    },
+  );
 });

@@ -7,17 +7,34 @@ import path from "node:path";
 import { after, before, describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { CHROMIUM, LAPTOP, PHONE, chooseFile, holdStick, inspect, launch, open, press, see } from "./browser.js";
+import {
+  CHROMIUM,
+  LAPTOP,
+  PHONE,
+  chooseFile,
+  holdStick,
+  inspect,
+  launch,
+  open,
+  press,
+  see,
+} from "./browser.js";
 import { EVAPS, ROOT, Rig, eventually, unless } from "./rig.js";
 
 const NAME = `<img src=x> "wall" & 'turn' 🤖`;
 const DATA = process.env.EVAPS_TEST_DATA || path.join(ROOT, "../shared/data");
 const PHOTO = path.join(DATA, "faces/dlib/2008_002506.jpg");
 
-describe("the page", { skip: unless(CHROMIUM, "there is no Chromium; install it, or name it in CHROMIUM") }, () => {
+const skip = unless(CHROMIUM, "there is no Chromium; install it, or name it in CHROMIUM");
+
+describe("the page", { skip }, () => {
   const rig = new Rig();
   let browser, page;
-  const examples = (count) => eventually(async () => (await page.locator(".examples > li").count()) === count, `${count} examples`);
+  const examples = (count) =>
+    eventually(
+      async () => (await page.locator(".examples > li").count()) === count,
+      `${count} examples`,
+    );
   const sentences = () => page.locator(".lines p:first-child").allTextContents();
   const reopen = async (device, url = rig.url) => {
     const { hash } = new URL(page.url());
@@ -26,8 +43,17 @@ describe("the page", { skip: unless(CHROMIUM, "there is no Chromium; install it,
   };
   const movesOn = (since) => eventually(() => rig.moves(since).at(-1), "a move");
 
+  let isLost = false;
+  /** After a failure the later steps would each wait in vain. */
+  const step = (name, work) =>
+    test(name, async (context) => {
+      if (isLost) return context.skip("an earlier step has failed");
+      isLost = true;
+      await work(context);
+      isLost = false;
+    });
+
   before(async () => {
-    await rig.startRover(fs.existsSync(PHOTO) ? PHOTO : undefined);
     await rig.startDaemon();
     browser = await launch();
     page = await open(browser, rig.url, PHONE);
@@ -37,18 +63,27 @@ describe("the page", { skip: unless(CHROMIUM, "there is no Chromium; install it,
     rig.close();
   });
 
-  test("a phone shows the senses, and a name stays text", async () => {
+  step("with no robot in sight, it says what it waits for", async () => {
+    await page.getByText("No sensor heard").tap();
+    await see(page, "No sensor is heard: ");
+    await inspect(page, "waiting");
+    await page.getByText("No sensor heard").tap();
+  });
+
+  step("a phone shows the senses, and a name stays text", async () => {
+    await rig.startRover(fs.existsSync(PHOTO) ? PHOTO : undefined);
+    await rig.startDaemon();
     await see(page, "Sensors working");
     await page.locator('#laser .echoes[d^="M"]').waitFor({ state: "attached" });
-    await inspect(page, "phone-empty");
+    await inspect(page, "empty");
     await page.getByLabel("Teach something new").fill(NAME);
     await press(page, "Start");
     await see(page, "Show it how");
     assert.equal(await page.locator("#title h2").textContent(), NAME);
-    await inspect(page, "phone-new-skill");
+    await inspect(page, "new-skill");
   });
 
-  test("a finger on the stick drives, and the drive is kept", async () => {
+  step("a finger on the stick drives, and the drive is kept", async () => {
     await press(page, "Record");
     await see(page, "Recording.");
     const [since, letGo] = [Date.now(), await holdStick(page, 1, 0.1)];
@@ -56,13 +91,13 @@ describe("the page", { skip: unless(CHROMIUM, "there is no Chromium; install it,
     assert.ok(rig.moves(since).every(({ twist }) => twist[0] <= 0.301 && twist[1] === 0));
     await letGo();
     await rig.standstill();
-    await inspect(page, "phone-recording");
+    await inspect(page, "recording");
     await press(page, "Done");
     await see(page, "Drive forward");
     await examples(1);
   });
 
-  test("an example can be removed and brought back", async () => {
+  step("an example can be removed and brought back", async () => {
     await press(page, "Remove Example 1");
     await examples(0);
     await press(page, "Undo");
@@ -71,11 +106,15 @@ describe("the page", { skip: unless(CHROMIUM, "there is no Chromium; install it,
     await examples(0);
   });
 
-  test("a bad upload is named, and a bag is learned from", async () => {
-    const notes = { name: "<b>notes.mcap", mimeType: "text/plain", buffer: Buffer.from("no bag") };
+  step("a bad upload is named, and a bag is learned from", async () => {
+    const notes = {
+      name: "<b>notes.mcap",
+      mimeType: "text/plain",
+      buffer: Buffer.from("no bag"),
+    };
     await chooseFile(page, "Upload a recording", notes);
     await page.locator("#toast .bad", { hasText: "<b>notes.mcap" }).waitFor();
-    await inspect(page, "phone-failed");
+    await inspect(page, "failed");
     await chooseFile(page, "Upload a recording", rig.recordBag("wall", 4));
     await examples(4);
     await see(page, "Turn left");
@@ -83,41 +122,50 @@ describe("the page", { skip: unless(CHROMIUM, "there is no Chromium; install it,
     assert.match((await sentences())[0], /^Drive forward.* until .* m .*ahead/);
     assert.equal(await page.getByRole("button", { name: "Run", exact: true }).count(), 0);
     await page.locator(".lines .number").first().tap();
-    await inspect(page, "phone-learned");
+    await inspect(page, "learned");
   });
 
-  test("on a laptop, pointing at a line shows its sector and where each example met it", async () => {
-    await reopen(LAPTOP);
-    await page.locator(".lines > li").first().hover();
-    await page.locator('#laser .sectors[d^="M0 0L"]').waitFor({ state: "attached" });
-    assert.equal(await page.locator(".motion.lit .sector").count(), 4);
-    await press(page, "Replay Example 1");
-    await page.locator(".lines > li").first().hover();
-    await inspect(page, "laptop-learned");
-  });
+  step(
+    "on a laptop, pointing at a line shows its sector and where each example met it",
+    async () => {
+      await reopen(LAPTOP);
+      await page.locator(".lines > li").first().hover();
+      await page.locator('#laser .sectors[d^="M0 0L"]').waitFor({ state: "attached" });
+      assert.equal(await page.locator(".motion.lit .sector").count(), 4);
+      await press(page, "Replay Example 1");
+      await page.locator(".lines > li").first().hover();
+      await inspect(page, "pointing");
+    },
+  );
 
-  test("a changed number is checked at once, and an earlier version can be brought back", async () => {
-    const learned = await sentences();
-    await page.locator(".lines .adjustable").last().click();
-    await page.getByLabel("Degrees").fill("200");
-    await page.locator("#editor").getByText("Fits 0 of 4 examples").waitFor();
-    await inspect(page, "laptop-editing");
-    await press(page, "Save");
-    await see(page, "Approve anyway");
-    await page.locator("#versions summary").click();
-    await page.locator("#versions li button").nth(1).click();
-    await see(page, "Fits all 4 examples");
-    assert.deepEqual(await sentences(), learned);
+  step(
+    "a changed number is checked at once, and an earlier version can be brought back",
+    async () => {
+      const learned = await sentences();
+      await page.locator(".lines .adjustable").last().click();
+      await page.getByLabel("Degrees").fill("200");
+      await page.locator("#editor").getByText("Fits 0 of 4 examples").waitFor();
+      await inspect(page, "editing");
+      await press(page, "Save");
+      await see(page, "Approve anyway");
+      await page.locator("#versions summary").click();
+      await page.locator("#versions li button").nth(1).click();
+      await see(page, "Fits all 4 examples");
+      assert.deepEqual(await sentences(), learned);
 
-    await page.getByRole("button", { name: /^Rename/ }).first().click();
-    await page.getByLabel("Name", { exact: true }).fill('<i>"near" 🧱');
-    await page.locator("#editor").getByText("Fits all 4 examples").waitFor();
-    await press(page, "Save");
-    await see(page, "What it will do");
-    await press(page, "Approve");
-    await see(page, "Ready to run");
-    assert.match(await page.locator(".lines code").first().textContent(), /UNTIL <i>"near" 🧱/);
-  });
+      await page
+        .getByRole("button", { name: /^Rename/ })
+        .first()
+        .click();
+      await page.getByLabel("Name", { exact: true }).fill('<i>"near" 🧱');
+      await page.locator("#editor").getByText("Fits all 4 examples").waitFor();
+      await press(page, "Save");
+      await see(page, "What it will do");
+      await press(page, "Approve");
+      await see(page, "Ready to run");
+      assert.match(await page.locator(".lines code").first().textContent(), /UNTIL <i>"near" 🧱/);
+    },
+  );
 
   /** On a loaded machine the page may fall silent for a second, which rightly stops a run. */
   const runUntil = (locator) =>
@@ -129,14 +177,16 @@ describe("the page", { skip: unless(CHROMIUM, "there is no Chromium; install it,
       await page.locator('body[data-mode="running"]').waitFor();
     });
 
-  test("the approved version runs, with its line lit and its live number", async () => {
-    await runUntil(page.locator(".lines [aria-current] .reading", { hasText: /🧱: \d\.\d\d m now/ }));
-    if (process.env.SCREENSHOTS) await inspect(page, "laptop-running");
+  step("the approved version runs, with its line lit and its live number", async () => {
+    await runUntil(
+      page.locator(".lines [aria-current] .reading", { hasText: /🧱: \d\.\d\d m now/ }),
+    );
+    if (process.env.SCREENSHOTS) await inspect(page, "running");
     await runUntil(page.getByText("The run has finished."));
     assert.ok(rig.moves().at(-1).twist[1] > 0, "it ends with a left turn");
   });
 
-  test("a key takes over a run, and the correction becomes an example", async () => {
+  step("a key takes over a run, and the correction becomes an example", async () => {
     await runUntil(page.locator(".lines [aria-current]"));
     await movesOn(Date.now());
     const since = Date.now();
@@ -144,23 +194,31 @@ describe("the page", { skip: unless(CHROMIUM, "there is no Chromium; install it,
     await eventually(() => rig.moves(since).filter(({ twist }) => twist[1] < -0.7).length > 10);
     await page.keyboard.up("ArrowRight");
     await see(page, "You took over.");
+    await inspect(page, "correcting");
     await press(page, "Keep");
     await see(page, "Correction 5");
   });
 
-  test("one page drives at a time, and Stop on another holds until the stick is let go", async () => {
-    const other = await open(browser, rig.url, LAPTOP);
-    const letGo = await holdStick(page, 0, 1);
-    await see(other, "Someone else is driving.");
-    await press(other, "Stop");
-    await rig.standstill();
-    await other.close();
-    await letGo();
-  });
+  step(
+    "one page drives at a time, and Stop on another holds until the stick is let go",
+    async () => {
+      const other = await open(browser, rig.url, LAPTOP);
+      const letGo = await holdStick(page, 0, 1);
+      await see(other, "Someone else is driving.");
+      await press(other, "Stop");
+      await rig.standstill();
+      await other.close();
+      await letGo();
+    },
+  );
 
-  test("a gamepad drives only while a shoulder button is held", async () => {
+  step("a gamepad drives only while a shoulder button is held", async () => {
     await page.evaluate(() => {
-      window.pad = { mapping: "standard", axes: [1, 0], buttons: Array.from({ length: 8 }, () => ({ pressed: false })) };
+      window.pad = {
+        mapping: "standard",
+        axes: [1, 0],
+        buttons: Array.from({ length: 8 }, () => ({ pressed: false })),
+      };
       navigator.getGamepads = () => [window.pad];
     });
     const since = Date.now();
@@ -172,11 +230,19 @@ describe("the page", { skip: unless(CHROMIUM, "there is no Chromium; install it,
     await rig.standstill();
   });
 
-  test("closing the tab stops its run, and a cut link stops the stick for good", async () => {
+  step("a closed tab or a cut link ends its run, and stops the stick for good", async () => {
     await runUntil(page.locator(".lines [aria-current]"));
     const link = await rig.link();
     await reopen(PHONE, link.url);
     await see(page, "The run was stopped.");
+
+    await runUntil(page.locator(".lines [aria-current]"));
+    link.cut();
+    await eventually(() => rig.log.includes("has fallen silent"));
+    await rig.standstill();
+    link.mend();
+    await see(page, "The run failed");
+    await inspect(page, "run-failed");
 
     await holdStick(page, 0, 1);
     await movesOn(Date.now());
@@ -191,31 +257,47 @@ describe("the page", { skip: unless(CHROMIUM, "there is no Chromium; install it,
     assert.deepEqual(rig.moves(since), []);
   });
 
-  test("the page outlasts a daemon's restart, and moves nothing without allow_motion", async () => {
+  step("the page outlasts a daemon's restart, and moves nothing without allow_motion", async () => {
     await reopen(PHONE);
     await examples(5);
     await rig.killDaemon();
     await see(page, "The link is lost");
-    await inspect(page, "phone-disconnected");
+    await inspect(page, "disconnected");
     await rig.startDaemon({ motion: false, camera: "/photo/compressed" });
     await see(page, "This page may not move the robot.");
-    const kept = await (await fetch(`${rig.url}api/skill?${new URLSearchParams({ skill: NAME })}`)).json();
+    const kept = await (
+      await fetch(`${rig.url}api/skill?${new URLSearchParams({ skill: NAME })}`)
+    ).json();
     assert.equal(kept.demonstrations.length, 5);
     assert.ok(await page.getByRole("button", { name: "Run", exact: true }).isDisabled());
   });
 
-  test("a downloaded skill loads under another name", async () => {
-    const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Skill file")]);
+  step("a downloaded skill loads under another name", async () => {
+    const [download] = await Promise.all([
+      page.waitForEvent("download"),
+      press(page, "Skill file"),
+    ]);
     const [before, buffer] = [await sentences(), fs.readFileSync(await download.path())];
     await page.getByLabel("All skills").click();
-    await chooseFile(page, "Load a skill from a file", { name: "Copy.skill.txt", mimeType: "text/plain", buffer });
+    await chooseFile(page, "Load a skill from a file", {
+      name: "Copy.skill.txt",
+      mimeType: "text/plain",
+      buffer,
+    });
     await see(page, "No examples here to check it against");
     assert.equal(await page.locator("#title h2").textContent(), "copy");
     assert.deepEqual(await sentences(), before);
   });
 
-  test("faces are covered in what the browser gets", { skip: unless(fs.existsSync(PHOTO), "name the test data's folder in EVAPS_TEST_DATA") }, async () => {
-    const found = execFileSync(EVAPS, ["desensitize", "--json", PHOTO, path.join(rig.folder, "masked.png")]);
+  step("faces are covered in what the browser gets", async (context) => {
+    const reason = unless(fs.existsSync(PHOTO), "name the test data's folder in EVAPS_TEST_DATA");
+    if (reason) return context.skip(reason);
+    const found = execFileSync(EVAPS, [
+      "desensitize",
+      "--json",
+      PHOTO,
+      path.join(rig.folder, "masked.png"),
+    ]);
     const [{ faces }] = JSON.parse(found);
     await page.locator("#camera:not(.blank) img[src]").waitFor();
     // How much the middle of each face varies, in the photo and on the page.
@@ -228,7 +310,9 @@ describe("the page", { skip: unless(CHROMIUM, "there is no Chromium; install it,
           const canvas = new OffscreenCanvas(original.width, original.height).getContext("2d");
           canvas.drawImage(source, 0, 0, original.width, original.height);
           return faces.map(([x, y, w, h]) => {
-            const greens = canvas.getImageData(x + w / 4, y + h / 4, w / 2, h / 2).data.filter((_, index) => index % 4 === 1);
+            const greens = canvas
+              .getImageData(x + w / 4, y + h / 4, w / 2, h / 2)
+              .data.filter((_, index) => index % 4 === 1);
             return Math.max(...greens) - Math.min(...greens);
           });
         });
@@ -236,6 +320,9 @@ describe("the page", { skip: unless(CHROMIUM, "there is no Chromium; install it,
       [[...fs.readFileSync(PHOTO)], faces],
     );
     assert.ok(faces.length >= 3 && photo.every((spread) => spread > 60), `${photo}`);
-    assert.ok(shown.every((spread) => spread < 12), `${shown}`);
+    assert.ok(
+      shown.every((spread) => spread < 12),
+      `${shown}`,
+    );
   });
 });

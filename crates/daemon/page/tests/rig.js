@@ -94,7 +94,12 @@ export class Rig {
   }
 
   /** A daemon that runs already is killed, and the new one has its port and its store. */
-  async startDaemon({ motion = true, host = "127.0.0.1", web = "", camera = "/camera/color/image_raw" } = {}) {
+  async startDaemon({
+    motion = true,
+    host = "127.0.0.1",
+    web = "",
+    camera = "/camera/color/image_raw",
+  } = {}) {
     await this.killDaemon();
     this.port ??= await freePort();
     this.url = `http://127.0.0.1:${this.port}/`;
@@ -106,7 +111,9 @@ export class Rig {
       `format = 1\nrobot = "rover"\ndomain = "auto"\nallow_motion = ${motion}\n${bus}\n` +
         `sensing.camera = "${camera}"\nweb.listen = "${host}:${this.port}"\n${web}\n`,
     );
-    const daemon = spawn(EVAPS, ["serve", "--config", this.config], { stdio: ["ignore", "ignore", "pipe"] });
+    const daemon = spawn(EVAPS, ["serve", "--config", this.config], {
+      stdio: ["ignore", "ignore", "pipe"],
+    });
     this.#children.push((this.daemon = daemon));
     this.log = "";
     daemon.stderr.on("data", (text) => (this.log += text));
@@ -122,13 +129,18 @@ export class Rig {
 
   /** The commands since a time that ask for motion. */
   moves(since = 0) {
-    return this.commands.filter(({ time, twist }) => time >= since && twist.some((speed) => speed !== 0));
+    return this.commands.filter(
+      ({ time, twist }) => time >= since && twist.some((speed) => speed !== 0),
+    );
   }
 
   /** Waits for a second with no motion asked for, after a command to stand still. */
   standstill() {
     const isStill = () => this.commands.at(-1)?.twist.every((speed) => speed === 0);
-    return eventually(() => isStill() && this.moves(Date.now() - 1000).length === 0, "a standstill");
+    return eventually(
+      () => isStill() && this.moves(Date.now() - 1000).length === 0,
+      "a standstill",
+    );
   }
 
   /** A way to the page that can be cut as a radio link is: with neither side told. */
@@ -140,6 +152,10 @@ export class Rig {
       sockets.push(...[near, far].map((socket) => socket.on("error", () => {}).unref()));
     });
     const url = `http://127.0.0.1:${await listening(server.unref())}/`;
-    return { url, cut: () => sockets.forEach((it) => it.pause()), mend: () => sockets.forEach((it) => it.resume()) };
+    return {
+      url,
+      cut: () => sockets.forEach((it) => it.pause()),
+      mend: () => sockets.forEach((it) => it.resume()),
+    };
   }
 }

@@ -55,6 +55,17 @@ impl Service {
         context.driving.run(&context, run.clone(), parsed, done).map(|()| run)
     }
 
+    /// The run under way, or else the last.
+    pub fn latest_run(&self) -> Option<Run> {
+        self.context().driving.latest_run()
+    }
+
+    /// Ties the run under way to its watcher: it pauses whenever this has not been called for a
+    /// quarter of a second, and fails a second later. This returns at once.
+    pub fn watch_run(&self) {
+        self.context().driving.watch();
+    }
+
     /// Stops a run, a call or the stick, and says whether there was one. This returns at once.
     pub fn stop(&self) -> bool {
         self.context().driving.stop()

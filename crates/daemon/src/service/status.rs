@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use evaps_core::picture::Picture;
 use evaps_vision::privacy::Mode;
 use serde_json::{Map, Value, json};
 use zenoh::Wait;
@@ -35,6 +36,11 @@ impl Service {
             revision: context.store.changes(),
             warnings,
         }
+    }
+
+    /// The newest masked picture, as [`Self::snapshot`] has it.
+    pub fn camera(&self) -> Option<Picture> {
+        self.teaching.read().senses().camera
     }
 
     /// The reply to `status`.

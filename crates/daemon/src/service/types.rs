@@ -20,8 +20,7 @@ pub struct Snapshot {
     pub recording: Option<OpenDemonstration>,
     /// The run under way, or else the last.
     pub run: Option<Run>,
-    /// The skill of a correction that is being recorded, or waits to be kept or discarded.
-    pub correction: Option<SkillName>,
+    pub correction: Option<Correction>,
     pub learning: Vec<Learning>,
     /// Changes whenever the store does.
     pub revision: u64,
@@ -70,6 +69,21 @@ pub enum RunState {
     Stopped,
     TakenOver,
     Failed(String),
+}
+
+impl Run {
+    /// Whether the program still has the robot.
+    pub fn is_under_way(&self) -> bool {
+        matches!(self.state, RunState::Running | RunState::Blocked)
+    }
+}
+
+/// What a person drove after taking over with the stick, until it is kept or discarded.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Correction {
+    pub skill: SkillName,
+    /// Whether it is still being recorded.
+    pub is_open: bool,
 }
 
 #[derive(Clone, Debug)]

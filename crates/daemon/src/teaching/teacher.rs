@@ -215,7 +215,7 @@ impl Teacher {
             (&self.library.domain, self.recorder.actions().into_iter().flatten());
         let open = self.open().map(|open| Lesson {
             actions: actions.map(|action| domain.action_name(action).to_owned()).collect(),
-            seconds: domain.auto.then(|| open.elapsed.as_secs_f32()),
+            seconds: domain.auto.then_some(open.elapsed.as_secs_f32()),
             skill: open.skill,
             client: open.client,
             fault: open.fault,

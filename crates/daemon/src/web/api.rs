@@ -59,20 +59,45 @@ pub(super) fn routes() -> Router<Arc<Front>> {
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Command {
     /// Gives a name in the form in which it is stored.
-    Name { skill: SkillName },
-    Begin { skill: SkillName },
+    Name {
+        skill: SkillName,
+    },
+    Begin {
+        skill: SkillName,
+    },
     End,
     Discard,
     KeepCorrection,
     DiscardCorrection,
-    Remove { skill: SkillName, id: u64 },
-    Restore { skill: SkillName, id: u64 },
-    Learn { skill: SkillName },
-    AddVersion { skill: SkillName, text: String },
-    Approve { skill: SkillName, version: u64 },
-    ApproveUnverified { skill: SkillName, version: u64 },
-    Call { name: String },
-    NewRoom { job: Option<String> },
+    Remove {
+        skill: SkillName,
+        id: u64,
+    },
+    Restore {
+        skill: SkillName,
+        id: u64,
+    },
+    Learn {
+        skill: SkillName,
+    },
+    AddVersion {
+        skill: SkillName,
+        text: String,
+    },
+    Approve {
+        skill: SkillName,
+        version: u64,
+    },
+    ApproveUnverified {
+        skill: SkillName,
+        version: u64,
+    },
+    Call {
+        name: String,
+    },
+    NewRoom {
+        job: Option<String>,
+    },
     /// Lets the playground's scripted person drive.
     Show,
 }
@@ -105,7 +130,9 @@ fn obey(front: &Front, command: Command) -> Result<Value> {
         Command::Restore { skill, id } => service.restore(&skill, id)?,
         Command::Learn { skill } => service.learn(&skill)?,
         Command::Approve { skill, version } => service.approve(&skill, version)?,
-        Command::ApproveUnverified { skill, version } => service.approve_unverified(&skill, version)?,
+        Command::ApproveUnverified { skill, version } => {
+            service.approve_unverified(&skill, version)?
+        }
         Command::Call { name } => service.call(&name)?,
         Command::NewRoom { job } => {
             let request = job.map_or_else(|| json!({}), |job| json!({"job": job}));

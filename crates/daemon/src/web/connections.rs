@@ -39,7 +39,9 @@ pub(super) fn tls(settings: &Settings) -> Result<Option<TlsAcceptor>> {
     let chain = chain.ok_or_else(|| not_pem("certificate", certificate))?;
     let pem = files::read_text(key).map_err(|error| error.at("web.key"))?;
     let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).map_err(|_| not_pem("key", key))?;
-    let config = ServerConfig::builder_with_provider(Arc::new(crypto::ring::default_provider()))
+    #[expect(deprecated, reason = "zenoh links ring already")]
+    let provider = crypto::ring::default_provider();
+    let config = ServerConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
         .or_fail(ErrorCode::BadInput, "web.certificate and web.key cannot be used together")?;

@@ -9,9 +9,16 @@ use serde::Deserialize;
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(super) enum Edit {
-    Rename { condition: usize, name: String },
+    Rename {
+        condition: usize,
+        name: String,
+    },
     /// A condition's limit belongs to no one line.
-    Number { line: Option<usize>, quantity: Quantity, value: f32 },
+    Number {
+        line: Option<usize>,
+        quantity: Quantity,
+        value: f32,
+    },
 }
 
 impl Edit {
@@ -23,7 +30,8 @@ impl Edit {
             Self::Rename { condition, ref name } => {
                 let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
                 skill::check_name(&name)?;
-                let taken = definitions.iter().position(|it| text::fold(&it.name) == text::fold(&name));
+                let taken =
+                    definitions.iter().position(|it| text::fold(&it.name) == text::fold(&name));
                 if taken.is_some_and(|other| other != condition) {
                     return Err(Error::bad_input("another condition has that name"));
                 }
@@ -31,7 +39,9 @@ impl Edit {
             }
             Self::Number { quantity: Quantity::Limit(index), value, .. } => {
                 match definitions.get_mut(index).map(|definition| &mut definition.comparison) {
-                    Some(Comparison::Below(_, limit) | Comparison::Above(_, limit)) => *limit = value,
+                    Some(Comparison::Below(_, limit) | Comparison::Above(_, limit)) => {
+                        *limit = value
+                    }
                     _ => return Err(gone()),
                 }
             }
@@ -116,8 +126,12 @@ mod tests {
             }
         }
         assert_eq!(changed, [6.0, 1.0, 2.0, 3.0, 4.0, 7.0, 5.0]);
-        assert!(edited(Edit::Number { line: Some(2), quantity: Quantity::Amount, value: 1.0 }).is_err());
-        assert!(edited(Edit::Number { line: Some(3), quantity: Quantity::Amount, value: 1.5 }).is_err());
+        assert!(
+            edited(Edit::Number { line: Some(2), quantity: Quantity::Amount, value: 1.0 }).is_err()
+        );
+        assert!(
+            edited(Edit::Number { line: Some(3), quantity: Quantity::Amount, value: 1.5 }).is_err()
+        );
     }
 
     #[test]

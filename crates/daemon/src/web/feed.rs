@@ -13,7 +13,8 @@ use tokio::sync::{Notify, watch};
 use tokio::time::MissedTickBehavior;
 
 use super::Front;
-use crate::service::{Run, RunState, Snapshot};
+use crate::contained;
+use crate::service::{RunState, Snapshot};
 
 const PERIOD: Duration = Duration::from_millis(100);
 const PICTURE_WIDTH: usize = 480;
@@ -45,7 +46,11 @@ pub(super) fn start(front: &Arc<Front>) {
     }
 }
 
-async fn while_watched<M: Send + 'static>(front: Arc<Front>, mut memo: M, step: fn(&Front, &mut M)) {
+async fn while_watched<M: Send + 'static>(
+    front: Arc<Front>,
+    mut memo: M,
+    step: fn(&Front, &mut M),
+) {
     let mut ticks = tokio::time::interval(PERIOD);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -55,7 +60,11 @@ async fn while_watched<M: Send + 'static>(front: Arc<Front>, mut memo: M, step: 
         }
         ticks.tick().await;
         let stepped = front.blocking(move |front| {
-            step(front, &mut memo);
+            // One faulty frame must not blind every page until the next restart.
+            let _ = contained(|| {
+                step(front, &mut memo);
+                Ok(())
+            });
             Ok(memo)
         });
         match stepped.await {
@@ -66,7 +75,7 @@ async fn while_watched<M: Send + 'static>(front: Arc<Front>, mut memo: M, step: 
 }
 
 fn publish_picture(front: &Front, last: &mut Option<Picture>) {
-    let Some(picture) = front.service.snapshot().senses.camera else { return };
+    let Some(picture) = front.service.camera() else { return };
     if last.replace(picture.clone()).is_some_and(|last| Arc::ptr_eq(&last, &picture)) {
         return;
     }
@@ -92,9 +101,10 @@ struct Conditions {
 
 fn publish_frame(front: &Front, conditions: &mut Option<Conditions>) {
     let (taken, snapshot) = (Instant::now(), front.service.snapshot());
-    let running = snapshot.run.as_ref().filter(|run| is_under_way(run));
+    let running = snapshot.run.as_ref().filter(|run| run.is_under_way());
     *conditions = running.and_then(|run| {
-        let known = conditions.take().filter(|it| it.skill == run.skill && it.version == run.version);
+        let known =
+            conditions.take().filter(|it| it.skill == run.skill && it.version == run.version);
         known.or_else(|| {
             let text = front.version(&run.skill, run.version).ok()?.text;
             let definitions = front.service.parse_skill(&text).ok()?.vocabulary.definitions;
@@ -105,10 +115,6 @@ fn publish_frame(front: &Front, conditions: &mut Option<Conditions>) {
     let json = document(front, &snapshot, definitions).to_string();
     let frame = Frame { json, taken, is_running: running.is_some(), driver: snapshot.driver };
     front.feed.frames.send_replace(Some(Arc::new(frame)));
-}
-
-pub(super) fn is_under_way(run: &Run) -> bool {
-    matches!(run.state, RunState::Running | RunState::Blocked)
 }
 
 /// `State` in the page's `types.js`.
@@ -152,7 +158,7 @@ fn document(front: &Front, snapshot: &Snapshot, definitions: &[Definition]) -> V
         "recording": recording,
         "learning": learning.collect::<Vec<_>>(),
         "run": run,
-        "correction": snapshot.correction.as_ref().map(SkillName::as_str),
+        "correction": snapshot.correction,
         "revision": snapshot.revision.to_string(),
         "warnings": snapshot.warnings,
     })
@@ -161,5 +167,7 @@ fn document(front: &Front, snapshot: &Snapshot, definitions: &[Definition]) -> V
 /// For each degree; 0 where nothing was seen.
 fn centimetres(ranges: &Ranges) -> Vec<u16> {
     let metres = (0..BEARINGS as i16).map(|degrees| ranges.at(degrees));
-    metres.map(|metres| if metres.is_finite() { (metres * 100.0).round() as u16 } else { 0 }).collect()
+    metres
+        .map(|metres| if metres.is_finite() { (metres * 100.0).round() as u16 } else { 0 })
+        .collect()
 }

@@ -88,7 +88,8 @@ impl Guard {
     /// What the request gives as the secret: in its link, in a cookie, or as a bearer token.
     fn offers(&self, request: &Request) -> Vec<String> {
         let cookies = text(request.headers(), header::COOKIE).unwrap_or_default().split(';');
-        let cookies = cookies.filter_map(|it| it.trim().strip_prefix(&self.cookie)?.strip_prefix('='));
+        let cookies =
+            cookies.filter_map(|it| it.trim().strip_prefix(&self.cookie)?.strip_prefix('='));
         let bearer = text(request.headers(), header::AUTHORIZATION);
         let bearer = bearer.and_then(|it| it.strip_prefix("Bearer "));
         let query = Query::<HashMap<String, String>>::try_from_uri(request.uri()).ok();
@@ -109,7 +110,11 @@ impl Guard {
     }
 }
 
-pub(super) async fn guard(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+pub(super) async fn guard(
+    State(guard): State<Arc<Guard>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let mut response = match guard.admit(&request) {
         Ok(()) => {
             let cookie = guard.cookie().filter(|_| request.uri().path() == "/");

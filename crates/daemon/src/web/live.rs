@@ -18,7 +18,7 @@ use tokio::time::{sleep_until, timeout};
 
 use super::Front;
 use super::api::Failure;
-use super::feed::{self, Frame};
+use super::feed::Frame;
 use super::rate::Rate;
 
 const MAX_MESSAGE_BYTES: usize = 4096;
@@ -27,10 +27,9 @@ const WINDOW: u8 = 3;
 /// A stick's move is obeyed only if its sender had a view this fresh. Moves that a stalled link
 /// delivers late are not.
 const FRESH: Duration = Duration::from_millis(700);
-/// A run stops when the page that started it has been silent for this long.
-const TETHER: Duration = Duration::from_secs(1);
-/// Any other viewer is given up after this long.
+/// A viewer is given up when it has been silent for this long, or takes this long over a message.
 const PATIENCE: Duration = Duration::from_secs(15);
+const SEND_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -38,10 +37,18 @@ enum Incoming {
     GotFrame,
     GotPicture,
     /// The axes go from −1 to 1, and `seen` is the `stamp` of the newest frame.
-    Drive { forward: f32, left: f32, seen: u64 },
+    Drive {
+        forward: f32,
+        left: f32,
+        seen: u64,
+    },
     Release,
     Stop,
-    Run { skill: SkillName },
+    Run {
+        skill: SkillName,
+    },
+    /// Keeps this viewer's run going.
+    Watching,
 }
 
 pub(super) async fn upgrade(
@@ -97,7 +104,6 @@ impl Viewer {
         feed.viewer_came.notify_waiters();
         let mut rate = Rate::per_second(200);
         loop {
-            let patience = if self.run_since.is_some() { TETHER } else { PATIENCE };
             tokio::select! {
                 biased;
                 message = self.socket.recv() => match message {
@@ -106,7 +112,7 @@ impl Viewer {
                     Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
                     _ => return Ok(()),
                 },
-                () = sleep_until((self.heard + patience).into()) => {
+                () = sleep_until((self.heard + PATIENCE).into()) => {
                     return Err(Error::world("it fell silent"));
                 }
                 Ok(()) = frames.changed(), if self.frames_out < WINDOW => {
@@ -147,6 +153,10 @@ impl Viewer {
             Incoming::Run { skill } => {
                 self.front.blocking(move |front| front.service.run(&skill)).await?;
                 self.run_since = Some(Instant::now());
+                self.front.service.watch_run();
+            }
+            Incoming::Watching => {
+                self.run_since.iter().for_each(|_| self.front.service.watch_run())
             }
         }
         Ok(())
@@ -178,7 +188,7 @@ impl Viewer {
     }
 
     async fn send(&mut self, message: Message) -> Result<()> {
-        let sent = timeout(TETHER, self.socket.send(message)).await;
+        let sent = timeout(SEND_PATIENCE, self.socket.send(message)).await;
         sent.map_err(Error::world)?.map_err(Error::world)
     }
 }
@@ -188,8 +198,7 @@ impl Drop for Viewer {
     fn drop(&mut self) {
         let service = &self.front.service;
         service.release(&self.name);
-        if self.run_since.is_some() && service.snapshot().run.is_some_and(|it| feed::is_under_way(&it))
-        {
+        if self.run_since.is_some() && service.latest_run().is_some_and(|it| it.is_under_way()) {
             tracing::warn!("stopping the run, since the page that started it has gone");
             service.stop();
         }

@@ -35,7 +35,8 @@ impl Playground {
 
     /// Ends a drive by the playground's scripted person. It does not wait for the answer.
     pub fn halt(&self) {
-        if let Err(error) = self.session.get(format!("{}/halt", self.prefix)).callback(drop).wait() {
+        if let Err(error) = self.session.get(format!("{}/halt", self.prefix)).callback(drop).wait()
+        {
             tracing::debug!("cannot halt the playground: {error}");
         }
     }

@@ -94,5 +94,7 @@ fn logs(demonstrations: &[Demonstration]) -> Vec<DriveLog> {
 }
 
 fn or_empty<T>(found: Result<Vec<T>>) -> Result<Vec<T>> {
-    found.or_else(|error| if error.code == ErrorCode::NotFound { Ok(Vec::new()) } else { Err(error) })
+    found.or_else(
+        |error| if error.code == ErrorCode::NotFound { Ok(Vec::new()) } else { Err(error) },
+    )
 }

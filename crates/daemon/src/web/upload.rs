@@ -45,7 +45,8 @@ pub(super) async fn bag(
     check(body.size_hint().lower())?;
     let extension = Path::new(&name).extension().and_then(|it| it.to_str()).unwrap_or_default();
     let extension: String = extension.chars().filter(char::is_ascii_alphanumeric).take(8).collect();
-    let file = tempfile::Builder::new().prefix("evaps-").suffix(&format!(".{extension}")).tempfile();
+    let file =
+        tempfile::Builder::new().prefix("evaps-").suffix(&format!(".{extension}")).tempfile();
     let (mut file, mut bytes) = (file.or_fail(ErrorCode::Internal, CANNOT_KEEP)?, 0);
     let broke_off = || Error::bad_input(format!("the upload of {name} broke off; try again"));
     while let Some(frame) = timeout(PATIENCE, poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)))
