@@ -180,7 +180,7 @@ fn a_loop_runs_down_a_corridor_and_a_failed_move_ends_all() {
 
 #[test]
 fn the_manual_shows_what_is_exported() {
-    let manual = std::fs::read_to_string(checkout().join("docs/programs.md")).unwrap();
+    let manual = std::fs::read_to_string(checkout().join("docs/export.md")).unwrap();
     let part = |form, from, to| {
         let text = exported(form, CORRIDOR.as_bytes(), &[]);
         text[text.find(from).unwrap()..text.find(to).unwrap()].trim_end().to_owned()

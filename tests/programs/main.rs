@@ -1,6 +1,7 @@
 //! Programs from demonstrations, what they leave open, and their exports and reports.
 
 mod export;
+mod export_skills;
 mod fixtures;
 mod networks;
 mod outcomes;

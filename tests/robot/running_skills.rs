@@ -10,7 +10,7 @@ use evaps_robot::executor::{self, Ending, Options, Phase, Platform, Remote, Sett
 use evaps_robot::sensing::bags::{Choices, Lessons};
 use evaps_testkit::wait_for;
 use evaps_vision::privacy::Gate;
-use evaps_wire::ros::TwistStamped;
+use evaps_wire::ros::{Bool, TwistStamped};
 use rustix::process::Signal;
 
 use crate::base::Base;
@@ -68,6 +68,32 @@ fn a_clock_that_stops_or_a_signal_ends_it_with_a_stop() {
         assert!(status == expected && said.contains(reason), "{said}");
         assert_eq!(rover.next_command(), Velocity::REST);
     }
+}
+
+#[test]
+fn its_conditions_are_published_for_a_tree_and_nothing_moves() {
+    let network = Network::start(Scheme::Bridge);
+    let heard = ["near", "near/nearly", "near/clearly"]
+        .map(|name| network.listen(&network.key(&format!("/evaps/conditions/{name}"), Bool::TYPE)));
+    let commands = network.listen(&network.key("/cmd_vel", TWIST));
+    let mut rover = Rover::new(&network, TWIST, 2.0);
+    let run = start(&network, TO_THE_WALL, &["--conditions"]);
+    let walls = [(2.0, [false; 3]), (0.65, [false, true, false]), (0.55, [true, true, false])];
+    for (wall, expected) in walls.into_iter().chain([(0.4, [true; 3])]) {
+        rover.wall = wall;
+        wait_for("the conditions", || {
+            rover.advance();
+            let latest = heard.each_ref().map(|samples| {
+                let sample = samples.try_iter().last()?;
+                Some(Bool::decode(&sample.payload().to_bytes()).unwrap().0)
+            });
+            (latest == expected.map(Some)).then_some(())
+        });
+    }
+    run.process.signal(Signal::INT);
+    let (status, said) = run.finish();
+    assert!(status == 0 && said.contains("publishing /evaps/conditions/near\n"), "{said}");
+    assert!(commands.is_empty());
 }
 
 #[test]

@@ -9,8 +9,10 @@ use evaps_daemon::{Config, Daemon};
 use evaps_robot::bus;
 use evaps_testkit::daemon::*;
 use evaps_testkit::{checkout, wait_for};
+use evaps_wire::ros::Bool;
 use rustix::process::Signal;
 use serde_json::json;
+use zenoh::Wait;
 
 use crate::rover::Rover;
 use crate::store::skill;
@@ -99,6 +101,24 @@ fn nothing_moves_without_allow_motion_or_unless_it_is_approved_as_unverified() {
     assert_failure(&client.ask("run", json!({"skill": "roam"})), "bad_input", "allow_motion");
     assert!(service.drive("tab", 0.1, 0.0).unwrap_err().message.contains("allow_motion"));
     assert_eq!(client.ask("stop", "")["stopped"], false);
+}
+
+#[test]
+fn the_conditions_of_the_approved_version_are_published_without_allow_motion() {
+    let setup = Setup::new("domain = 'auto'\npublish_conditions = 'park'");
+    let (daemon, client, mut rover) = in_process(&setup);
+    let heard = client.session.declare_subscriber("evaps/conditions/near").wait().unwrap();
+    rover.place(2.0, 0.0);
+    for (version, limit, holds) in [(1, 1, false), (2, 3, true)] {
+        let near = format!("near = nearest laser from -5 to 5 deg < {limit} m");
+        let text = format!("SKILL format 1\nFORWARD UNTIL near\nWHERE:\n{near}");
+        daemon.service().add_version(&skill("park"), &text).unwrap();
+        client.ask("approve", json!({"skill": "park", "version": version, "unverified": true}));
+        rover.obey_until("the condition", |_| {
+            heard.drain().any(|it| Bool::decode(&it.payload().to_bytes()).unwrap().0 == holds)
+        });
+    }
+    assert_eq!(rover.command, (0.0, 0.0));
 }
 
 #[test]

@@ -14,6 +14,7 @@ use evaps_host::files;
 use evaps_neural::model::Choice;
 use evaps_neural::runtime::RuntimeOptions;
 use evaps_robot::bus::{Key, RobotName, WORLD_TIMEOUT, ZenohSettings, ros};
+use evaps_robot::sensing::SkillName;
 use evaps_vision::privacy::PrivacyOptions;
 use serde::Deserialize;
 
@@ -39,6 +40,8 @@ pub struct Config {
     /// Whether the page and the `run` key may move the robot.
     #[serde(default)]
     pub allow_motion: bool,
+    /// The skill whose approved version's conditions are published as `Bool` topics.
+    pub publish_conditions: Option<SkillName>,
     /// A bundle's folder.
     pub models: Option<PathBuf>,
     #[serde(default)]

@@ -431,7 +431,7 @@ fn call_as_skill(domain: &Arc<Domain>, action: Action) -> Result<Skill> {
     executor::check(&skill).map(|()| skill)
 }
 
-fn with_platform<T>(
+pub(crate) fn with_platform<T>(
     Context { session, config, .. }: &Context,
     work: impl FnOnce(&Platform) -> T,
 ) -> T {

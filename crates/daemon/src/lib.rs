@@ -4,6 +4,7 @@
 
 mod admission;
 mod answer;
+mod conditions;
 mod config;
 mod driving;
 mod fleet;
@@ -30,6 +31,7 @@ use std::thread::JoinHandle;
 
 pub use admission::{admit, check_bulk};
 pub use answer::{Answer, needed_file};
+use conditions::Conditions;
 pub use config::{Config, Defaults, Fleet, Limits, Metrics};
 use driving::Driving;
 use evaps_core::domain::Domain;
@@ -87,6 +89,7 @@ pub struct Daemon {
     worker: Option<JoinHandle<()>>,
     query_server: Option<QueryServer>,
     page: Option<http::Server>,
+    _conditions: Conditions,
     _metrics: Option<http::Server>,
     /// Last, so that the others can take their leave over it.
     _closer: Closer,
@@ -130,11 +133,13 @@ impl Daemon {
         let service = Service::start(context)?;
         let worker = Worker::new(service.clone(), tools);
         let worker = Some(spawn("evaps-worker", move || worker.run())?);
+        let _conditions = Conditions::start(service.clone())?;
         let mut daemon = Self {
             service,
             worker,
             query_server: None,
             page: None,
+            _conditions,
             _metrics: metrics,
             _closer: closer,
         };

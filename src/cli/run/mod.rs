@@ -36,6 +36,9 @@ pub struct Args {
     /// Read the robot's sensors and print the commands, but send none
     #[arg(long, groups = ["target", "on_robot"])]
     dry_run: bool,
+    /// Move nothing, and publish the skill's conditions as Bool topics for a Nav2 tree, until Ctrl-C
+    #[arg(long, groups = ["target", "on_robot"], conflicts_with_all = ["drive", "dry_run", "json"])]
+    conditions: bool,
     /// If a person takes over, save the whole run as a bag to learn from
     #[arg(long, value_name = "FILE.mcap", requires = "drive", conflicts_with = "dry_run")]
     correction: Option<PathBuf>,
@@ -90,6 +93,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         (None, is_file) => {
             let domain = if is_file { named.clone() } else { Some(domain()?) };
             let skill = Skill::parse(&source, domain).map_err(in_file)?;
+            if args.conditions {
+                robot::publish_conditions(args, config.as_ref(), &skill)?;
+                return Ok(ExitCode::SUCCESS);
+            }
             check_verified(args, &skill, &source).map_err(in_file)?;
             robot::run(args, config.as_ref(), &skill)?
         }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use evaps_core::dsl::Line;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
-use evaps_core::skill::{Setup, Skill};
+use evaps_core::skill::{Setup, Skill, Strictness};
 use evaps_daemon::Config;
+use evaps_robot::bus::{Session, ros};
 use evaps_robot::executor::{
     self, Ending, Message, Observer, Options, Phase, Platform, Progress, Remote, Settings,
 };
@@ -47,14 +48,8 @@ impl Observer for Relay {
 pub(super) fn run(args: &Args, config: Option<&Config>, skill: &Skill) -> Result<Outcome> {
     executor::check(skill)?;
     let mut bag = args.correction.as_deref().map(CorrectionBag::create).transpose()?;
-    let session = connect(args, config)?;
-    let (ros, no_setup) = (config.and_then(|it| it.ros.clone()), Setup::default());
-    let platform = Platform {
-        session: &session,
-        ros: &ros.unwrap_or_default(),
-        settings: &config.map_or_else(Settings::default, |config| config.motion),
-        setup: config.map_or(&no_setup, |config| &config.sensing),
-    };
+    let (session, tables) = (connect(args, config)?, Tables::of(config));
+    let platform = tables.platform(&session);
     let remote = stopped_by_signals()?;
     let is_followed = !args.json && (args.dry_run || !skill.is_listing());
     let mut log = Log { lines: skill.lines(), last: Progress::default(), args, is_followed };
@@ -88,6 +83,40 @@ pub(super) fn run(args: &Args, config: Option<&Config>, skill: &Skill) -> Result
         eprintln!("evaps: saved the correction; give {path} to `evaps synth` with the other bags");
     }
     Ok(Outcome::on_robot(&report, skill, is_followed))
+}
+
+pub(super) fn publish_conditions(
+    args: &Args,
+    config: Option<&Config>,
+    skill: &Skill,
+) -> Result<()> {
+    let (session, tables) = (connect(args, config)?, Tables::of(config));
+    for flag in skill.flags().iter().filter(|flag| flag.strictness == Strictness::Plainly) {
+        eprintln!("evaps: publishing {}", tables.ros.own_topic(&flag.name)?);
+    }
+    executor::publish_conditions(&tables.platform(&session), skill, &stopped_by_signals()?)
+}
+
+/// What the config says of the robot, or else the defaults.
+#[derive(Default)]
+struct Tables {
+    ros: ros::Settings,
+    motion: Settings,
+    sensing: Setup,
+}
+
+impl Tables {
+    fn of(config: Option<&Config>) -> Self {
+        config.map_or_else(Self::default, |config| Self {
+            ros: config.ros.clone().unwrap_or_default(),
+            motion: config.motion,
+            sensing: config.sensing.clone(),
+        })
+    }
+
+    fn platform<'a>(&'a self, session: &'a Session) -> Platform<'a> {
+        Platform { session, ros: &self.ros, settings: &self.motion, setup: &self.sensing }
+    }
 }
 
 fn stopped_by_signals() -> Result<Remote> {

@@ -170,7 +170,8 @@ fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
 fn report(title: &str, answer: &Answer, domain: &Domain) -> Result<String> {
     match (&answer.synthesis, &answer.learned) {
         (Some(synthesis), _) => evaps_render::report(title, &answer.examples, synthesis, domain),
-        _ => Err(Error::internal("the answer has nothing to report")),
+        (None, Some(learned)) => evaps_render::skill_report(title, &answer.drives, learned),
+        (None, None) => Err(Error::internal("the answer has nothing to report")),
     }
 }
 

@@ -230,6 +230,11 @@ impl<A: Clone, C: Clone> Machine<'_, A, C> {
         self.next += 1;
     }
 
+    /// Follows [`Need::Act`] for an action that had nothing to do, and so leaves its loop idle.
+    pub fn pass(&mut self) {
+        self.next += 1;
+    }
+
     /// Follows [`Ending::Stalled`] where the world changes by itself: the loop turns once more.
     pub fn go_round(&mut self) {
         if let Some(&(Op::EndWhile { test }, _)) = self.ops.get(self.next) {

@@ -5,6 +5,8 @@
 
 mod condition;
 mod file;
+mod flags;
+pub mod limits;
 mod read;
 mod setup;
 mod step;
@@ -13,6 +15,7 @@ mod write;
 use std::sync::Arc;
 
 pub use condition::{Comparison, Definition, Distance, Test, Watch};
+pub use flags::{Flag, Strictness};
 pub use read::check_name;
 pub use setup::Setup;
 pub use step::{Direction, Guide, Motion, Step};

@@ -4,6 +4,7 @@
 //! orders. Whatever ends a run, the robot is told to stop.
 
 mod base;
+mod conditions;
 pub mod control;
 mod hands;
 mod inbox;
@@ -15,6 +16,7 @@ mod settings;
 
 use std::time::Duration;
 
+pub use conditions::publish_conditions;
 pub use control::Velocity;
 use evaps_core::domain::Percepts;
 use evaps_core::domain::robot::Topic;

@@ -1,6 +1,7 @@
 //! The config's `[motion]` table.
 
 use evaps_core::error::{Error, Result};
+use evaps_core::skill::limits::LONGEST_SEARCH;
 use serde::Deserialize;
 
 /// Metres, degrees and seconds.
@@ -24,7 +25,7 @@ impl Default for Settings {
             max_turn_speed: 120.0,
             acceleration: 1.0,
             turn_acceleration: 180.0,
-            max_distance: 30.0,
+            max_distance: LONGEST_SEARCH,
             blocked_seconds: 10.0,
         }
     }

@@ -2,6 +2,7 @@
 
 use evaps_core::error::Error;
 use evaps_core::senses::Senses;
+use evaps_core::skill::limits::{ALL_CLEAR, DEFAULT_SPEED, DEFAULT_TURN_SPEED, LONGEST_TURN};
 use evaps_core::skill::{Motion, Skill, Test, Vocabulary};
 
 use super::lookout::{Lookout, Sighting};
@@ -9,17 +10,10 @@ use super::steering::Steering;
 use super::velocity::Braking;
 use super::{Governor, Velocity};
 
-/// Metres and degrees a second, for a skill that names none.
-const DEFAULT_SPEED: f32 = 0.2;
-const DEFAULT_TURN_SPEED: f32 = 45.0;
 /// Seconds. A base that obeys sooner merely comes in a little slowly.
 const LAG: f32 = 0.3;
-/// Radians that a turn may go in search of its condition: two whole turns, as `newly` may need.
-const LONGEST_TURN: f32 = 2.0 * std::f32::consts::TAU;
 /// Seconds of commands after which a robot that has got nowhere is stuck.
 const STUCK: f32 = 5.0;
-/// Seconds for which a wait's condition must have been false, so that a flicker moves nothing.
-const ALL_CLEAR: f32 = 0.4;
 /// How often a turn that overshot is taken back.
 const CORRECTIONS: u8 = 2;
 

@@ -6,6 +6,7 @@ use evaps_core::domain::Action;
 use evaps_core::dsl::{self, Code, Line, Machine, Need};
 use evaps_core::error::{Error, Result};
 use evaps_core::senses::Senses;
+use evaps_core::skill::limits::{IDLE_LIMIT, PATIENCE};
 use evaps_core::skill::{Direction, Skill, Step, Test, Watch};
 use smallvec::SmallVec;
 
@@ -14,10 +15,7 @@ use super::steering::Steering;
 use super::{Governor, Moment, Velocity};
 use crate::executor::{Ending, Phase, Reading};
 
-/// Seconds for which the robot stands and waits for what is unknown.
-const PATIENCE: f32 = 1.0;
-/// Seconds for which a loop may turn without moving, and those after which that is worth a word.
-const IDLE_LIMIT: f32 = 60.0;
+/// Seconds of a loop that turns without moving after which that is worth a word.
 const IDLE_WARNING: f32 = 5.0;
 /// How many steps and tests ahead the pilot looks for motions that flow on from this one.
 const FORESIGHT: usize = 24;
@@ -151,7 +149,7 @@ impl<'a> Pilot<'a> {
                     begun.push(self.machine.token());
                     self.activity = self.begin(step, senses, overrun)?;
                     if self.activity.is_none() {
-                        self.machine.acted();
+                        self.machine.pass();
                     }
                 }
                 Need::End(dsl::Ending::Stalled) if !self.skill.is_listing() => {

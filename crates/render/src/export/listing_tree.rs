@@ -1,23 +1,11 @@
-//! A program as BehaviorTree.CPP v4 XML.
-
-use std::io;
+//! A listing as BehaviorTree.CPP v4 XML.
 
 use evaps_core::domain::Domain;
 use evaps_core::dsl::{Condition, Program, Statement};
-use evaps_core::error::{ErrorCode, OrFail, Result};
-use quick_xml::Writer;
-use quick_xml::events::{BytesDecl, BytesEnd, BytesStart, Event};
+use evaps_core::error::Result;
 
 use super::may_idle;
-
-/// The IDs that BehaviorTree.CPP keeps for itself: a host cannot register them.
-const BUILT_IN: &str = "Action AlwaysFailure AlwaysSuccess AsyncFallback AsyncSequence \
-    BehaviorTree Condition Control Decorator Delay Fallback ForceFailure ForceSuccess IfThenElse \
-    Inverter KeepRunningUntilFailure LoopBool LoopDouble LoopInt LoopString ManualSelector Parallel \
-    ParallelAll Precondition ReactiveFallback ReactiveSequence Repeat RetryUntilSuccessful Root \
-    RunOnce Script ScriptCondition Sequence SequenceWithMemory SetBlackboard SkipUnlessUpdated \
-    Sleep SubTree Switch2 Switch3 Switch4 Switch5 Switch6 Timeout TryCatch UnsetBlackboard \
-    WaitValueUpdate WasEntryUpdated WhileDoElse root";
+use super::xml::{self, Node, check, script};
 
 /// A tree called `name` that succeeds where the interpreter finishes, and otherwise fails.
 pub fn behavior_tree(
@@ -26,7 +14,9 @@ pub fn behavior_tree(
     name: &str,
     max_actions: usize,
 ) -> Result<String> {
-    let ids = identifiers(domain.actions.iter().chain(&*domain.percepts).map(|name| &**name), name);
+    // The leaves' IDs depend on the domain alone, so one set of nodes serves all its programs.
+    let leaves = domain.actions.iter().chain(&*domain.percepts);
+    let ids = xml::identifiers(leaves.map(String::as_str).chain([name]));
     let (actions, others) = ids.split_at(domain.actions.len());
     let (percepts, id) = (&others[..domain.percepts.len()], &ids[ids.len() - 1]);
     let counts = most_actions(program.statements()).is_none_or(|most| most > max_actions);
@@ -39,28 +29,7 @@ pub fn behavior_tree(
         ids.iter().map(|id| Node::new(tag, []).with("ID", id)).collect()
     };
     let models = models("Action", actions).into_iter().chain(models("Condition", percepts));
-    let tree = Node::new("BehaviorTree", [Node::new("Sequence", nodes)]).with("ID", id);
-    let root = Node::new("root", [tree, Node::new("TreeNodesModel", models)])
-        .with("BTCPP_format", "4")
-        .with("main_tree_to_execute", id);
-    root.document().or_fail(ErrorCode::Internal, "cannot write the tree")
-}
-
-/// An ID for each leaf and, last, for the tree. They depend on the domain alone, so one set of
-/// registered nodes serves all its programs.
-fn identifiers<'a>(leaves: impl Iterator<Item = &'a str>, tree: &'a str) -> Vec<String> {
-    let mut ids: Vec<String> = Vec::new();
-    for name in leaves.chain([tree]) {
-        let mut id = name.replace(|letter: char| !letter.is_alphanumeric(), "_");
-        if !id.starts_with(|first: char| first.is_alphabetic() || first == '_') {
-            id.insert(0, '_');
-        }
-        while ids.contains(&id) || BUILT_IN.split(' ').any(|built_in| built_in == id) {
-            id.push('_');
-        }
-        ids.push(id);
-    }
-    ids
+    xml::document(id, nodes, models, &[])
 }
 
 /// `None` if there is a `WHILE`, and so no bound.
@@ -154,48 +123,5 @@ impl Builder<'_> {
     fn condition(&self, condition: Condition) -> Node {
         let leaf = Node::new("Condition", []).with("ID", &self.percepts[condition.percept.index()]);
         if condition.is_negated() { Node::new("Inverter", [leaf]) } else { leaf }
-    }
-}
-
-fn script(code: String) -> Node {
-    Node::new("Script", []).with("code", code)
-}
-
-fn check(code: String) -> Node {
-    Node::new("ScriptCondition", []).with("code", code)
-}
-
-struct Node {
-    tag: &'static str,
-    attributes: Vec<(&'static str, String)>,
-    children: Vec<Node>,
-}
-
-impl Node {
-    fn new(tag: &'static str, children: impl IntoIterator<Item = Self>) -> Self {
-        Self { tag, attributes: Vec::new(), children: children.into_iter().collect() }
-    }
-
-    fn with(mut self, key: &'static str, value: impl Into<String>) -> Self {
-        self.attributes.push((key, value.into()));
-        self
-    }
-
-    fn document(&self) -> io::Result<String> {
-        let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
-        writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-        self.write(&mut writer)?;
-        Ok(String::from_utf8(writer.into_inner()).map_err(io::Error::other)? + "\n")
-    }
-
-    fn write(&self, writer: &mut Writer<Vec<u8>>) -> io::Result<()> {
-        let attributes = self.attributes.iter().map(|(key, value)| (*key, value.as_str()));
-        let start = BytesStart::new(self.tag).with_attributes(attributes);
-        if self.children.is_empty() {
-            return writer.write_event(Event::Empty(start));
-        }
-        writer.write_event(Event::Start(start))?;
-        self.children.iter().try_for_each(|child| child.write(writer))?;
-        writer.write_event(Event::End(BytesEnd::new(self.tag)))
     }
 }

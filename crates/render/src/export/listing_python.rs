@@ -1,35 +1,20 @@
-//! A program as a Python module that needs nothing but the standard library.
+//! A listing as a Python module that needs nothing but the standard library.
 
 use evaps_core::domain::Domain;
 use evaps_core::dsl::{Condition, Program, Statement};
-use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::error::{ErrorCode, OrFail, Result};
 use minijinja::{Environment, context};
 
-use super::may_idle;
-
-/// CPython compiles no function with more loops inside each other.
-const MAX_NESTED_LOOPS: usize = 20;
+use super::{check_fits_python, may_idle, python_literal as literal};
 
 /// A module whose `run` returns where the interpreter finishes, and otherwise raises.
 pub fn python(program: &Program, domain: &Domain, max_actions: usize) -> Result<String> {
-    if nested_loops(program.statements()) > MAX_NESTED_LOOPS {
-        return Err(Error::too_large(format!(
-            "Python allows {MAX_NESTED_LOOPS} loops inside each other; use fewer, or export a tree"
-        )));
-    }
+    check_fits_python(program.statements())?;
     let mut printer = Printer { domain, text: String::new() };
     printer.body(program.statements(), 1);
     let values = context!(body => printer.text, max_actions);
-    let module = Environment::new().render_str(include_str!("python.py.jinja"), values);
+    let module = Environment::new().render_str(include_str!("listing.py.jinja"), values);
     Ok(module.or_fail(ErrorCode::Internal, "cannot write the module")? + "\n")
-}
-
-fn nested_loops(body: &[Statement]) -> usize {
-    let depths = body.iter().map(|statement| {
-        let loops = matches!(statement, Statement::While(..) | Statement::Repeat(..));
-        usize::from(loops) + statement.bodies().map(nested_loops).max().unwrap_or(0)
-    });
-    depths.max().unwrap_or(0)
 }
 
 struct Printer<'a> {
@@ -74,9 +59,4 @@ impl Printer<'_> {
     fn line(&mut self, depth: usize, text: &str) {
         self.text += &format!("{}{text}\n", "    ".repeat(depth));
     }
-}
-
-/// Python reads a JSON string as the same text.
-fn literal(name: &str) -> serde_json::Value {
-    name.into()
 }

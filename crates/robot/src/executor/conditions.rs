@@ -1,0 +1,38 @@
+//! A skill's conditions as `Bool` topics, for an exported tree that another program ticks.
+
+use evaps_core::error::{Error, Result};
+use evaps_core::skill::{Program, Skill, Statement, Step};
+use evaps_wire::ros::Bool;
+
+use super::needs::Needs;
+use super::robot::Robot;
+use super::{Options, Platform, Remote};
+
+/// Publishes each of [`Skill::flags`] at every tick, until [`Remote::stop`]. A condition that is
+/// unknown is not published. It commands no motion.
+pub fn publish_conditions(platform: &Platform<'_>, skill: &Skill, remote: &Remote) -> Result<()> {
+    let flags = skill.flags();
+    if flags.is_empty() {
+        return Err(Error::bad_input("it tests no condition, so there is none to publish"));
+    }
+    // A program that only waits on them needs their sensors, and nothing of the base.
+    let waits = flags.iter().map(|flag| Statement::Act(Step::WaitWhile(flag.test.clone())));
+    let needs = Needs::of(&Skill { program: Program::new(waits.collect())?, ..skill.clone() })?;
+    let domain = skill.vocabulary.domain.clone();
+    let mut robot =
+        Robot::connect(platform, domain, &skill.setup, needs, Options::default(), remote)?;
+    let mut outlets = Vec::new();
+    for flag in &flags {
+        outlets.push(robot.node.advertise(&platform.ros.own_topic(&flag.name)?, Bool::TYPE));
+    }
+    let mut next = robot.start()?;
+    while let Some(tick) = next {
+        for (flag, outlet) in flags.iter().zip(&outlets) {
+            if let Some(value) = flag.value(&skill.vocabulary, &tick.senses) {
+                outlet.publish(Bool(value).encode())?;
+            }
+        }
+        next = robot.next(None)?;
+    }
+    Ok(())
+}
