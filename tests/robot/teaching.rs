@@ -234,4 +234,7 @@ fn the_demo_needs_nothing_but_the_program() {
         "{said}"
     );
     assert!(said.contains("verified: it fits 5 of 5"), "{said}");
+    let (status, skill, _) = finished(evaps().args(["demo", "--only", "rover"]));
+    assert!(status == 0 && said.ends_with(&skill), "{skill}{said}");
+    assert!(skill.contains("\n\nFORWARD UNTIL something ahead\nTURN_LEFT 90 deg\n\n"), "{skill}");
 }
