@@ -56,7 +56,9 @@ def test_a_takeover_finishes_the_job_and_is_one_more_example(tmp_path):
     trial = teaching.fresh_trial(0)
     bags = [tmp_path / "drives.mcap", tmp_path / "correction.mcap"]
     write_bag(bags[0], (message for drive in teaching.drives(3) for message in drive.messages))
-    takeover = Takeover(15, lambda rover: perform(trial, teaching.person(rover, Random(0))), bags[1])
+    takeover = Takeover(
+        15, lambda rover: perform(trial, teaching.person(rover, Random(0))), bags[1]
+    )
     done = run("wall", by_hand("wall").replace("LEFT", "RIGHT"), takeover=takeover)
     assert trial.fault(done.rover, ended_itself=True) is None
     learned = learn(EVAPS, bags)

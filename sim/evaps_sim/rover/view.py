@@ -1,15 +1,13 @@
 """A room seen from above."""
 
 import math
-import math
 from collections.abc import Sequence
-from itertools import groupby
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from PIL import Image, ImageDraw
 
-from .looks import Colour
 from ..client import Json
+from .looks import Colour
 from .physics import RADIUS, Rover
 from .room import Block, Point
 
