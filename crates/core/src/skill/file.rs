@@ -41,7 +41,8 @@ impl Skill {
     }
 
     fn parse_file(source: &str, domain: Option<Arc<Domain>>) -> Result<Self> {
-        let (source, own_domain) = split_off_domain(source);
+        let source = source.replace("\r\n", "\n").replace('\r', "\n");
+        let (source, own_domain) = split_off_domain(&source);
         let words = dsl::split(source)?;
         let mut lines = words.chunk_by(Word::shares_line).peekable();
         check_format(lines.next().unwrap_or(&words))?;
@@ -57,6 +58,10 @@ impl Skill {
             let whole = join(line);
             if let Some(next) = Section::named(&whole) {
                 section = next;
+            } else if Section::named(&format!("{whole}:")).is_some()
+                && !vocabulary.is_action(&whole)
+            {
+                return Err(line[0].error(format!("add a colon after {}", line[0].quoted())));
             } else if section == Section::Program {
                 program.extend_from_slice(line);
             } else {
@@ -106,6 +111,10 @@ impl Skill {
 }
 
 impl Vocabulary {
+    fn is_action(&self, name: &str) -> bool {
+        self.domain.as_ref().is_some_and(|domain| domain.action(name).is_ok())
+    }
+
     fn define(&mut self, name: &str, meaning: &str) -> Result<()> {
         if self.definitions.len() == MAX_DEFINITIONS {
             return Err(Error::too_large(format!("define {MAX_DEFINITIONS} conditions at most")));
@@ -124,12 +133,17 @@ enum Section {
 
 impl Section {
     fn named(line: &str) -> Option<Self> {
-        match text::fold(line).strip_suffix(':')?.trim_end() {
+        match &*title(line)? {
             "where" => Some(Self::Where),
             "robot" => Some(Self::Robot),
             _ => None,
         }
     }
+}
+
+/// The words before a line's closing colon.
+fn title(line: &str) -> Option<String> {
+    Some(text::fold(line).strip_suffix(':')?.trim_end().to_owned())
 }
 
 fn check_format(line: &[Word<'_>]) -> Result<()> {
@@ -143,7 +157,7 @@ fn split_off_domain(source: &str) -> (&str, Option<String>) {
     let mut start = 0;
     for (index, line) in source.split_inclusive('\n').enumerate() {
         let end = start + line.len();
-        if text::fold(line) == "domain:" {
+        if title(line.split('#').next().unwrap_or(line)).is_some_and(|it| it == "domain") {
             return (&source[..start], Some("\n".repeat(index + 1) + &source[end..]));
         }
         start = end;

@@ -197,7 +197,8 @@ fn read_mounting(value: &str) -> Result<Mounting> {
             Error::bad_input("expected a mounting such as `x -0.1 m, z 0.2 m, yaw 180 deg`")
         })?;
         let (index, amount) = (one_of(name, &MOUNTING_PARTS)?, amount.trim());
-        let (sign, size) = amount.strip_prefix(['-', '−']).map_or((1.0, amount), |it| (-1.0, it));
+        let (sign, size) =
+            amount.strip_prefix(['-', '−', '–']).map_or((1.0, amount), |it| (-1.0, it));
         let size = quantity(size, if index < 3 { Unit::LENGTH } else { Unit::ANGLE })?;
         if numbers[index].replace(sign * size).is_some() {
             return Err(Error::bad_input(format!("{name:?} is given twice; keep one")));

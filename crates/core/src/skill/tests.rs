@@ -46,11 +46,26 @@ fn how_a_file_was_saved_changes_nothing() {
         format!("\u{feff}\n# mine\n{WHOLE}").replace('\n', "\r\n\r\n"),
         WHOLE.to_lowercase().replace("    ", "\t"),
         WHOLE.replace("0.25 m", "25cm").replace(" deg", "°").replace("way clear\n", "Way  Clear\n"),
+        WHOLE.replace("-15 to 15 deg", "–15° to 15deg").replace("1.5 s", "1.5 seconds"),
     ];
     for variant in variants {
         let skill = Skill::parse(&variant, None).unwrap();
         assert_eq!(skill.file(), clean.file(), "{variant}");
     }
+}
+
+#[test]
+fn a_domain_is_found_however_its_file_was_saved() {
+    let file = "SKILL format 1\n\nrobot\nWAIT 1 s\n\nDOMAIN:\nformat = 1\nname = 'a'\n\
+                actions = ['robot']\npercepts = ['lit']\n";
+    let variants = [
+        file.replace('\n', "\r"),
+        file.replace('\n', "\r\n"),
+        file.replace("DOMAIN:", "domain : # mine"),
+    ];
+    variants.iter().for_each(|it| assert_eq!(Skill::parse(it, None).unwrap().file(), file));
+    let error = Skill::parse(&file.replace("WAIT", "WIAT"), None).unwrap_err();
+    assert!(error.message.contains("\"WAIT\""), "{error}");
 }
 
 #[test]
@@ -68,6 +83,7 @@ fn faults_name_their_line_and_remedy() {
         ("left wider =", "Way Clear =", "is given twice"),
         ("from 60 to 120", "from 120 to 60", "the smaller first"),
         ("laser = ", "lazer = ", "line 22, column 5: unknown setting \"lazer\"; did you mean"),
+        ("WHERE:", "WHERE", "line 15, column 1: add a colon after"),
         ("0.3 m/s", "30 m/s", "give 0.01 to 3 m/s"),
     ];
     for (right, wrong, expected) in cases {

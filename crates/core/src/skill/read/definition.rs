@@ -52,9 +52,11 @@ fn distance(words: &str) -> Result<Distance> {
             "expected `nearest` or `median`, `laser` or `depth`, and a sector, such as `{EXAMPLE}`"
         ))
     };
-    let words = words.replace('\u{2212}', "-").replace('°', " deg");
-    let [statistic, sensor, "from", from, "to", to, "deg" | "degrees"] =
-        words.split_whitespace().collect::<Vec<_>>()[..]
+    let words = words.replace(['\u{2212}', '\u{2013}'], "-").replace("degrees", "deg");
+    let words = words.replace('°', "deg").replace("deg", " deg ");
+    let words: Vec<_> = words.split_whitespace().collect();
+    let ([statistic, sensor, "from", from, "to", to, "deg"]
+    | [statistic, sensor, "from", from, "deg", "to", to, "deg"]) = words[..]
     else {
         return Err(malformed());
     };

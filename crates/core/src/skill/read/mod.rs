@@ -31,10 +31,13 @@ impl Dialect<Step, Test> for Vocabulary {
             (Some(Ok(_)), [_, extra, ..]) => {
                 Err(extra.error("put each action on a line of its own"))
             }
-            (Some(Err(unknown)), _) => Err(first.place(unknown)),
+            (Some(Err(unknown)), [_]) => Err(first.place(unknown)),
             _ => {
                 let mut known = Direction::ALL.map(Direction::keyword).to_vec();
                 known.push("WAIT");
+                known.extend(
+                    self.domain.iter().flat_map(|it| it.actions.iter().map(String::as_str)),
+                );
                 let remedy = text::suggest(first.text, &known);
                 Err(first.error(format!("unknown action {}; {remedy}", first.quoted())))
             }

@@ -14,7 +14,7 @@ pub(in crate::skill) struct Unit {
 
 impl Unit {
     pub const LENGTH: Self = Self {
-        spellings: &[("m", 1.0), ("cm", 0.01), ("mm", 0.001)],
+        spellings: &[("m", 1.0), ("cm", 0.01), ("mm", 0.001), ("metres", 1.0), ("meters", 1.0)],
         example: "0.5 m",
         range: [0.0, 1000.0],
     };
@@ -23,8 +23,11 @@ impl Unit {
         example: "90 deg",
         range: [0.0, 3600.0],
     };
-    pub const TIME: Self =
-        Self { spellings: &[("s", 1.0), ("min", 60.0)], example: "2 s", range: [0.0, 86_400.0] };
+    pub const TIME: Self = Self {
+        spellings: &[("s", 1.0), ("seconds", 1.0), ("min", 60.0)],
+        example: "2 s",
+        range: [0.0, 86_400.0],
+    };
     pub const SPEED: Self =
         Self { spellings: &[("m/s", 1.0)], example: "0.3 m/s", range: [0.01, 3.0] };
     pub const TURN_SPEED: Self = Self {
