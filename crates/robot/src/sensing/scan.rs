@@ -83,19 +83,17 @@ impl Scan {
             ));
         }
         let mut metres = self.ranges.clone();
-        let is_near = |beam: Option<usize>| {
-            let metres = beam.and_then(|beam| self.ranges.get(beam));
-            metres.is_some_and(|it| (ERROR_CODES..NEARLY_TOO_NEAR * self.least).contains(it))
+        let is_near = |metres: Option<f32>| {
+            metres.is_some_and(|it| (ERROR_CODES..NEARLY_TOO_NEAR * self.least).contains(&it))
         };
         for (beam, run) in self.runs() {
-            let is_wide = run.len() >= TOO_NEAR_BEAMS;
+            let (width, edges) = self.extent(beam, &run);
+            let is_wide = width >= TOO_NEAR_BEAMS;
             let meaning = match beam {
                 Beam::Echo => continue,
                 Beam::TooNear if is_wide => continue,
                 Beam::TooNear => f32::NAN,
-                _ if is_wide && is_near(run.start.checked_sub(1)) && is_near(Some(run.end)) => {
-                    f32::NEG_INFINITY
-                }
+                _ if is_wide && edges.into_iter().all(is_near) => f32::NEG_INFINITY,
                 Beam::Blank(sent) if sent == NoReturn::Infinity || Some(sent) == habit => {
                     f32::INFINITY
                 }
@@ -104,6 +102,23 @@ impl Scan {
             metres[run].fill(meaning);
         }
         Ok(metres)
+    }
+
+    /// How many beams a run has, and the readings on either side. In a whole turn it may go on past
+    /// the scan's seam, which many a laser has straight ahead.
+    fn extent(&self, beam: Beam, run: &std::ops::Range<usize>) -> (usize, [Option<f32>; 2]) {
+        let is_turn = (self.ranges.len() + 2) as f32 * self.step.abs() >= std::f32::consts::TAU;
+        let (before, after) = (&self.ranges[..run.start], &self.ranges[run.end..]);
+        let past_seam = |other_end| if is_turn { other_end } else { &[][..] };
+        let mut width = run.len();
+        let mut is_edge = |metres: &&f32| {
+            let is_same = self.beam(**metres) == beam;
+            width += usize::from(is_same);
+            !is_same
+        };
+        let first = past_seam(after).iter().chain(before).rfind(&mut is_edge).copied();
+        let last = after.iter().chain(past_seam(before)).find(is_edge).copied();
+        (width, [first, last])
     }
 
     fn has_echo(&self) -> bool {
