@@ -1,4 +1,4 @@
-//! Reading other people's MCAP files.
+//! Reading other people's bags.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use evaps_wire::bag::{Bag, Entry, Message, is_recording};
 use evaps_wire::ros::{self, Text};
 use serde_json::Value;
 
-fn read(path: &Path) -> Result<(Vec<Message>, Vec<String>)> {
+pub fn read(path: &Path) -> Result<(Vec<Message>, Vec<String>)> {
     let (mut bag, mut messages) = (Bag::open(path)?, Vec::new());
     for entry in &mut bag {
         if let Entry::Message(message) = entry? {
@@ -25,19 +25,17 @@ fn files(folder: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 #[test]
-fn every_file_is_read_or_refused_for_a_stated_reason() {
+fn every_file_is_read() {
     let Some(folder) = data("mcap") else { return };
     let (rover, mut count) = (Domain::shipped("rover").unwrap(), 0);
     for path in files(&folder) {
         count += 1;
-        let sqlite = path.to_string_lossy().contains("sqlite3");
-        match read(&path) {
-            Ok((_, warnings)) => assert!(!sqlite && warnings.is_empty(), "{path:?}: {warnings:?}"),
-            Err(error) => assert!(sqlite && error.message.contains("ros2 bag convert"), "{error}"),
-        }
+        assert_eq!(read(&path).unwrap().1, [""; 0], "{path:?}");
         if let Err(error) = crate::rover::lessons(&path, None, &rover) {
-            let stated = error.message.contains("no command on /cmd_vel makes a step; it has ");
-            assert!(stated || sqlite, "{error}");
+            assert!(
+                error.message.contains("no command on /cmd_vel makes a step; it has "),
+                "{error}"
+            );
         }
     }
     assert!(count > 190, "{count}");
@@ -69,6 +67,7 @@ fn folders_give_as_many_messages_as_their_metadata_counts() {
         ("nav2-zstd", 693),
         ("rosbag2/wbag", 6074),
         ("rosbags-rs/test_bag_mcap", 188),
+        ("rosbags-rs/test_bag_sqlite3", 188),
     ];
     for (name, count) in counts {
         assert_eq!(read(&folder.join(name)).unwrap().0.len(), count, "{name}");

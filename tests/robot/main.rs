@@ -1,5 +1,6 @@
 //! A real robot: its sensors, its recordings, ROS 2, teaching and running.
 
+mod bag_formats;
 mod bags;
 mod base;
 mod cable;

@@ -19,10 +19,14 @@ fn read(path: &Path, skill: Option<&str>, domain: &Domain) -> Result<(Vec<String
 fn a_rovers_bag_gives_the_same_steps_however_it_is_written() {
     let domain = Domain::parse(&rover::domain_text()).unwrap();
     let park = Program::parse(PARK, &domain).unwrap().compile();
-    let ways: [&[&str]; 3] = [
+    let ways: [&[&str]; 7] = [
         &["--compression=FILE"],
         &["--compression=MESSAGE", "--stamped"],
         &["--compression=STORAGE", "--marks"],
+        &["--storage=SQLITE3", "--compression=FILE"],
+        &["--storage=SQLITE3", "--compression=MESSAGE"],
+        &["--storage=ROS1", "--compression=BZ2", "--stamped"],
+        &["--storage=ROS1", "--compression=LZ4", "--marks"],
     ];
     for options in ways {
         let folder = tempfile::tempdir().unwrap();
@@ -74,6 +78,7 @@ fn recording(messages: &[(u64, &str, &str)]) -> tempfile::NamedTempFile {
 fn marks_choose_what_counts_and_time_gives_the_order() {
     let file = recording(&[
         (0, "action", "MOVE_LEFT"),
+        (0, "teach", "end"),
         (1, "teach", r#"{"command": "begin", "skill": "Fire"}"#),
         (3, "action", "ATTACK"),
         (2, "percepts", r#"["ISTHERE Demon"]"#),
@@ -89,7 +94,8 @@ fn marks_choose_what_counts_and_time_gives_the_order() {
     let domain = Domain::shipped("vizdoom").unwrap();
     let (shown, lessons) = read(file.path(), Some("FIRE"), &domain).unwrap();
     assert_eq!(shown, ["+ATTACK +"]);
-    assert!(lessons.warnings[0].contains("`begin` has no `end`"));
+    assert!(lessons.warnings[0].contains("`end` has no `begin`"), "{:?}", lessons.warnings);
+    assert!(lessons.warnings[1].contains("`begin` has no `end`"));
     assert_eq!(read(file.path(), Some("flee"), &domain).unwrap().0, ["+MOVE_BACKWARD +"]);
     assert!(
         read(file.path(), None, &domain).unwrap_err().message.contains("choose one with --skill")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from rosbags import rosbag1
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
@@ -96,25 +97,43 @@ def drive(options, steps):
             )
 
 
+def open_ros2(options):
+    writer = Writer(options.out, version=9, storage_plugin=StoragePlugin[options.storage])
+    writer.set_compression(CompressionMode[options.compression], CompressionFormat.ZSTD)
+    return writer, TYPES, TYPES.serialize_cdr
+
+
+def open_ros1(options):
+    options.out.mkdir()
+    writer, noetic = rosbag1.Writer(options.out / "park.bag"), get_typestore(Stores.ROS1_NOETIC)
+    if options.compression != "NONE":
+        writer.set_compression(rosbag1.Writer.CompressionFormat[options.compression])
+
+    def serialize(message, kind):
+        return bytes(TYPES.cdr_to_ros1(TYPES.serialize_cdr(message, kind), kind))
+
+    return writer, noetic, serialize
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("frames", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--compression", default="NONE", choices=CompressionMode.__members__)
+    parser.add_argument("--storage", default="MCAP", choices=["MCAP", "SQLITE3", "ROS1"])
+    parser.add_argument("--compression", default="NONE")
     for flag in ("--stamped", "--marks", "--all-sensors"):
         parser.add_argument(flag, action="store_true")
     options = parser.parse_args()
-    writer = Writer(options.out, version=9, storage_plugin=StoragePlugin.MCAP)
-    writer.set_compression(CompressionMode[options.compression], CompressionFormat.ZSTD)
+    writer, types, serialize = (open_ros1 if options.storage == "ROS1" else open_ros2)(options)
     with writer:
         connections = {}
         for index, steps in enumerate((3, 1, 2)):
             for tick, topic, message in drive(options, steps):
                 kind = message.__msgtype__
                 if topic not in connections:
-                    connections[topic] = writer.add_connection(topic, kind, typestore=TYPES)
+                    connections[topic] = writer.add_connection(topic, kind, typestore=types)
                 time = (1_700_000_000 + 20 * index) * 10**9 + tick * 10**8
-                writer.write(connections[topic], time, TYPES.serialize_cdr(message, kind))
+                writer.write(connections[topic], time, serialize(message, kind))
 
 
 if __name__ == "__main__":

@@ -44,14 +44,20 @@ pub struct Reader<'a> {
     body: &'a [u8],
     position: usize,
     big_endian: bool,
+    pub(crate) is_ros1: bool,
 }
 
 impl<'a> Reader<'a> {
+    /// ROS 1's encoding is little-endian CDR with no header and no padding.
+    pub(crate) fn ros1(body: &'a [u8]) -> Self {
+        Self { body, position: 0, big_endian: false, is_ros1: true }
+    }
+
     pub fn new(bytes: &'a [u8]) -> Result<Self> {
         let refuse = |kind| Error::bad_input(format!("it is {kind}, and only plain CDR is read"));
         match bytes {
             [0, order @ (0 | 1), _, _, body @ ..] => {
-                Ok(Self { body, position: 0, big_endian: *order == 0 })
+                Ok(Self { body, position: 0, big_endian: *order == 0, is_ros1: false })
             }
             [0, 2 | 3, _, _, ..] => Err(refuse("parameter-list CDR")),
             [0, 6..=0x0b | 0x10..=0x15, _, _, ..] => Err(refuse("XCDR version 2")),
@@ -60,7 +66,7 @@ impl<'a> Reader<'a> {
     }
 
     fn take(&mut self, alignment: usize, length: usize) -> Result<&'a [u8]> {
-        let start = self.position.next_multiple_of(alignment);
+        let start = self.position.next_multiple_of(if self.is_ros1 { 1 } else { alignment });
         let field =
             self.body.get(start..).and_then(|rest| rest.get(..length)).ok_or_else(|| {
                 Error::bad_input(format!(

@@ -1,4 +1,4 @@
-//! Messages as they travel: JSON, ROS 2 CDR and MCAP. Pictures stay opaque bytes.
+//! Messages as they travel: ROS 2 CDR and bags. Pictures stay opaque bytes.
 //!
 //! This crate must not know of zenoh, or decode a picture.
 

@@ -163,5 +163,5 @@ fn is_recording(path: &Path) -> bool {
         || RECORDING_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
         || (path.is_file()
             && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
-            && magic == *b"\x89MCAP")
+            && [b"\x89MCAP", b"SQLit", b"#ROSB"].contains(&&magic))
 }

@@ -6,12 +6,16 @@ use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use evaps_host::files;
 
 const METADATA: &str = "metadata.yaml";
-const MCAP_ENDINGS: [&str; 3] = [".mcap", ".mcap.zstd", ".mcap.zst"];
-const OTHER_ENDINGS: [&str; 3] = [".db3", ".db3.zstd", ".bag"];
+/// By format. A folder that holds several, as after a conversion, is read in the first of them.
+const ENDINGS: [&[&str]; 3] = [
+    &[".mcap", ".mcap.zstd", ".mcap.zst"],
+    &[".db3", ".db3.zstd", ".db3.zst"],
+    &[".bag", ".bag.active"],
+];
 
 /// Whether a path names a recording, readable or not: by its name, or a folder by what it holds.
 pub fn is_recording(path: &Path) -> bool {
-    let by_name = |path: &Path| ends_with(path, &MCAP_ENDINGS) || ends_with(path, &OTHER_ENDINGS);
+    let by_name = |path: &Path| ENDINGS.iter().any(|endings| ends_with(path, endings));
     if path.is_dir() {
         return files_in(path).is_ok_and(|files| files.iter().any(|file| by_name(file)));
     }
@@ -28,17 +32,12 @@ pub(super) fn parts(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<PathB
     let with = |endings: &[&str]| -> Vec<PathBuf> {
         files.iter().filter(|file| ends_with(file, endings)).cloned().collect()
     };
-    let mut found = with(&MCAP_ENDINGS);
-    if found.is_empty() {
-        // Opening one of these gives the refusal that says how to convert it.
-        found = with(&OTHER_ENDINGS);
-    }
-    if found.is_empty() {
-        return Err(Error::bad_input(format!(
-            "{} holds no .mcap file; name a bag's own folder, or an MCAP file",
+    let mut found = ENDINGS.into_iter().map(with).find(|it| !it.is_empty()).ok_or_else(|| {
+        Error::bad_input(format!(
+            "{} holds no .mcap, .db3 or .bag file; name a bag's own folder, or its file",
             folder.display()
-        )));
-    }
+        ))
+    })?;
     // `ros2 bag play` leaves an unpacked copy beside a packed part, and a power cut may leave
     // the packed one unfinished.
     let all = found.clone();
@@ -118,7 +117,7 @@ fn ends_with(path: &Path, endings: &[&str]) -> bool {
 
 fn stem(path: &Path) -> String {
     let name = lowercase_name(path);
-    let stem = MCAP_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending));
+    let stem = ENDINGS.iter().copied().flatten().find_map(|ending| name.strip_suffix(ending));
     stem.unwrap_or(&name).to_owned()
 }
 

@@ -1,17 +1,20 @@
-//! Reading MCAP files and rosbag2 folders front to back, one record in memory at a time.
+//! Reading MCAP, SQLite and ROS 1 bags front to back, one record in memory at a time.
 //!
 //! No index is used, so a recording that lost its end is read like any other.
 
-mod file;
 mod folder;
+mod mcap_file;
+mod part;
+mod ros1_file;
+mod sqlite_file;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use evaps_core::error::Result;
-use file::McapFile;
 pub use folder::is_recording;
+use part::Part;
 
 /// What a channel's messages hold.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -65,17 +68,17 @@ pub enum Entry {
 pub struct Bag {
     parts: std::vec::IntoIter<PathBuf>,
     part_count: usize,
-    current: Option<McapFile>,
+    current: Option<Box<dyn Part>>,
     warnings: Vec<String>,
 }
 
 impl Bag {
-    /// Opens an MCAP file, plain or compressed whole with zstd, or a folder of them.
+    /// Opens a bag's file, plain or compressed whole with zstd, or a folder of them.
     pub fn open(path: &Path) -> Result<Self> {
         let mut warnings = Vec::new();
         let mut parts = folder::parts(path, &mut warnings)?.into_iter();
         let part_count = parts.len();
-        let current = parts.next().map(|first| McapFile::open(&first)).transpose()?;
+        let current = parts.next().map(|first| part::open(&first)).transpose()?;
         Ok(Self { parts, part_count, current, warnings })
     }
 
@@ -96,7 +99,7 @@ impl Bag {
             if let Some(entry) = file.next_entry(&mut self.warnings)? {
                 return Ok(Some(entry));
             }
-            self.current = self.parts.next().map(|next| McapFile::open(&next)).transpose()?;
+            self.current = self.parts.next().map(|next| part::open(&next)).transpose()?;
         }
         Ok(None)
     }

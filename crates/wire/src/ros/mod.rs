@@ -9,12 +9,13 @@ macro_rules! message {
 
             /// Reads one whole CDR message of this type.
             pub fn decode(bytes: &'a [u8]) -> Result<Self> {
-                Reader::new(bytes)
-                    .and_then(|mut reader| {
-                        let message = Self::read(&mut reader)?;
-                        reader.finish().map(|()| message)
-                    })
-                    .map_err(|error| error.at(concat!("not a ", $name)))
+                let message = Reader::new(bytes).and_then(Self::read_whole);
+                message.map_err(|error| error.at(concat!("not a ", $name)))
+            }
+
+            pub(super) fn read_whole(mut reader: Reader<'a>) -> Result<Self> {
+                let message = Self::read(&mut reader)?;
+                reader.finish().map(|()| message)
             }
 
             pub fn encode(&self) -> Vec<u8> {
@@ -30,6 +31,7 @@ mod distances;
 mod motion;
 mod navigation;
 mod pictures;
+mod ros1;
 mod sensors;
 mod standard;
 
@@ -37,6 +39,7 @@ pub use distances::{CameraInfo, PointCloud2, PointField, Range};
 pub use motion::{Twist, TwistStamped};
 pub use navigation::{Clock, Odometry, Transform, Transforms};
 pub use pictures::{CompressedImage, Image, OccupancyGrid};
+pub use ros1::from_ros1;
 pub use sensors::{Detection, Detection2DArray, LaserScan};
 pub use standard::{Bool, Header, Text, frame_of, stamp_of};
 
@@ -52,6 +55,7 @@ pub fn type_name(found: &str) -> String {
         return format!("{package}/msg/{}", name.strip_suffix('_').unwrap_or(name));
     }
     match found.split_once('/') {
+        Some(("tf", "tfMessage")) => Transforms::TYPE.to_owned(),
         Some((package, name)) if !name.contains('/') => format!("{package}/msg/{name}"),
         _ => found.to_owned(),
     }

@@ -14,6 +14,9 @@ pub struct Header<'a> {
 
 impl<'a> Header<'a> {
     pub(super) fn read(reader: &mut Reader<'a>) -> Result<Self> {
+        if reader.is_ros1 {
+            let _sequence: u32 = reader.number()?;
+        }
         Ok(Self { stamp: read_stamp(reader)?, frame_id: reader.string()? })
     }
 

@@ -33,17 +33,16 @@ impl Survey {
             let channel = &message.channel;
             if roles.len() < MAX_TOPICS && !roles.contains_key(&channel.topic) {
                 let offer = Offer::new(&channel.topic, &channel.type_name());
-                let bytes = payload(channel, message.data.clone()).unwrap_or_default();
+                let bytes = payload(channel, message.data.clone());
                 roles.insert(channel.topic.clone(), offer.role());
                 survey.offers.push(offer.with_message(&bytes));
                 survey.has_named_steps |= is_named_step(&channel.topic);
             }
             if count < MAX_COMMANDS
                 && roles.get(&channel.topic) == Some(&Some(Role::Drive))
-                && let (Ok(topic), Ok(bytes)) =
-                    (channel.topic.parse(), payload(channel, message.data))
+                && let Ok(topic) = channel.topic.parse()
                 && let Some(Sample::Command { velocity, .. }) =
-                    Sample::decode(Role::Drive, &bytes, None)
+                    Sample::decode(Role::Drive, &payload(channel, message.data), None)
             {
                 let time = Duration::from_nanos(message.log_time);
                 survey.commands.entry(topic).or_default().push((time, velocity));

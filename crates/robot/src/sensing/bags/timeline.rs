@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use evaps_core::error::{Error, Result};
 use evaps_wire::bag::{Bag, Channel, Entry};
-use evaps_wire::ros::{Text, Twist};
+use evaps_wire::ros::{self, Text, Transforms, Twist};
 
 use crate::sensing::{InputKey, MessageSource};
 
@@ -15,6 +15,7 @@ const SORTED_BYTES: usize = 64 << 20;
 /// What a held message costs beside its payload.
 const OVERHEAD_BYTES: usize = 128;
 const MAX_LISTED_TOPICS: usize = 40;
+const MAX_FRAMES: usize = 1000;
 const MAX_CLOCKS: usize = 1000;
 /// A topic whose log time falls by more was recorded on a clock that was set back.
 const JUMP_NANOS: u64 = 1_000_000_000;
@@ -52,6 +53,8 @@ pub struct Timeline {
     robot: Option<String>,
     /// The first few topics, for a message that says what the recording holds.
     listed: BTreeSet<String>,
+    /// The frames that ROS 1's `/tf` has placed.
+    mounted: BTreeSet<String>,
 }
 
 impl Timeline {
@@ -70,6 +73,7 @@ impl Timeline {
             late: 0,
             robot: None,
             listed: BTreeSet::new(),
+            mounted: BTreeSet::new(),
         })
     }
 
@@ -82,7 +86,11 @@ impl Timeline {
                 Some(Entry::Message(message)) => {
                     let Some(route) = self.route(&message.channel)? else { continue };
                     let time = self.unwound(&message.channel.topic, message.log_time);
-                    let bytes = payload(&message.channel, message.data)?;
+                    let mut bytes = payload(&message.channel, message.data);
+                    if is_ros1_tf(&message.channel) {
+                        let Some(mountings) = self.new_mountings(&bytes) else { continue };
+                        bytes = mountings;
+                    }
                     self.count += 1;
                     self.held_bytes += bytes.len() + OVERHEAD_BYTES;
                     self.held.insert((time, self.count), (route, bytes));
@@ -145,15 +153,27 @@ impl Timeline {
         time
     }
 
+    /// The links on the robot itself that have not been told before, if there are any.
+    fn new_mountings(&mut self, bytes: &[u8]) -> Option<Vec<u8>> {
+        let Transforms(mut links) = Transforms::decode(bytes).ok()?;
+        links.retain(|link| {
+            !["odom", "map", "world"].iter().any(|world| link.header.frame_id.contains(world))
+                && self.mounted.len() < MAX_FRAMES
+                && self.mounted.insert(link.child_frame_id.to_owned())
+        });
+        (!links.is_empty()).then(|| Transforms(links).encode())
+    }
+
     fn route(&mut self, channel: &Channel) -> Result<Option<Route>> {
-        let path = channel.topic.trim_matches('/');
+        let path = if is_ros1_tf(channel) { "tf_static" } else { channel.topic.trim_matches('/') };
         if let Some(source) = self.topics.get(path) {
-            if matches!(&*channel.message_encoding, "json" | "protobuf" | "flatbuffer" | "ros1") {
+            if !is_readable(channel) {
                 if matches!(source, MessageSource::Topic(_, role) if role.is_optional()) {
                     return Ok(None);
                 }
                 return Err(Error::bad_input(format!(
-                    "{source} is encoded as {}, and evaps reads ROS 2's CDR",
+                    "{source} is a {} encoded as {}, and evaps reads that only in ROS 2's CDR",
+                    channel.type_name(),
                     channel.message_encoding
                 )));
             }
@@ -162,7 +182,8 @@ impl Timeline {
         let (prefix, name) = path.rsplit_once('/').unwrap_or(("", path));
         let under_evaps = prefix.split('/').any(|part| part == "evaps");
         if name == "teach" {
-            let is_text = channel.message_encoding != "cdr" || channel.type_name() == Text::TYPE;
+            let is_text = !matches!(&*channel.message_encoding, "cdr" | "ros1")
+                || channel.type_name() == Text::TYPE;
             return Ok(is_text.then_some(Route::Mark));
         }
         if name == "takeover" && under_evaps {
@@ -183,9 +204,26 @@ impl Timeline {
     }
 }
 
-/// A message's bytes as ROS 2 would send them.
-pub(super) fn payload(_: &Channel, data: Vec<u8>) -> Result<Vec<u8>> {
-    Ok(data)
+/// A message's bytes as ROS 2 would send them. A damaged one of ROS 1 becomes empty, and so
+/// unreadable.
+pub(super) fn payload(channel: &Channel, data: Vec<u8>) -> Vec<u8> {
+    let is_ros1 = channel.message_encoding == "ros1";
+    let converted = is_ros1.then(|| ros::from_ros1(&channel.type_name(), &data)).flatten();
+    converted.map_or(data, Result::unwrap_or_default)
+}
+
+/// Whether its messages are CDR or text, or can be converted.
+fn is_readable(channel: &Channel) -> bool {
+    match &*channel.message_encoding {
+        "json" | "protobuf" | "flatbuffer" => false,
+        "ros1" => ros::from_ros1(&channel.type_name(), &[]).is_some(),
+        _ => true,
+    }
+}
+
+/// In ROS 1, fixed frames are mostly repeated on `/tf`, among those that move.
+fn is_ros1_tf(channel: &Channel) -> bool {
+    channel.message_encoding == "ros1" && channel.topic.trim_matches('/') == "tf"
 }
 
 /// Whether a topic carries the actions of a demonstration by name.

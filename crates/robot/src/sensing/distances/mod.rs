@@ -162,7 +162,7 @@ fn cone(mounting: &Mounting, width: f32, metres: f32) -> Ranges {
     let mut bearings = Bearings::default();
     // A cliff sensor looks at the floor, which is no obstacle.
     if mounting.axes[0][2].abs() < 0.5 {
-        let half = (width.to_degrees().max(LEAST_CONE).min(180.0) / 2.0) as i16;
+        let half = (width.max(0.0).to_degrees().clamp(LEAST_CONE, 180.0) / 2.0) as i16;
         for degrees in -half..=half {
             bearings.beam(mounting, f32::from(degrees).to_radians(), metres);
         }

@@ -86,7 +86,7 @@ pub(super) fn of(type_name: &str) -> &'static [Layout] {
             &[&[Header, List(&[Reals(3, 4)]), List(&[Text, Samples(1, 4)])]]
         }
         ("sensor_msgs", "JointState") => &[&[Header, NAMES, DOUBLES, DOUBLES, DOUBLES]],
-        ("tf2_msgs", "TFMessage") | ("tf", "tfMessage") => &[&[List(&[Header, Text, POSE])]],
+        ("tf2_msgs", "TFMessage") => &[&[List(&[Header, Text, POSE])]],
         ("nav_msgs", "OccupancyGrid") => &[&[Header, TIME, Reals(1, 4), GridSize, POSE, Cells]],
         ("map_msgs", "OccupancyGridUpdate") => &[&[Header, Integers(2, 4), GridSize, Cells]],
         ("nav2_msgs", "CostmapUpdate") => &[&[Header, Integers(2, 4), GridSize, Cells]],
