@@ -176,10 +176,10 @@ fn the_pose_comes_from_commands_until_odometry_speaks_and_never_jumps() {
 
 #[test]
 fn a_drive_through_a_lost_link_is_not_kept() {
-    let drive = |lost: std::ops::Range<u64>| {
-        let (mut recorder, mut gate) = (Recorder::new(auto(), Setup::usual()), Gate::dropping());
+    let drive = |setup: Setup, is_heard: fn(&u64) -> bool| {
+        let (mut recorder, mut gate) = (Recorder::new(auto(), setup), Gate::dropping());
         recorder.begin(Duration::ZERO, 0);
-        for tick in (0..60).filter(|tick| !lost.contains(tick)) {
+        for tick in (0..60).filter(is_heard) {
             let messages = [
                 ("/scan", post()),
                 ("/odom", odometry(tick as f64 * 0.02, 0.0)),
@@ -187,7 +187,7 @@ fn a_drive_through_a_lost_link_is_not_kept() {
             ];
             for (topic, bytes) in messages {
                 let is_it = |source: &MessageSource| source.to_string() == topic;
-                let source = recorder.sources().into_iter().find(is_it).unwrap();
+                let Some(source) = recorder.sources().into_iter().find(is_it) else { continue };
                 recorder.message(
                     Duration::from_millis(100 * tick),
                     &source,
@@ -196,13 +196,20 @@ fn a_drive_through_a_lost_link_is_not_kept() {
                 );
             }
         }
-        recorder.end(Duration::from_secs(6), &mut gate).map(|it| it.recording.unwrap())
+        recorder.end(Duration::from_secs(6), &mut gate)
     };
-    let whole = drive(0..0).unwrap();
+    let whole = drive(Setup::usual(), |_| true).unwrap().recording.unwrap();
     assert_eq!(whole.setup().depth, None, "it was never heard");
     let log = whole.drive_log(&auto(), whole.setup());
     assert_eq!((log.ticks.len(), (log.ticks[50].pose.x * 1e3).round()), (61, 1000.0));
-    assert!(drive(20..45).unwrap_err().message.contains("nothing came on any topic for 2.6 s"));
+    let lost = drive(Setup::usual(), |tick| !(20..45).contains(tick)).unwrap_err();
+    assert!(lost.message.contains("nothing came on any topic for 2.6 s"), "{lost}");
+
+    let stalled = |tick: &u64| !(1..7).contains(tick);
+    assert!(drive(Setup::usual(), stalled).unwrap().warnings.concat().contains("for 0.7 s"));
+    let no_odometry = Setup { odometry: None, ..Setup::usual() };
+    assert!(drive(no_odometry.clone(), stalled).unwrap_err().message.contains("for 0.7 s"));
+    assert!(drive(no_odometry, |tick| tick % 5 == 0).is_ok(), "a slow robot has no stall");
 }
 
 fn found(topics: &[(&str, &str)]) -> Result<Discovery> {

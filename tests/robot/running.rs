@@ -156,7 +156,8 @@ fn nothing_is_sent_unless_it_is_asked_for_and_can_work() {
 
 #[test]
 fn a_lost_link_fails_the_run_and_the_base_is_stopped_on_its_return() {
-    for condition in [Condition::Closed, Condition::Mute] {
+    for (condition, seconds) in [(Condition::Closed, 3), (Condition::Mute, 3), (Condition::Mute, 1)]
+    {
         let network = Network::start(Scheme::Bridge);
         let (base, cable) = (Base::start(&network, TWIST, 1000.0), Cable::to(&network.endpoint));
         base.state().camera = Camera::Silent;
@@ -164,12 +165,27 @@ fn a_lost_link_fails_the_run_and_the_base_is_stopped_on_its_return() {
         let run = Run::with(&tables, DOMAIN, "REPEAT 5000:\n  FORWARD", &["--drive"]);
         wait_for("the rover to move", || base.state().commands.first().copied());
         cable.set(condition);
-        std::thread::sleep(Duration::from_secs(3));
+        std::thread::sleep(Duration::from_secs(seconds));
         cable.set(Condition::Sound);
         let (status, said) = run.finish();
         assert!(status == 3 && !said.contains("by hand"), "{condition:?}: {said}");
         assert_eq!(until_stopped(&base), [(0.5, 0.0), STOP]);
     }
+}
+
+#[test]
+fn a_last_stop_that_a_closing_link_drops_is_sent_again() {
+    let network = Network::start(Scheme::Bridge);
+    let (base, cable) = (Base::start(&network, TWIST, 1000.0), Cable::to(&network.endpoint));
+    let run = Run::with(&network.scheme.config(&cable.endpoint), DOMAIN, "FORWARD", &["--drive"]);
+    wait_for("the rover to move", || base.state().commands.first().copied());
+    for condition in [Condition::Mute, Condition::Closed] {
+        cable.set(condition);
+        std::thread::sleep(Duration::from_millis(600));
+    }
+    cable.set(Condition::Sound);
+    run.finish();
+    assert_eq!(until_stopped(&base), [(0.5, 0.0), STOP]);
 }
 
 #[test]

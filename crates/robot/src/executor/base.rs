@@ -9,13 +9,14 @@ use evaps_wire::Stamp;
 use evaps_wire::ros::{Header, Twist, TwistStamped};
 
 use super::inbox::TICK;
-use super::{Remote, Velocity};
+use super::{Remote, Settings, Velocity};
 use crate::bus::ros::{Node, Outlet, RoundTrip};
 
 /// A base may listen with best effort, so a stop is said more than once.
 const STOPS: usize = 3;
-/// After this much silence the link is tried, and it has this long to answer.
+/// After this much silence the link is tried.
 const QUIET: Duration = Duration::from_millis(200);
+/// How long it has to answer where no motion hangs on that: after a stop, and under `/clock`.
 const LINK_TIMEOUT: Duration = Duration::from_millis(1200);
 /// How long a stop waits for a lost base to return.
 const RETURN_PATIENCE: Duration = Duration::from_secs(10);
@@ -29,16 +30,20 @@ pub(super) struct Base {
     /// Whether a ROS node was seen to subscribe. Other listeners cannot stand in for it then.
     was_announced: bool,
     probe: Option<RoundTrip>,
+    /// A base halts when its commands are late, and a timed step would then fall short.
+    longest_stall: Duration,
     recent: VecDeque<Velocity>,
     /// Whether a command of ours may be in force. Until then someone else may be driving.
     pub is_ours: bool,
 }
 
 impl Base {
-    pub fn new(node: &mut Node, topic: Topic, is_stamped: bool) -> Self {
+    pub fn new(node: &mut Node, topic: Topic, is_stamped: bool, settings: &Settings) -> Self {
         let outlet = node.advertise(&topic, type_name(is_stamped));
         let (probe, recent) = Default::default();
-        Self { topic, is_stamped, outlet, was_announced: false, probe, recent, is_ours: false }
+        let longest_stall = Duration::from_secs_f32(settings.link_seconds);
+        let (was_announced, is_ours) = (false, false);
+        Self { topic, is_stamped, outlet, was_announced, probe, longest_stall, recent, is_ours }
     }
 
     pub fn type_name(&self) -> &'static str {
@@ -56,12 +61,14 @@ impl Base {
     }
 
     /// A cut cable closes no connection, so a link that has been silent is made to answer.
-    pub fn check_link(&mut self, node: &Node, silence: Duration) -> Result<()> {
+    pub fn check_link(&mut self, node: &Node, silence: Duration, has_clock: bool) -> Result<()> {
+        let least = if has_clock { LINK_TIMEOUT } else { Duration::ZERO };
+        let timeout = self.longest_stall.saturating_sub(QUIET).max(least);
         match self.probe.as_ref().map(RoundTrip::poll) {
             _ if silence < QUIET => self.probe = None,
             Some(None) => {}
             Some(Some(false)) => return Err(mute_link()),
-            Some(Some(true)) | None => self.probe = Some(node.round_trip(LINK_TIMEOUT)?),
+            Some(Some(true)) | None => self.probe = Some(node.round_trip(timeout)?),
         }
         self.check_heard()
     }
@@ -112,7 +119,8 @@ impl Base {
             std::thread::sleep(if is_paced { TICK / 2 } else { Duration::ZERO });
         }
         outcome?;
-        if node.round_trip(LINK_TIMEOUT)?.wait() { Ok(()) } else { Err(mute_link()) }
+        // A link that closes meanwhile also ends the round trip, and has dropped the stops.
+        if node.round_trip(LINK_TIMEOUT)?.wait() { self.check_heard() } else { Err(mute_link()) }
     }
 }
 
@@ -131,7 +139,10 @@ fn type_name(is_stamped: bool) -> &'static str {
 }
 
 fn mute_link() -> Error {
-    Error::world("the link to the robot does not answer; check the network and the router")
+    Error::world(
+        "the link to the robot does not answer; check the network and the router, or on a slow \
+         link raise `motion.link_seconds`",
+    )
 }
 
 impl From<Velocity> for Twist {

@@ -92,7 +92,7 @@ impl<'a> Robot<'a> {
             });
             let declared = domain.robot.drive.as_ref().map(|drive| drive.stamped);
             let is_stamped = platform.setup.stamped.or(declared).or(taken).or(setup.stamped);
-            Base::new(&mut node, topic, is_stamped == Some(true))
+            Base::new(&mut node, topic, is_stamped == Some(true), platform.settings)
         });
         let (inbox, takeover) = (Inbox::new(remote), platform.ros.own_topic("takeover")?);
         inbox.subscribe(&mut node, &takeover, Role::Drive, Twist::TYPE)?;
@@ -168,7 +168,7 @@ impl<'a> Robot<'a> {
             }
         }
         if let Some(base) = &mut self.base {
-            base.check_link(&self.node, self.inbox.silence())?;
+            base.check_link(&self.node, self.inbox.silence(), self.inbox.has_clock())?;
         }
         Ok(Some(self.read()))
     }

@@ -16,6 +16,8 @@ pub struct Settings {
     pub max_distance: f32,
     /// How long a run waits for the way to clear.
     pub blocked_seconds: f32,
+    /// How long the link to the robot may stall before a run stops.
+    pub link_seconds: f32,
 }
 
 impl Default for Settings {
@@ -27,6 +29,7 @@ impl Default for Settings {
             turn_acceleration: 180.0,
             max_distance: LONGEST_SEARCH,
             blocked_seconds: 10.0,
+            link_seconds: 0.5,
         }
     }
 }
@@ -40,6 +43,7 @@ impl Settings {
             ("turn_acceleration", self.turn_acceleration, 10.0, 2000.0, "deg/s²"),
             ("max_distance", self.max_distance, 0.1, 10_000.0, "m"),
             ("blocked_seconds", self.blocked_seconds, 0.0, 86_400.0, "s"),
+            ("link_seconds", self.link_seconds, 0.3, 10.0, "s"),
         ];
         match bounds.iter().find(|(_, value, least, most, _)| !(least..=most).contains(&value)) {
             None => Ok(()),

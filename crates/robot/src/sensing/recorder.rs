@@ -290,7 +290,11 @@ impl Recorder {
         };
         recording.close(end, &self.sensing, self.habits);
         let not_kept = |cause: Error| cause.at("the demonstration was not kept");
-        draft.spoiled.clone().map_or_else(|| recording.check_link(), Err).map_err(not_kept)?;
+        draft
+            .spoiled
+            .clone()
+            .map_or_else(|| recording.check_link(&self.domain), Err)
+            .map_err(not_kept)?;
         if !is_driven && draft.steps.is_empty() && self.sensing.state().next().is_none() {
             return Err(not_kept(Error::bad_input(
                 "nothing came during it; `evaps doctor` says which inputs are silent",

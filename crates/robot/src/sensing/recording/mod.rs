@@ -27,6 +27,8 @@ const MAX_BYTES: usize = 256 << 20;
 const MAX_DURATION: Duration = Duration::from_secs(4 * 3600);
 /// Silence on every topic for this long, in mid-drive, is a lost link.
 const LOST_LINK: Duration = Duration::from_millis(1500);
+/// One this long is a link that stalled, whose messages then come late and all at once.
+const STALL: Duration = Duration::from_millis(450);
 
 /// Part of the stored format: add only at the end.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -144,29 +146,38 @@ impl Recording {
         self.events.splice(..0, fixed);
     }
 
-    /// Fails if everything fell silent at once while the robot was being driven.
-    pub(super) fn check_link(&self) -> Result<()> {
+    /// Fails if everything fell silent at once while the robot was being driven. The learner, given
+    /// odometry, bears a stall; steps and commands that are timed by their arrival do not.
+    pub(super) fn check_link(&self, domain: &Domain) -> Result<()> {
+        let longest = if domain.auto && self.odometry().is_some() { LOST_LINK } else { STALL };
+        self.silence(longest).map_or(Ok(()), |silence| {
+            Err(Error::world(format!("{silence}, as when a link is lost; show it again")))
+        })
+    }
+
+    /// Tells of the first silence on all topics, in mid-drive, that lasts over `longest`.
+    fn silence(&self, longest: Duration) -> Option<String> {
         let messages = || self.messages().filter(|(time, ..)| *time >= self.start);
         let pairs = messages().zip(messages().skip(1)).map(|((from, ..), (to, ..))| (from, to));
-        for (from, to) in pairs.filter(|(from, to)| to.saturating_sub(*from) > LOST_LINK) {
+        let mut gaps = pairs.filter(|(from, to)| to.saturating_sub(*from) > longest);
+        let (from, to) = gaps.find(|&(from, to)| {
             let around = LOST_LINK / 2;
             let (before, after) = (from.saturating_sub(around)..=from, to..=to + around);
-            let streams = |during: &std::ops::RangeInclusive<Duration>| {
-                messages().filter(|(time, _, it)| during.contains(time) && is_stream(it)).count()
-                    >= 3
-            };
+            // The most that one sensor sent. A slow one is silent this long as a matter of course.
+            let sent = [&before, &after].map(|during| {
+                let mut counts = BTreeMap::<&Topic, usize>::new();
+                let near =
+                    self.messages().filter(|(time, _, it)| during.contains(time) && is_stream(it));
+                near.for_each(|(_, topic, _)| *counts.entry(topic).or_default() += 1);
+                counts.into_values().max().unwrap_or(0)
+            });
             let was_driven = self.commands().any(|(time, velocity)| {
                 velocity != [0.0; 3] && (before.contains(&time) || after.contains(&time))
             });
-            if was_driven && streams(&before) && streams(&after) {
-                let (at, length) = ((from - self.start).as_secs_f32(), (to - from).as_secs_f32());
-                return Err(Error::world(format!(
-                    "nothing came on any topic for {length:.1} s, from {at:.1} s into the drive, as \
-                     when a link is lost; show it again"
-                )));
-            }
-        }
-        Ok(())
+            was_driven && matches!((sent[0], sent[1]), (1.., 3..) | (3.., 1..))
+        })?;
+        let (at, length) = ((from - self.start).as_secs_f32(), (to - from).as_secs_f32());
+        Some(format!("nothing came on any topic for {length:.1} s, from {at:.1} s into the drive"))
     }
 
     /// Whether it has no call, and the robot stays within these metres and radians of its start.
@@ -189,7 +200,9 @@ impl Recording {
     /// What was made of its commands, for the person who drove.
     pub(super) fn notes(&self, domain: &Domain) -> impl Iterator<Item = String> {
         let has_timeout = domain.robot.drive.as_ref().is_some_and(|drive| drive.timeout.is_some());
-        self.habits.notes(!has_timeout && self.odometry().is_none()).map(str::to_owned)
+        let stall =
+            self.silence(STALL).map(|it| format!("{it}; if it was no pause, show it again"));
+        self.habits.notes(!has_timeout && self.odometry().is_none()).map(str::to_owned).chain(stall)
     }
 
     fn messages(&self) -> impl Iterator<Item = (Duration, &Topic, &Sample)> {
