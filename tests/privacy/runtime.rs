@@ -81,6 +81,11 @@ fn cuda_is_taken_by_auto_exactly_when_it_can_be_demanded() {
         Err(error) => {
             assert!(error.message.contains("CUDA") && error.exit_status() == 3, "{error}");
             assert_eq!(runtime().device(), "cpu");
+            if onnx_runtime().is_some() {
+                let setup = evaps_testkit::daemon::Setup::new("");
+                let status = setup.start().client.status();
+                assert!(status["runtime"].to_string().contains("not on CUDA: "), "{status}");
+            }
         }
     }
 }

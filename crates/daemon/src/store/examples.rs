@@ -16,6 +16,7 @@ use super::steps::{TaughtSteps, adapt, changed_percepts, without_pictures};
 use super::{Fault, Store};
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "one is made for each demonstration")]
 pub enum Content {
     /// Percepts and actions that came by name.
     Steps(ExampleDocument),
@@ -136,7 +137,7 @@ impl Store {
                     Some(json) if left > 0 => parse(&json)?,
                     _ => unpack(&reader.body(id, entry)?)?,
                 };
-                let mut stale = adapt(&mut example, &names, &domain.percepts.to_vec());
+                let mut stale = adapt(&mut example, &names, &domain.percepts);
                 stale.extend(
                     taught_with.and_then(|hash| changed.get(&hash)).into_iter().flatten().cloned(),
                 );

@@ -30,7 +30,7 @@ struct Answer {
 /// Shows `found` each record as format 2 has it. The numbers become the ids.
 pub(super) fn read(
     Reader(store): &Reader,
-    found: &mut dyn FnMut(u64, &Entry, &[u8]) -> Result<(), Fault>,
+    found: &mut impl FnMut(u64, &Entry, &[u8]) -> Result<(), Fault>,
 ) -> Result<Catalog, Fault> {
     let mut catalog = Catalog::default();
     if store.list_tables()?.count() == 0 {

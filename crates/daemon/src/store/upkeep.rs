@@ -113,7 +113,7 @@ pub(super) fn copy(
 
 fn read_all(
     reader: &Reader,
-    found: &mut dyn FnMut(u64, &Entry, &[u8]) -> Result<(), Fault>,
+    found: &mut impl FnMut(u64, &Entry, &[u8]) -> Result<(), Fault>,
 ) -> Result<Catalog, Fault> {
     if reader.format()? == 1 {
         return format1::read(reader, found);
