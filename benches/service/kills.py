@@ -1,9 +1,6 @@
-"""Kills the daemon at random moments of teaching, and looks for every acknowledged example."""
+"""Kills the daemon at random moments of teaching, and looks for every acknowledged recording."""
 
 import contextlib
-import io
-import itertools
-import json
 import random
 import statistics
 import subprocess
@@ -14,12 +11,10 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from PIL import Image
+from cart import CONFIG, Cart, actions
 from rig import Daemon, arguments, daemon, expect
 
 _DISK_MIB = 16
-# The rover has no bundle, so the daemon starts quickly.
-_CONFIG = "domain = 'rover'\nprivacy.mode = 'drop'\nstate_dir = '{}'"
 
 
 @contextlib.contextmanager
@@ -40,57 +35,56 @@ def fill(filler: Path, leave_bytes: int) -> None:
         file.truncate(max(0, file.tell() - leave_bytes))
 
 
-def depth_picture(rng: random.Random) -> bytes:
-    png = io.BytesIO()
-    Image.frombytes("I;16", (32, 24), rng.randbytes(32 * 24 * 2)).save(png, "PNG")
-    return png.getvalue()
-
-
-def teach(served: Daemon, skill: str, number: int, rng: random.Random) -> str:
-    """Returns `kept`, `gone` or the code of the refusal."""
-    if not served.ask("teach", {"command": "begin", "skill": skill}):
+def teach(served: Daemon, cart: Cart, skill: str, kept: dict[int, int]) -> str:
+    """Drives one recording. Returns `kept`, `gone` or the code of the refusal."""
+    command, steps = {"skill": skill, "client": "kills"}, 1 + len(kept) % 3
+    if not served.ask("teach", {"command": "begin", **command}):
         return "gone"
-    served.put("depth", depth_picture(rng))
-    served.put("step", json.dumps({"percepts": [], "state": {"n": number}, "action": "FORWARD"}))
-    served.put("percepts", "[]")
-    reply = served.ask("teach", {"command": "end", "skill": skill})
-    return "kept" if "examples" in reply else reply["error"]["code"] if reply else "gone"
+    cart.go_forward(steps)
+    reply = served.ask("teach", {"command": "end", **command})
+    if "ids" not in reply:
+        return reply["error"]["code"] if reply else "gone"
+    kept[reply["ids"][0]] = steps
+    return "kept"
 
 
-def stored(served: Daemon, skill: str) -> set[int]:
-    task = served.ask("teach", {"command": "task", "skill": skill})
-    return {round(example["steps"][0]["state"]["n"]) for example in task.get("examples", [])}
+def lost_of(served: Daemon, skill: str, kept: dict[int, int]) -> set[int]:
+    """The ids of those that are gone, or have other steps."""
+    ids = served.ask("teach", {"command": "list", "skill": skill}).get("ids", [])
+    examples = served.ask("teach", {"command": "task", "skill": skill}).get("examples", [])
+    stored = dict(zip(ids, map(actions, examples), strict=True))
+    return {number for number, steps in kept.items() if stored.get(number) != ["FORWARD"] * steps}
 
 
 def run(evaps: Path, folder: Path, kills: int, is_full: bool) -> None:
-    rng, numbers, outcomes = random.Random(0), itertools.count(), Counter[str]()
-    config = _CONFIG.format(folder / "state")
-    acknowledged: dict[str, set[int]] = {}
+    rng, outcomes = random.Random(0), Counter[str]()
+    config = CONFIG.format(folder / "state")
+    acknowledged: dict[str, dict[int, int]] = {}
     lost: set[int] = set()
-    lesson_times = [0.5]
+    lesson_times = [0.1]
     for turn in range(kills + 1):
         with daemon(evaps, config) as served:
             for skill in list(acknowledged)[-1 if turn < kills else 0 :]:
-                lost |= acknowledged[skill] - stored(served, skill)
+                lost |= lost_of(served, skill, acknowledged[skill])
             if turn == kills:
                 break
-            # Any moment of the next few lessons, however fast this machine is.
-            window = 4 * statistics.median(lesson_times)
+            # Any moment of the next two lessons, however fast this machine is.
+            window = 2 * statistics.median(lesson_times)
             if is_full:
                 fill(folder / "filler", rng.randrange(4 << 20))
                 # The disk fills up under the daemon's hands, and is full when it next starts.
                 filling = threading.Timer(rng.uniform(0, window), fill, [folder / "more", 0])
                 filling.start()
-            kept = acknowledged[f"skill {turn}"] = set()
+            kept = acknowledged[f"skill {turn}"] = {}
+            cart = Cart(served.session, clock=True)
             threading.Timer(rng.uniform(0, window), served.process.kill).start()
-            for number in numbers:
+            while True:
                 began = time.monotonic()
-                outcome = teach(served, f"skill {turn}", number, rng)
+                outcome = teach(served, cart, f"skill {turn}", kept)
                 outcomes[outcome] += 1
                 if outcome == "gone":
                     break
                 if outcome == "kept":
-                    kept.add(number)
                     lesson_times.append(time.monotonic() - began)
             served.process.wait()
             if is_full:
@@ -103,7 +97,7 @@ def run(evaps: Path, folder: Path, kills: int, is_full: bool) -> None:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--full", action="store_true", help="on a small full tmpfs; needs root")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="evaps-kills-") as name:
