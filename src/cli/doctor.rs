@@ -10,6 +10,8 @@ use evaps_daemon::teaching::Survey;
 use evaps_host::{files, locate};
 use evaps_neural::model::Choice;
 use evaps_neural::runtime::Runtime;
+use evaps_robot::bus::ros::Node;
+use evaps_robot::executor::Caller;
 use evaps_robot::sensing::Reading;
 use evaps_vision::encoder::Encoder;
 use evaps_vision::privacy::{Gate, Mode};
@@ -73,7 +75,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         checks.push(("zenoh", check_endpoint(&config, endpoint)));
     }
     if args.config.is_some() && (config.ros.is_some() || !domain.robot.topics().is_empty()) {
-        checks.extend(check_topics(&config, domain));
+        checks.extend(check_topics(&config, domain.clone()));
+    }
+    if args.config.is_some() && !domain.robot.calls.is_empty() {
+        let checked = check_calls(&config, &domain).unwrap_or_else(|error| vec![Err(error)]);
+        checks.extend(checked.into_iter().map(|checked| ("call", checked)));
     }
     let findings = checks.into_iter().map(|(name, checked)| {
         let (level, detail) = checked.unwrap_or_else(|error| (Level::Failed, error.message));
@@ -180,4 +186,30 @@ fn check_topics(config: &Config, domain: Domain) -> Vec<(&'static str, Checked)>
         ("percept", Ok((reading.holds.map_or(unknown, |_| Level::Ok), line)))
     });
     topics.chain(inputs).chain(percepts).collect()
+}
+
+/// Whether each call has someone to take it. None is made.
+fn check_calls(config: &Config, domain: &Domain) -> Result<Vec<Checked>> {
+    let session = config.zenoh.reach_robot(&[])?;
+    let mut node = Node::start(&session, &config.ros.clone().unwrap_or_default())?;
+    let callers: Vec<_> = domain.robot.calls.iter().map(|it| Caller::new(&mut node, it)).collect();
+    // The first asking makes the router tell who is there, under keys that follow from the graph.
+    for _ in 0..2 {
+        callers.iter().for_each(|caller| drop(caller.check()));
+        node.round_trip(Survey::LISTENING)?.wait();
+    }
+    let out_of_reach = node.fast_dds_servers(Survey::LISTENING);
+    let check = |caller: &Caller| {
+        let (name, call) = (domain.action_name(caller.call.action), &caller.call);
+        caller.check().map_err(|error| error.at(name))?;
+        if out_of_reach.contains(&call.name) {
+            return Err(Error::world(format!(
+                "{name}: the server of {} uses Fast DDS, and the bridge's calls reach only Cyclone \
+                 DDS; start it with RMW_IMPLEMENTATION=rmw_cyclonedds_cpp, or use rmw_zenoh",
+                call.name
+            )));
+        }
+        Ok((Level::Ok, format!("{name}: {} is there", call.name)))
+    };
+    Ok(callers.iter().map(check).collect())
 }

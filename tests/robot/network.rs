@@ -68,7 +68,7 @@ impl Network {
         }
     }
 
-    /// `kind` is `MP` for a publisher and `MS` for a subscriber.
+    /// `kind` is `MP` for a publisher, `MS` for a subscriber and `SS` for a server.
     pub fn announce(&self, kind: &str, topic: &str, type_name: &str) {
         let zid = self.session.zid();
         let token = match self.scheme {
@@ -113,5 +113,6 @@ fn typed(type_name: &str) -> String {
         STRING => "df668c740482bbd48fb39d76a70dfd4bd59db1288021743503259e948f6b1a18",
         _ => "0123abcd",
     };
-    format!("{}_/RIHS01_{hash}", type_name.replace("/msg/", "::msg::dds_::"))
+    let (package, name) = type_name.rsplit_once('/').unwrap();
+    format!("{}::dds_::{name}_/RIHS01_{hash}", package.replace('/', "::"))
 }

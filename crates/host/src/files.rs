@@ -8,6 +8,8 @@ use evaps_core::domain::Domain;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use evaps_core::text;
 
+use crate::type_files::Beside;
+
 /// The largest file that is read whole: a task, a picture, a domain, a config or a program.
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -48,5 +50,6 @@ pub fn load_domain_from(folder: &Path, name_or_path: &str) -> Result<Domain> {
             Domain::shipped_names().join(", ")
         )));
     }
-    Domain::parse(&read_text(&path)?).map_err(|error| error.at(path.display()))
+    let files = Beside(path.parent().unwrap_or(folder));
+    Domain::parse_with(&read_text(&path)?, &files).map_err(|error| error.at(path.display()))
 }

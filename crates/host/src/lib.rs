@@ -4,3 +4,4 @@
 
 pub mod files;
 pub mod locate;
+mod type_files;

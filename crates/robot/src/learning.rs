@@ -47,7 +47,7 @@ pub fn synthesize(
     world: Option<&mut dyn World>,
     expired: &dyn Fn() -> bool,
 ) -> Result<Answer> {
-    let Material { domain, recordings, .. } = material;
+    let (domain, recordings) = (&material.domain_with_places()?, material.recordings);
     let setup = material.robot();
     let drives: Vec<_> = recordings.iter().map(|it| it.drive_log(domain, &setup)).collect();
     let has_names = !(domain.actions.is_empty() && domain.percepts.is_empty());
@@ -97,6 +97,14 @@ pub fn synthesize(
 }
 
 impl Material<'_> {
+    fn domain_with_places(&self) -> Result<Arc<Domain>> {
+        let goals: Vec<_> = self.recordings.iter().flat_map(Recording::goals).collect();
+        if goals.is_empty() || !self.domain.auto {
+            return Ok(self.domain.clone());
+        }
+        self.domain.with_places(&goals).map(Arc::new)
+    }
+
     /// The robot as the recordings show it, the latest first, under what the user has said.
     fn robot(&self) -> Setup {
         let all = || self.recordings.iter().rev().map(Recording::setup);

@@ -37,9 +37,10 @@ macro_rules! numbers {
         }
     )*};
 }
-numbers!(u8, i32, u32, f32, f64);
+numbers!(u8, u16, i32, u32, i64, f32, f64);
 
 /// Reads the fields of one message in order, borrowing strings and byte sequences.
+#[derive(Clone)]
 pub struct Reader<'a> {
     body: &'a [u8],
     position: usize,

@@ -58,9 +58,11 @@ impl<'a> Inputs<'a> {
         };
         let usual = if all_bags(Survey::is_of_a_robot) { Domain::AUTO } else { Domain::DEFAULT };
         let mut domain = files::load_domain(named.unwrap_or(usual))?;
+        // Calls come by name too, and are no steps of driving.
+        let has_only_calls = domain.robot.calls.len() == domain.actions.len();
         domain.auto |= domain.robot.drive.is_none()
             && domain.name != Domain::DEFAULT
-            && all_bags(Survey::is_driven);
+            && all_bags(if has_only_calls { Survey::has_motion } else { Survey::is_driven });
         Ok(domain)
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::prior::PriorTable;
-use super::robot::{DriveTable, PictureTopics, Robot, RuleTable};
+use super::robot::{DriveTable, PictureTopics, Robot, RuleTable, Topic, TypeFiles, Types};
 use super::{Domain, Names, Number, Pose};
 use crate::error::{Error, Result};
 use crate::text::{self, Version};
@@ -39,6 +39,13 @@ struct DomainFile {
     #[serde(default)]
     sense: BTreeMap<String, RuleTable>,
     drive: Option<DriveTable>,
+    #[serde(default, rename = "do", alias = "DO", alias = "Do")]
+    calls: BTreeMap<String, toml::Table>,
+    joystick: Option<Topic>,
+    #[serde(default)]
+    interfaces: Vec<String>,
+    #[serde(default)]
+    types: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -49,16 +56,22 @@ struct NumberTable {
     period: Option<f64>,
 }
 
-pub(super) fn parse(source: &str) -> Result<Domain> {
+pub(super) fn parse(source: &str, files: Option<&dyn TypeFiles>) -> Result<Domain> {
     // The version comes first: a newer file's unknown keys are not the reader's mistake.
     text::check_format("domain", text::from_toml::<Version>(source)?.format, FORMAT)?;
     let file: DomainFile = text::from_toml(source)?;
     let listed = |key: &str, names: Option<Vec<String>>| {
         let missing = format!("missing field `{key}`; list them, or add `auto = true`");
-        require(file.auto || names.is_some(), missing).map(|()| names.unwrap_or_default())
+        require(file.auto || !file.calls.is_empty() || names.is_some(), missing)
+            .map(|()| names.unwrap_or_default())
     };
-    let (actions, percepts) =
+    let (mut actions, percepts) =
         (listed("actions", file.actions)?, listed("percepts", file.percepts)?);
+    for name in file.calls.keys() {
+        if actions.iter().all(|listed| text::fold(listed) != text::fold(name)) {
+            actions.push(name.clone());
+        }
+    }
     require(
         file.auto || !actions.is_empty(),
         "actions: the list is empty; name at least one action",
@@ -94,7 +107,22 @@ pub(super) fn parse(source: &str) -> Result<Domain> {
     };
     domain.pose = file.pose.map(|names| pose(&mut domain, &names)).transpose()?;
     domain.robot = Robot::check(&domain, file.topics, file.sense, file.drive)?;
-    Ok(domain)
+    domain.robot.joystick = file.joystick;
+    let mut types = Types::new(&file.types, &file.interfaces, files);
+    for (name, table) in file.calls {
+        let added = domain.robot.add_call(domain.action(&name)?, table, &mut types);
+        added.map_err(|error| error.at(format_args!("do.{name}")))?;
+    }
+    if types.fetched.is_empty() {
+        return Ok(domain);
+    }
+    // A skill carries its domain's text, and must run where those files are not.
+    let mut whole: toml::Table = text::from_toml(source)?;
+    whole.insert(
+        "types".to_owned(),
+        file.types.clone().into_iter().chain(types.fetched).collect::<BTreeMap<_, _>>().into(),
+    );
+    Ok(Domain { source: whole.to_string(), ..domain })
 }
 
 fn numbers(tables: BTreeMap<String, NumberTable>) -> Result<Vec<Number>> {
@@ -143,7 +171,7 @@ mod tests {
 
     #[test]
     fn names_match_in_any_case_and_form() {
-        let domain = parse(SMALL).unwrap();
+        let domain = Domain::parse(SMALL).unwrap();
         assert_eq!(
             domain.percept_name(domain.percept("tu\u{308}r OPEN").unwrap()),
             "T\u{dc}R open"
@@ -170,7 +198,7 @@ mod tests {
             (format!("{SMALL}[prior]\nbody_lengths = []"), "prior.body_lengths"),
         ];
         for (source, expected) in cases {
-            let message = parse(&source).unwrap_err().message;
+            let message = Domain::parse(&source).unwrap_err().message;
             assert!(message.contains(expected), "{message}");
         }
     }

@@ -62,7 +62,12 @@ impl Domain {
 
     /// Reads the text of a domain file.
     pub fn parse(source: &str) -> Result<Self> {
-        file::parse(source)
+        file::parse(source, None)
+    }
+
+    /// As [`Self::parse`], where the calls' types may come from files. They join its `source`.
+    pub fn parse_with(source: &str, files: &dyn robot::TypeFiles) -> Result<Self> {
+        file::parse(source, Some(files))
     }
 
     pub fn action(&self, name: &str) -> Result<Action> {

@@ -89,16 +89,18 @@ impl Cutting {
             (self.waits != Waits::None && seconds >= LEAST_WAIT && path.world_changed(rest))
                 || (self.waits == Waits::Timed && rest.start > 0 && seconds >= LEAST_TIMED_WAIT)
         };
-        let calls = path.log.calls.iter().map(|&(tick, action)| {
-            let tick = tick.min(path.last());
-            Run { symbol: Symbol::Call(action), ticks: tick..tick }
+        let rests = path.rests().into_iter();
+        let rests = rests.map(|rest| path.holdup(&rest).filter(is_wait).unwrap_or(rest));
+        let (waits, pauses): (Vec<_>, Vec<_>) = rests.partition(is_wait);
+        // What follows a call goes by what was seen after it: at the end of the pause that it caused.
+        let calls = path.log.calls.iter().enumerate().map(|(index, &(tick, action))| {
+            let next = path.log.calls.get(index + 1).map_or(usize::MAX, |(next, _)| *next);
+            let pause = pauses.iter().find(|pause| pause.start == tick + 1);
+            let end = pause.map_or(tick + 1, |pause| pause.end).min(next).min(path.last());
+            Run { symbol: Symbol::Call(action), ticks: tick.min(end)..end }
         });
         let mut stops: Vec<Run> = calls.collect();
-        // The robot rests while a call runs, and that is no wait.
-        let is_free = |rest: &Range<usize>| stops.iter().all(|it| !rest.contains(&it.ticks.start));
-        let waits = path.rests().into_iter().filter(|rest| is_wait(rest) && is_free(rest));
-        let waits: Vec<Run> = waits.map(|ticks| Run { symbol: Symbol::Wait, ticks }).collect();
-        stops.extend(waits);
+        stops.extend(waits.into_iter().map(|ticks| Run { symbol: Symbol::Wait, ticks }));
         stops.sort_by_key(|stop| stop.ticks.start);
 
         let (mut runs, mut start) = (Vec::new(), 0);

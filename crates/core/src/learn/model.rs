@@ -1,6 +1,6 @@
 //! Finding the best way to cut the drives, and the best program for that cut.
 
-use super::cut::{Cutting, Symbol, Waits, is_paused_leg};
+use super::cut::{Cutting, Run, Symbol, Waits, is_paused_leg};
 use super::evidence::{Ends, Evidence, Motions};
 use super::fit::Fitted;
 use super::structure::propose;
@@ -90,7 +90,11 @@ pub(super) fn best_cutting<T>(
 ) -> Option<(Cutting, T)> {
     let runs =
         |cutting: Cutting| evidence.paths.iter().map(|path| cutting.cut(path)).collect::<Vec<_>>();
-    let count = |cutting: Cutting| runs(cutting).iter().map(Vec::len).sum::<usize>() as f32;
+    // A wait before a call counts twice: it cannot be a pause within a leg, and ends in a decision.
+    let is_held_back =
+        |two: &&[Run]| matches!((two[0].symbol, two[1].symbol), (Symbol::Wait, Symbol::Call(_)));
+    let weight = |runs: &Vec<Run>| runs.len() + runs.windows(2).filter(is_held_back).count();
+    let count = |cutting: Cutting| runs(cutting).iter().map(weight).sum::<usize>() as f32;
     let (mut cutting, mut best) = (Cutting::default(), judge(Cutting::default()));
     for (vary, each) in VARIATIONS {
         let varied = vary(cutting);

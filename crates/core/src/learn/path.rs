@@ -74,11 +74,13 @@ impl<'a> Path<'a> {
             && self.radians(&window).abs() <= REST_TURN_SPEED * seconds
     }
 
-    /// The rests after which the robot moved again.
+    /// The rests after which the robot moved again, or made a call.
     pub fn rests(&self) -> Vec<Range<usize>> {
         let (mut rests, mut began) = (Vec::new(), None);
-        for tick in 0..self.last() {
-            if self.is_resting(tick) {
+        for tick in 0..=self.last() {
+            if self.log.calls.iter().any(|(then, _)| tick == self.last().min(*then)) {
+                rests.extend(began.take().map(|start| start..tick));
+            } else if tick == self.last() || self.is_resting(tick) {
                 began.get_or_insert(tick);
             } else if let Some(start) = began.take() {
                 rests.push(start..tick);
@@ -108,6 +110,15 @@ impl<'a> Path<'a> {
                 || moved(RangeSensor::Laser)
                 || moved(RangeSensor::Depth)
         })
+    }
+
+    /// The part of a rest before a call in which something was in the way. A person takes their
+    /// time to click or press after that, and the robot need not.
+    pub fn holdup(&self, rest: &Range<usize>) -> Option<Range<usize>> {
+        self.log.calls.iter().any(|(tick, _)| *tick == rest.end).then_some(())?;
+        let last = rest.clone().rfind(|tick| self.world_changed(&(*tick..rest.end)))?;
+        let came = (rest.start..last).find(|tick| self.world_changed(&(rest.start..*tick)));
+        Some(came.unwrap_or(rest.start)..rest.end.min(last + 2))
     }
 
     /// The heading over the first `metres` of a leg, or its last, weighted by distance.

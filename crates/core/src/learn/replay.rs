@@ -252,6 +252,7 @@ impl<'a> Replayer<'a> {
         let from = (open.reached.ceil() as usize).min(span.stations.len() - 1);
         let stations = &span.stations[from..];
         let onward = match &intent.until {
+            None if matches!(intent.symbol, Symbol::Call(_)) => span.length,
             None => intent.stations,
             Some(end) => {
                 let mut watch = Watch::new(end, vocabulary);

@@ -4,6 +4,7 @@
 //! orders. Whatever ends a run, the robot is told to stop.
 
 mod base;
+mod calls;
 mod conditions;
 pub mod control;
 mod hands;
@@ -16,6 +17,7 @@ mod settings;
 
 use std::time::Duration;
 
+pub use calls::Caller;
 pub use conditions::publish_conditions;
 pub use control::Velocity;
 use evaps_core::domain::Percepts;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use evaps_core::domain::Percept;
+use evaps_core::domain::{Action, Percept};
 use evaps_core::error::{Error, Result};
 use evaps_core::senses::RangeSensor;
 use evaps_core::skill::{Skill, Step, Test};
@@ -14,6 +14,7 @@ pub(super) struct Needs {
     /// Whether it steers by walls, which either sensor may show.
     pub walls: bool,
     pub base: bool,
+    pub calls: BTreeSet<Action>,
     /// A listing needs no sensor but those that it tests, and fails as soon as one is unknown.
     pub is_listing: bool,
 }
@@ -33,13 +34,16 @@ impl Needs {
         };
         for step in skill.steps() {
             match (step, domain) {
+                (Step::Act(action), Some(domain)) if domain.robot.call(*action).is_some() => {
+                    needs.calls.insert(*action);
+                }
                 (Step::Act(action), Some(domain)) => {
-                    let drive = domain.robot.drive.as_ref();
-                    let drive = drive.ok_or_else(|| lacks("[drive] table".into()))?;
-                    let name = domain.action_name(*action);
-                    drive
-                        .motion(*action)
-                        .ok_or_else(|| lacks(format!("{name} in [drive.actions]")))?;
+                    let (drive, name) = (domain.robot.drive.as_ref(), domain.action_name(*action));
+                    let drive =
+                        drive.ok_or_else(|| lacks(format!("[drive] table and no [do.{name}]")))?;
+                    drive.motion(*action).ok_or_else(|| {
+                        lacks(format!("{name} in [drive.actions] and no [do.{name}]"))
+                    })?;
                     needs.base = true;
                 }
                 (Step::Move(motion), _) => {

@@ -120,11 +120,13 @@ impl Remote {
 
     pub(super) fn check_watched(&self) -> Result<()> {
         match self.state.lock().watcher {
-            Some(heard) if heard.elapsed() > DEAD_MAN => {
-                Err(Error::world("the link to whoever started the run has fallen silent"))
-            }
+            Some(heard) if heard.elapsed() > DEAD_MAN => Err(Self::unwatched()),
             _ => Ok(()),
         }
+    }
+
+    pub(super) fn unwatched() -> Error {
+        Error::world("the link to whoever started the run has fallen silent")
     }
 
     pub(super) fn wish(&self) -> Wish {

@@ -1,5 +1,7 @@
 //! The robot as the executor meets it: sensors in, commands out, one tick at a time.
 
+mod calling;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,6 +14,7 @@ use evaps_vision::privacy::Gate;
 use evaps_wire::ros::{Text, Twist, TwistStamped};
 
 use super::base::{Base, read_command};
+use super::calls::Caller;
 use super::control::Moment;
 use super::hands::Hand;
 use super::inbox::{Beat, Inbox, Letter};
@@ -26,6 +29,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const STRAGGLERS: Duration = Duration::from_secs(2);
 /// How much longer any run waits for a `/clock`. A simulator sends that right after its sensors.
 const CLOCK_GRACE: Duration = Duration::from_millis(400);
+/// How long the servers of its calls have to show up.
+const CALL_PATIENCE: Duration = Duration::from_secs(4);
 const START_POLL: Duration = Duration::from_millis(100);
 const BLIND: &str = "no laser or depth camera gives distances, so there is no collision stop";
 const RANGE_SENSORS: [RangeSensor; 2] = [RangeSensor::Laser, RangeSensor::Depth];
@@ -49,6 +54,8 @@ pub(super) struct Robot<'a> {
     pub setup: Setup,
     /// `None` in a dry run, and for a skill that only makes calls.
     pub base: Option<Base>,
+    /// Empty in a dry run.
+    callers: Vec<Arc<Caller>>,
     domain: Arc<Domain>,
     needs: Needs,
     inbox: Inbox,
@@ -94,6 +101,9 @@ impl<'a> Robot<'a> {
             let is_stamped = platform.setup.stamped.or(declared).or(taken).or(setup.stamped);
             Base::new(&mut node, topic, is_stamped == Some(true), platform.settings)
         });
+        let calls = needs.calls.iter().filter_map(|action| domain.robot.call(*action));
+        let calls = calls.filter(|_| !options.dry_run);
+        let callers: Vec<_> = calls.map(|call| Arc::new(Caller::new(&mut node, call))).collect();
         let (inbox, takeover) = (Inbox::new(remote), platform.ros.own_topic("takeover")?);
         inbox.subscribe(&mut node, &takeover, Role::Drive, Twist::TYPE)?;
         let mut topics = recorder.sensing().topics();
@@ -104,6 +114,12 @@ impl<'a> Robot<'a> {
                 (Role::Drive, Some(base)) => base.type_name(),
                 (Role::Camera, _) if options.gate.is_none() => continue,
                 (Role::Drive | Role::Map, _) => continue,
+                // A run knows its own calls. A correction needs to know when they drove.
+                (Role::Calls, _)
+                    if callers.is_empty() || !topic.path().ends_with("_action/status") =>
+                {
+                    continue;
+                }
                 _ => ros::usual_type(&topic, role),
             };
             inbox.subscribe(&mut node, &topic, role, type_name)?;
@@ -115,6 +131,7 @@ impl<'a> Robot<'a> {
             node,
             setup,
             base,
+            callers,
             domain,
             needs,
             inbox,
@@ -137,7 +154,11 @@ impl<'a> Robot<'a> {
         loop {
             let tick = self.read();
             let heard = self.base.as_mut().map_or(Ok(()), Base::check_heard);
-            match heard.and_then(|()| self.check_senses()) {
+            let served = self.callers.iter().try_for_each(|caller| caller.check());
+            if self.now > CALL_PATIENCE {
+                served.clone()?;
+            }
+            match served.and(heard).and_then(|()| self.check_senses()) {
                 Err(error) if self.now > PATIENCE || self.remote.stops() > 0 => return Err(error),
                 Ok(()) if self.remote.stops() > 0 => return Ok(None),
                 Err(_) => {}

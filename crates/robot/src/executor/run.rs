@@ -119,7 +119,19 @@ fn by_program(
         }
         let velocity = match order {
             Order::Drive(velocity) => velocity,
-            Order::Call(_) => return Err(Error::internal("an action has no motion")),
+            Order::Call(action) => {
+                robot.tell(&tick, |progress| {
+                    (progress.phase, progress.line) = (Phase::Running, pilot.line());
+                    (progress.reading, progress.velocity) = (None, Velocity::REST);
+                });
+                let (is_made, next) = robot.call(action)?;
+                if is_made {
+                    pilot.called();
+                }
+                let Some(next) = next else { return Ok(None) };
+                (report.percepts[1], tick) = (next.senses.percepts, next);
+                continue;
+            }
             Order::End(ending) => {
                 report.ending = ending;
                 return Ok(None);

@@ -11,6 +11,7 @@ use evaps_core::senses::{Mounting, Pose, RangeSensor, Ranges, Senses};
 use evaps_core::skill::Setup;
 use evaps_wire::{Stamp, ros};
 
+use super::calls::CallWatch;
 use super::clock::Clock;
 use super::distances::{self, Calibration, Frames, Rangefinder};
 use super::habits::CommandHabits;
@@ -332,7 +333,7 @@ impl Sensing {
     }
 }
 
-fn topics(domain: &Domain, setup: &Setup, rangefinders: &[Rangefinder]) -> Vec<(Topic, Role)> {
+fn topics(domain: &Arc<Domain>, setup: &Setup, rangefinders: &[Rangefinder]) -> Vec<(Topic, Role)> {
     let of_domain = domain.robot.topics().into_iter().filter(|(_, role)| *role != Role::Drive);
     let of_finders = rangefinders.iter().map(|finder| (&finder.topic, finder.role));
     let named = [
@@ -347,6 +348,8 @@ fn topics(domain: &Domain, setup: &Setup, rangefinders: &[Rangefinder]) -> Vec<(
     if !rangefinders.is_empty() || all.iter().any(|(_, role)| *role == Role::Scan) {
         all.push((Topic::known("tf_static"), Role::Transforms));
     }
+    let watch = CallWatch::new(domain.clone(), setup.drive.as_ref());
+    all.extend(watch.topics().map(|topic| (topic.clone(), Role::Calls)));
     if !all.is_empty() {
         all.push((Topic::known("clock"), Role::Clock));
     }

@@ -4,6 +4,7 @@
 //! through the same [`Sensing`], so a condition measures in a run what it measured in learning.
 
 pub mod bags;
+mod calls;
 mod clock;
 mod command;
 mod discovery;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use evaps_core::domain::robot::{Role, Topic};
+use evaps_core::domain::robot::{Place, Role, Topic};
 use evaps_core::domain::{Action, Domain};
 use evaps_core::error::{Error, Result};
 use evaps_core::example::Demonstration;
@@ -13,6 +13,7 @@ use evaps_core::text;
 use evaps_vision::document::{ObservationDocument, PictureReader};
 use evaps_vision::privacy::Gate;
 
+use super::calls::{CallWatch, Sighting};
 use super::distances::DEPTH_SIDE;
 use super::draft::{Draft, Recorded};
 use super::habits::CommandHabits;
@@ -43,6 +44,7 @@ pub struct Recorder {
     domain: Arc<Domain>,
     now: Duration,
     sensing: Sensing,
+    watch: CallWatch,
     /// Known beforehand only in a bag.
     habits: Option<CommandHabits>,
     /// Its percepts are those that came by name.
@@ -72,6 +74,7 @@ impl Recorder {
     pub fn new(domain: Arc<Domain>, setup: Setup) -> Self {
         Self {
             now: Duration::ZERO,
+            watch: CallWatch::new(domain.clone(), setup.drive.as_ref()),
             sensing: Sensing::new(domain.clone(), setup),
             habits: None,
             seen: Seen::default(),
@@ -112,7 +115,14 @@ impl Recorder {
                 let outcome = self.named(*key, &bytes, gate).map(|more| faults.extend(more));
                 outcome.inspect_err(|error| self.spoil(error.clone().at(source)))
             }
-            _ => self.sample(source, bytes),
+            MessageSource::Topic(topic, role) => {
+                let sensed = self.sample(source, bytes.clone());
+                let seen =
+                    self.watch_for_calls(topic, &bytes, gate).map(|more| faults.extend(more));
+                // A sensor's topic may be a call's too, and most of its messages are no call.
+                if *role == Role::Calls { seen } else { sensed }
+            }
+            MessageSource::Own(_) => self.sample(source, bytes),
         };
         if let Err(error) = outcome {
             let fault = Fault { source: source.clone(), error };
@@ -125,7 +135,7 @@ impl Recorder {
     /// An action or a call of the domain was made.
     pub fn call(&mut self, now: Duration, name: &str, gate: &mut Gate) -> Result<()> {
         self.advance(now, gate);
-        self.act(self.look(), self.domain.action(name)?, gate);
+        self.act_by_name(self.domain.action(name)?, gate);
         Ok(())
     }
 
@@ -142,6 +152,9 @@ impl Recorder {
             self.seen.forget(key);
         }
         let error = Error::busy("messages came faster than they were read, or were too large");
+        if matches!(source, MessageSource::Topic(_, Role::Calls)) {
+            return self.spoil(error.at(source));
+        }
         if matches!(source, MessageSource::Topic(_, role) if role.is_optional()) {
             return;
         }
@@ -238,7 +251,8 @@ impl Recorder {
 
     /// How long the robot has rested since it was last driven in the open demonstration.
     pub fn rest(&self) -> Option<Duration> {
-        self.last_motion().map(|moved| self.time().saturating_sub(moved))
+        let moved = self.last_motion().filter(|_| !self.watch.is_pursuing());
+        moved.map(|moved| self.time().saturating_sub(moved))
     }
 
     pub fn readings(&self) -> Vec<Reading> {
@@ -441,12 +455,41 @@ impl Recorder {
             }
             _ => {
                 let name = super::action_name(bytes)?;
-                return Ok(self.act(self.look(), domain.action(&name)?, gate));
+                return Ok(self.act_by_name(domain.action(&name)?, gate));
             }
         };
         self.record_given();
         let Some(name) = action else { return Ok(Vec::new()) };
         Ok(self.act(self.seen.clone(), self.domain.action(&name)?, gate))
+    }
+
+    fn watch_for_calls(
+        &mut self,
+        topic: &Topic,
+        bytes: &[u8],
+        gate: &mut Gate,
+    ) -> Result<Vec<Fault>> {
+        let (time, mut faults) = (self.time(), Vec::new());
+        for sighting in self.watch.see(time, topic, bytes)? {
+            match sighting {
+                Sighting::Call(action) => faults.extend(self.act(self.look(), action, gate)),
+                Sighting::Pursuit(is_active) => self.record(time, Event::Pursuit(is_active)),
+                Sighting::Goal(place) if self.domain.auto => {
+                    self.record(time, Event::Goal(place));
+                    self.open.iter_mut().for_each(|it| (it.since, it.is_driven) = (time, true));
+                }
+                Sighting::Goal(Place { x, y, .. }) => self.spoil(Error::world(format!(
+                    "the goal at x {x:.2}, y {y:.2} is near none of the domain's; add a [do] table \
+                     for it, or learn places with `auto = true`"
+                ))),
+            }
+        }
+        Ok(faults)
+    }
+
+    fn act_by_name(&mut self, action: Action, gate: &mut Gate) -> Vec<Fault> {
+        let is_new = self.watch.named(self.time(), action);
+        if is_new { self.act(self.look(), action, gate) } else { Vec::new() }
     }
 
     fn act(&mut self, seen: Seen, action: Action, gate: &mut Gate) -> Vec<Fault> {

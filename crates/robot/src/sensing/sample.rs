@@ -70,10 +70,10 @@ pub(super) struct Lens {
 }
 
 impl Sample {
-    /// `None` for the roles that carry no sample: pictures and the clock.
+    /// `None` for the roles that carry no sample: pictures, calls and the clock.
     pub(super) fn decode(role: Role, bytes: &[u8], depth_scale: Option<f32>) -> Option<Self> {
         let sample = match role {
-            Role::Camera | Role::Map | Role::Clock => return None,
+            Role::Camera | Role::Map | Role::Clock | Role::Calls => return None,
             Role::Drive => command(bytes),
             Role::Odometry => ros::Odometry::decode(bytes).and_then(odometry),
             Role::Scan => ros::LaserScan::decode(bytes).and_then(Scan::new).map(Self::Scan),

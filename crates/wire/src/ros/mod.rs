@@ -27,6 +27,7 @@ macro_rules! message {
     };
 }
 
+pub mod calls;
 mod distances;
 mod motion;
 mod navigation;
@@ -49,10 +50,14 @@ pub fn is_type(found: &str, name: &str) -> bool {
     type_name(found) == name
 }
 
-/// A message type's name in the form `pkg/msg/T`.
+/// A type's name in the form `pkg/msg/T`.
 pub fn type_name(found: &str) -> String {
-    if let Some((package, name)) = found.split_once("::msg::dds_::") {
-        return format!("{package}/msg/{}", name.strip_suffix('_').unwrap_or(name));
+    if let Some((package, name)) = found.split_once("::dds_::") {
+        return format!(
+            "{}/{}",
+            package.replace("::", "/"),
+            name.strip_suffix('_').unwrap_or(name)
+        );
     }
     match found.split_once('/') {
         Some(("tf", "tfMessage")) => Transforms::TYPE.to_owned(),

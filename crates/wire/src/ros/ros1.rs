@@ -2,6 +2,7 @@
 
 use evaps_core::error::Result;
 
+use super::calls::Joy;
 use super::*;
 use crate::cdr::Reader;
 
@@ -16,7 +17,7 @@ pub fn from_ros1(type_name: &str, bytes: &[u8]) -> Option<Result<Vec<u8>>> {
         };
     }
     Some(convert! {
-        Bool, CameraInfo, Clock, CompressedImage, Image, LaserScan, OccupancyGrid, Odometry,
+        Bool, CameraInfo, Clock, CompressedImage, Image, Joy, LaserScan, OccupancyGrid, Odometry,
         PointCloud2, Range, Text, Transforms, Twist, TwistStamped
     })
 }

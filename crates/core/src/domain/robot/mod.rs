@@ -1,18 +1,26 @@
-//! How a domain's names tie to a real robot's topics: `[topics]`, `[sense]` and `[drive]`.
+//! How a domain's names tie to a real robot's topics: `[topics]`, `[sense]`, `[drive]` and `[do]`.
 
+mod call;
 mod drive;
+mod interface;
+mod place;
 mod rule;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use call::{Call, CallKind};
 pub(super) use drive::DriveTable;
 pub use drive::{Drive, Motion};
+pub(super) use interface::Types;
+pub use interface::{Count, Definition, Field, Item, Layout, Scalar, TypeFiles, Values};
+pub use place::Place;
 pub(super) use rule::RuleTable;
 pub use rule::{Frame, Measure, NoReturn, Range, Rule};
 use serde::{Deserialize, Serialize};
 
-use super::Domain;
+use super::file::require;
+use super::{Action, Domain};
 use crate::error::{Error, Result};
 
 /// Empty for a domain whose percepts and actions arrive by name.
@@ -22,6 +30,8 @@ pub struct Robot {
     /// In the order of the domain's percepts.
     pub rules: Vec<Rule>,
     pub drive: Option<Drive>,
+    pub calls: Vec<Call>,
+    pub(super) joystick: Option<Topic>,
 }
 
 /// The topics whose pictures are kept with each step.
@@ -49,12 +59,17 @@ pub enum Role {
     CameraInfo,
     Cloud,
     Ranger,
+    /// Anything that shows that a call was made, or how it goes.
+    Calls,
 }
 
 impl Role {
     /// Whether many a robot has no such topic, so that its silence is no fault.
     pub fn is_optional(self) -> bool {
-        matches!(self, Self::Odometry | Self::Transforms | Self::Clock | Self::CameraInfo)
+        matches!(
+            self,
+            Self::Odometry | Self::Transforms | Self::Clock | Self::CameraInfo | Self::Calls
+        )
     }
 
     /// Whether its publisher may have sent it once, long ago.
@@ -64,7 +79,15 @@ impl Role {
 
     /// Whether each message replaces the last, so that a backlog may skip to the newest.
     pub fn is_sample(self) -> bool {
-        !matches!(self, Self::Drive | Self::Bool | Self::Transforms | Self::Odometry | Self::Clock)
+        !matches!(
+            self,
+            Self::Drive
+                | Self::Bool
+                | Self::Transforms
+                | Self::Odometry
+                | Self::Clock
+                | Self::Calls
+        )
     }
 }
 
@@ -86,7 +109,8 @@ impl Robot {
             }
         }
         let drive = drive.map(|table| table.check(domain)).transpose()?;
-        let robot = Self { pictures, rules: rules.into_values().collect(), drive };
+        let robot =
+            Self { pictures, rules: rules.into_values().collect(), drive, ..Self::default() };
         let topics = robot.topics();
         match topics.iter().find(|one| topics.iter().any(|other| one.0 == other.0 && one != &other))
         {
@@ -95,6 +119,39 @@ impl Robot {
                 "{topic} is named for two kinds of message; correct one of them"
             ))),
         }
+    }
+
+    pub(super) fn add_call(
+        &mut self,
+        action: Action,
+        table: toml::Table,
+        types: &mut Types<'_>,
+    ) -> Result<()> {
+        let (call, drive) = (call::check(action, table, types)?, self.drive.as_ref());
+        require(self.call(action).is_none(), "it is given twice, letter case aside; keep one")?;
+        require(
+            drive.is_none_or(|drive| drive.motion(action).is_none()),
+            "it is in [drive.actions] too; keep one",
+        )?;
+        require(
+            drive.is_none_or(|drive| drive.topic != call.name),
+            "nothing would stop a velocity that a call sends; put it in [drive.actions]",
+        )?;
+        require(
+            call.button.is_none() || self.calls.iter().all(|other| other.button != call.button),
+            "button: another call has it; give each its own",
+        )?;
+        self.calls.push(call);
+        Ok(())
+    }
+
+    pub fn call(&self, action: Action) -> Option<&Call> {
+        self.calls.iter().find(|call| call.action == action)
+    }
+
+    /// The topic of the calls' buttons.
+    pub fn joystick(&self) -> Topic {
+        self.joystick.clone().unwrap_or_else(|| Topic::known("joy"))
     }
 
     /// Every topic that the domain reads, once each.
@@ -132,6 +189,12 @@ impl Topic {
         let transports = ["/compressed", "/compressedDepth"];
         let path = transports.iter().find_map(|end| self.0.strip_suffix(end)).unwrap_or(&self.0);
         Self(path.rsplit_once('/').map_or(name.into(), |(parent, _)| format!("{parent}/{name}")))
+    }
+
+    /// The name below this one, as an action's `_action/status` is.
+    #[must_use]
+    pub fn child(&self, path: &'static str) -> Self {
+        Self(format!("{}/{path}", self.0))
     }
 
     /// The name without its outer slashes.

@@ -6,7 +6,7 @@ use evaps_core::domain::robot::Topic;
 use evaps_wire::ros::{Twist, TwistStamped};
 use serde::{Deserialize, Serialize};
 
-use super::token::{Endpoint, NO_HASH};
+use super::token::{Endpoint, NO_HASH, Side};
 use super::{Scheme, Settings};
 
 const MAX_ENDPOINTS: usize = 10_000;
@@ -33,7 +33,7 @@ impl std::fmt::Display for SeenTopic {
     }
 }
 
-/// The publishers and subscribers of both schemes and every domain id, by their tokens.
+/// The publishers, subscribers and servers of both schemes and every domain id, by their tokens.
 #[derive(Clone, Debug, Default)]
 pub struct Graph(BTreeMap<String, Endpoint>);
 
@@ -54,13 +54,39 @@ impl Graph {
 
     pub fn topics(&self) -> BTreeSet<SeenTopic> {
         let seen =
-            self.0.values().filter(|endpoint| endpoint.publishes).map(|endpoint| SeenTopic {
-                topic: format!("/{}", endpoint.topic),
-                type_name: endpoint.type_name.clone(),
-                scheme: endpoint.scheme,
-                domain_id: endpoint.domain_id,
+            self.0.values().filter(|endpoint| endpoint.side == Side::Publisher).map(|endpoint| {
+                SeenTopic {
+                    topic: format!("/{}", endpoint.topic),
+                    type_name: endpoint.type_name.clone(),
+                    scheme: endpoint.scheme,
+                    domain_id: endpoint.domain_id,
+                }
             });
         seen.collect()
+    }
+
+    /// The settings that reach each ROS system in sight.
+    pub fn systems(&self) -> Vec<Settings> {
+        let usual = Settings::default();
+        let ids: BTreeSet<u32> = self.others(&usual).filter_map(|one| one.domain_id).collect();
+        let bridged = self.others(&usual).filter(|one| one.scheme == Scheme::Bridge);
+        let keys: Vec<String> = bridged.map(|one| format!("/{}", one.topic)).collect();
+        // A bridge's namespace looks like any other, but stands before the names at ROS's root too.
+        let before = |names: &[&str]| -> BTreeSet<&str> {
+            keys.iter()
+                .filter_map(|key| names.iter().find_map(|name| key.strip_suffix(name)))
+                .collect()
+        };
+        let mut namespaces = before(&["/rosout", "/parameter_events"]);
+        if namespaces.is_empty() && !keys.is_empty() {
+            let mut bases = before(&["/cmd_vel", "/scan"]);
+            bases.retain(|base| keys.iter().all(|key| key.starts_with(&format!("{base}/"))));
+            namespaces.insert(bases.first().copied().unwrap_or_default());
+        }
+        let by_id = ids.into_iter().map(|id| Settings::reaching(Scheme::RmwZenoh, id, None));
+        let by_name =
+            namespaces.into_iter().map(|it| Settings::reaching(Scheme::Bridge, 0, it.parse().ok()));
+        by_id.chain(by_name).collect()
     }
 
     /// The topics and types that these settings reach, by their names in ROS. Of those that have
@@ -70,7 +96,7 @@ impl Graph {
         let domain_id = (settings.scheme == Scheme::RmwZenoh).then_some(settings.domain_id);
         let offered = self.others(settings).filter(|one| {
             let is_command = [Twist::TYPE, TwistStamped::TYPE].contains(&&*one.type_name);
-            one.domain_id == domain_id && (one.publishes || is_command)
+            one.domain_id == domain_id && (one.side == Side::Publisher || is_command)
         });
         let named = offered.filter_map(|one| {
             let path = one.topic.strip_prefix(prefix.as_deref().unwrap_or_default())?;
@@ -79,19 +105,19 @@ impl Graph {
         named.collect()
     }
 
-    /// The publishers or subscribers of a topic that these settings reach.
+    /// The first on this side of a name that these settings reach.
     pub(super) fn reached(
         &self,
         settings: &Settings,
         topic: &Topic,
-        publishes: bool,
+        side: Side,
     ) -> Option<&Endpoint> {
         let (domain_id, name) = match settings.scheme {
             Scheme::RmwZenoh => (Some(settings.domain_id), topic.path().to_owned()),
             Scheme::Bridge => (None, settings.key(topic)),
         };
         (self.others(settings))
-            .find(|one| (one.domain_id, &one.topic, one.publishes) == (domain_id, &name, publishes))
+            .find(|one| (one.domain_id, &one.topic, one.side) == (domain_id, &name, side))
     }
 
     /// Without those of evaps itself: a daemon that listens to `/cmd_vel` is not the robot's base.
@@ -111,43 +137,45 @@ impl Graph {
 
     /// Why nothing comes on a topic, and what to do.
     pub fn why_silent(&self, settings: &Settings, topic: &Topic) -> String {
-        match self.reached(settings, topic, true) {
+        match self.reached(settings, topic, Side::Publisher) {
             Some(_) => format!(
                 "{topic} has a publisher, which sends nothing; check it with `ros2 topic hz {topic}`"
             ),
-            None => self.why_absent(settings, topic, true),
+            None => self.why_absent(settings, topic, Side::Publisher),
         }
     }
 
     /// Why nobody hears a message of this type on a topic, and what to do.
     pub fn why_unheard(&self, settings: &Settings, topic: &Topic, type_name: &str) -> String {
-        match self.reached(settings, topic, false) {
+        match self.reached(settings, topic, Side::Subscriber) {
             Some(found) if found.type_name != type_name => {
-                format!(
-                    "{topic} takes {}, not {type_name}; change `stamped` in [drive], or \
-                     `command_type` in [sensing]",
-                    found.type_name
-                )
+                let remedy = match type_name {
+                    Twist::TYPE | TwistStamped::TYPE => {
+                        "change `stamped` in [drive], or `command_type` in [sensing]"
+                    }
+                    _ => "correct the call's `type`",
+                };
+                format!("{topic} takes {}, not {type_name}; {remedy}", found.type_name)
             }
             Some(_) => format!(
                 "{topic} has a subscriber that cannot be reached; set zenoh.mode = \"client\""
             ),
-            None => self.why_absent(settings, topic, false),
+            None => self.why_absent(settings, topic, Side::Subscriber),
         }
     }
 
     /// The type that a topic's subscriber takes, if one has announced itself.
     pub fn type_taken(&self, settings: &Settings, topic: &Topic) -> Option<&str> {
-        self.reached(settings, topic, false).map(|found| &*found.type_name)
+        self.reached(settings, topic, Side::Subscriber).map(|found| &*found.type_name)
     }
 
-    fn why_absent(&self, settings: &Settings, topic: &Topic, publishes: bool) -> String {
+    pub(super) fn why_absent(&self, settings: &Settings, topic: &Topic, side: Side) -> String {
         if self.others(settings).next().is_none() {
             return "no ROS 2 topic is in sight; check that the router or the bridge runs, that \
                     zenoh.connect names it, and that zenoh.mode is \"client\""
                 .to_owned();
         }
-        let others = || self.others(settings).filter(|one| one.publishes == publishes);
+        let others = || self.others(settings).filter(|one| one.side == side);
         let named = others().filter(|one| format!("/{}", one.topic).ends_with(&topic.to_string()));
         if let Some(found) =
             named.min_by_key(|one| (one.topic.len(), one.scheme != settings.scheme))
@@ -177,7 +205,7 @@ impl Graph {
                 }
             };
         }
-        let verb = if publishes { "publishes" } else { "subscribes to" };
+        let verb = ["publishes", "subscribes to", "serves"][side as usize];
         let likeness = |one: &&Endpoint| strsim::normalized_levenshtein(&one.topic, topic.path());
         match others().max_by(|one, other| likeness(one).total_cmp(&likeness(other))) {
             Some(nearest) if likeness(&nearest) > 0.5 => {

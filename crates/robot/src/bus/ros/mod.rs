@@ -1,11 +1,14 @@
 //! ROS 2 over zenoh, through `rmw_zenoh` or `zenoh-bridge-ros2dds`.
 
+mod client;
 mod graph;
 mod node;
 mod settings;
 mod token;
 
+pub use client::{Answer, Client, Pending};
 use evaps_core::domain::robot::{Role, Topic};
+use evaps_wire::ros::calls::{GoalStatus, Joy, PoseStamped};
 use evaps_wire::ros::{
     Bool, CompressedImage, Detection2DArray, Image, LaserScan, OccupancyGrid, Twist,
 };
@@ -13,7 +16,7 @@ pub use graph::{Graph, SeenTopic};
 pub use node::{Node, Outlet, RoundTrip};
 pub use settings::{Scheme, Settings};
 
-/// The type that a topic most likely has, for as long as no publisher has said.
+/// The type that a topic most likely has, for as long as no publisher has said. Empty for none.
 pub fn usual_type(topic: &Topic, role: Role) -> &'static str {
     let compressed =
         topic.path().ends_with("/compressed") || topic.path().ends_with("/compressedDepth");
@@ -31,5 +34,9 @@ pub fn usual_type(topic: &Topic, role: Role) -> &'static str {
         Role::CameraInfo => evaps_wire::ros::CameraInfo::TYPE,
         Role::Cloud => evaps_wire::ros::PointCloud2::TYPE,
         Role::Ranger => evaps_wire::ros::Range::TYPE,
+        Role::Calls if topic.path().ends_with("_action/status") => GoalStatus::LIST_TYPE,
+        Role::Calls if topic.path().ends_with("goal_pose") => PoseStamped::TYPE,
+        Role::Calls if topic.path().ends_with("joy") => Joy::TYPE,
+        Role::Calls => "",
     }
 }

@@ -20,7 +20,7 @@ use zenoh::query::{ConsolidationMode, QueryTarget, Reply, ReplyKeyExpr};
 use zenoh::sample::{Locality, Sample, SampleKind};
 use zenoh::{Session, Wait};
 
-use super::token::{self, Endpoint, NO_HASH};
+use super::token::{self, Endpoint, NO_HASH, Side};
 use super::{Graph, Scheme, Settings};
 
 /// Reliable, with a depth of 10: it suits subscribers of either reliability.
@@ -31,7 +31,7 @@ const SUBSCRIBER_QOS: &str = "2::,5:,:,:,,";
 type Callback = Arc<dyn Fn(&Sample) + Send + Sync>;
 
 pub struct Node {
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     changed: flume::Sender<()>,
     subscribers: Vec<Subscriber<()>>,
 }
@@ -60,10 +60,10 @@ impl RoundTrip {
     }
 }
 
-struct Shared {
-    session: Session,
-    settings: Settings,
-    graph: Mutex<Graph>,
+pub(super) struct Shared {
+    pub session: Session,
+    pub settings: Settings,
+    pub graph: Mutex<Graph>,
     entities: Mutex<Vec<Entity>>,
 }
 
@@ -71,7 +71,8 @@ struct Shared {
 struct Entity {
     id: usize,
     topic: Topic,
-    type_name: &'static str,
+    /// Empty for a subscription that takes its type from the graph alone.
+    type_name: String,
     publishes: bool,
     /// For a topic that is sent once, such as a map: takes what its publisher has kept.
     latched: Option<Callback>,
@@ -125,6 +126,13 @@ impl Node {
         query.wait().map(RoundTrip).or_fail(ErrorCode::World, "cannot reach the router")
     }
 
+    /// Whether the session has a link, and that answers.
+    pub fn is_linked(&self, timeout: Duration) -> bool {
+        let info = self.shared.session.info();
+        info.routers_zid().wait().chain(info.peers_zid().wait()).next().is_some()
+            && self.round_trip(timeout).is_ok_and(RoundTrip::wait)
+    }
+
     /// Asks now for what the publishers of latched topics have kept, and waits for their answers.
     pub fn await_latched(&self) {
         let (asking, answered) = flume::bounded::<()>(0);
@@ -163,7 +171,7 @@ impl Node {
         Ok(())
     }
 
-    pub fn advertise(&mut self, topic: &Topic, type_name: &'static str) -> Outlet {
+    pub fn advertise(&mut self, topic: &Topic, type_name: &str) -> Outlet {
         let entity = self.add(topic, type_name, true, None);
         Outlet {
             shared: self.shared.clone(),
@@ -176,13 +184,18 @@ impl Node {
     fn add(
         &self,
         topic: &Topic,
-        type_name: &'static str,
+        type_name: &str,
         publishes: bool,
         latched: Option<Callback>,
     ) -> Entity {
         let mut entities = self.shared.entities.lock();
-        let entity =
-            Entity { id: entities.len() + 1, topic: topic.clone(), type_name, publishes, latched };
+        let entity = Entity {
+            id: entities.len() + 1,
+            topic: topic.clone(),
+            type_name: type_name.to_owned(),
+            publishes,
+            latched,
+        };
         entities.push(entity.clone());
         let _ = self.changed.try_send(());
         entity
@@ -216,7 +229,7 @@ impl Outlet {
         let status = watched.insert(publisher).matching_status().wait();
         let graph = self.shared.graph.lock();
         if status.is_ok_and(|status| status.matching())
-            && graph.type_taken(settings, topic).is_none_or(|taken| taken == *type_name)
+            && graph.type_taken(settings, topic).is_none_or(|taken| taken == type_name)
         {
             return Ok(());
         }
@@ -239,7 +252,7 @@ impl Outlet {
         let graph = self.shared.graph.lock();
         let (name, hash) = (
             token::dds_name(type_name),
-            self.shared.hash(&graph, &self.entity).unwrap_or_default(),
+            self.shared.hash(&graph, &self.entity).unwrap_or_else(|| NO_HASH.to_owned()),
         );
         let key = format!("{}/{}/{name}/{hash}", settings.domain_id, topic.path());
         (key, self.shared.token(&graph, &self.entity))
@@ -271,7 +284,8 @@ impl Shared {
             }
             // A cache is asked at first, since it may have no token, and when its publisher appears.
             for entity in &entities {
-                let is_published = graph.reached(&self.settings, &entity.topic, true).is_some();
+                let is_published =
+                    graph.reached(&self.settings, &entity.topic, Side::Publisher).is_some();
                 let was_published = published.insert(entity.id, is_published);
                 if was_published.is_none_or(|was_published| is_published && !was_published) {
                     self.fetch_latched(entity, None);
@@ -302,25 +316,28 @@ impl Shared {
     /// Whose type and hash to take. A subscription follows the topic's publisher, or else its other
     /// subscribers, since `ros2 bag record` skips a topic that has two types.
     fn peer<'a>(&self, graph: &'a Graph, entity: &Entity) -> Option<&'a Endpoint> {
-        let reached = |publishes| graph.reached(&self.settings, &entity.topic, publishes);
+        let reached = |side| graph.reached(&self.settings, &entity.topic, side);
         if entity.publishes {
-            return reached(false).filter(|peer| peer.type_name == entity.type_name);
+            return reached(Side::Subscriber).filter(|peer| peer.type_name == entity.type_name);
         }
-        reached(true).or_else(|| reached(false))
+        reached(Side::Publisher).or_else(|| reached(Side::Subscriber))
     }
 
     fn hash(&self, graph: &Graph, entity: &Entity) -> Option<String> {
         match self.peer(graph, entity) {
             Some(peer) => Some(peer.hash.clone()),
             _ if graph.is_hashless(&self.settings) => Some(NO_HASH.to_owned()),
-            _ => token::hash_of(entity.type_name),
+            _ => token::hash_of(&entity.type_name),
         }
     }
 
     /// `None` for a type whose hash is not known until a publisher tells it.
     fn token(&self, graph: &Graph, entity: &Entity) -> Option<String> {
         let peer = self.peer(graph, entity);
-        let type_name = peer.map_or(entity.type_name, |peer| &peer.type_name);
+        let type_name = peer.map_or(&entity.type_name, |peer| &peer.type_name);
+        if type_name.is_empty() {
+            return None;
+        }
         let name = token::dds_name(type_name);
         let (kind, qos) =
             if entity.publishes { ("MP", PUBLISHER_QOS) } else { ("MS", SUBSCRIBER_QOS) };

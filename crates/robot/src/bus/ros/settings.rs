@@ -31,6 +31,10 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub(super) fn reaching(scheme: Scheme, domain_id: u32, namespace: Option<Topic>) -> Self {
+        Self { scheme, domain_id, namespace, node: None }
+    }
+
     pub fn check(&self) -> Result<()> {
         let name = self.node();
         let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');

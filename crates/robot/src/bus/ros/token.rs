@@ -32,10 +32,29 @@ pub(super) fn has_buffer(type_name: &str) -> bool {
 
 /// `pkg/msg/T` as keys and tokens write it.
 pub(super) fn dds_name(type_name: &str) -> String {
-    format!("{}_", type_name.replace("/msg/", "::msg::dds_::"))
+    let (package, name) = type_name.rsplit_once('/').unwrap_or_default();
+    format!("{}::dds_::{name}_", package.replace('/', "::"))
 }
 
-/// A publisher or a subscriber that a token tells of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Side {
+    Publisher,
+    Subscriber,
+    Server,
+}
+
+impl Side {
+    fn of(kind: &str) -> Option<Self> {
+        match kind {
+            "MP" => Some(Self::Publisher),
+            "MS" => Some(Self::Subscriber),
+            "SS" | "AS" => Some(Self::Server),
+            _ => None,
+        }
+    }
+}
+
+/// One that a token tells of. An action's server is that of its `send_goal` service.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Endpoint {
     pub scheme: Scheme,
@@ -47,48 +66,37 @@ pub(super) struct Endpoint {
     pub topic: String,
     pub type_name: String,
     pub hash: String,
-    pub publishes: bool,
+    pub side: Side,
     /// It has its own keys for messages with a byte buffer, as from Lyrical on.
     pub buffered: bool,
 }
 
 impl Endpoint {
-    /// `None` for a node, a service, or a layout that is not known.
+    /// `None` for a node, a client, or a layout that is not known.
     pub(super) fn parse(token: &str) -> Option<Self> {
         let chunks: Vec<&str> = token.split('/').collect();
         match chunks[..] {
-            [
-                "@ros2_lv",
-                domain,
-                _,
-                _,
-                _,
-                kind @ ("MP" | "MS"),
-                _,
-                _,
-                node,
-                topic,
-                name,
-                hash,
-                ref rest @ ..,
-            ] => Some(Self {
-                scheme: Scheme::RmwZenoh,
-                domain_id: Some(domain.parse().ok()?),
-                node: node.to_owned(),
-                topic: topic.trim_matches('%').replace('%', "/"),
-                type_name: ros::type_name(name),
-                hash: hash.to_owned(),
-                publishes: kind == "MP",
-                buffered: rest.iter().any(|chunk| chunk.starts_with("backends:")),
-            }),
-            ["@", _, "@ros2_lv", kind @ ("MP" | "MS"), key, name, ..] => Some(Self {
+            ["@ros2_lv", domain, _, _, _, kind, _, _, node, topic, name, hash, ref rest @ ..] => {
+                Some(Self {
+                    scheme: Scheme::RmwZenoh,
+                    domain_id: Some(domain.parse().ok()?),
+                    node: node.to_owned(),
+                    topic: topic.trim_matches('%').replace('%', "/"),
+                    type_name: ros::type_name(name),
+                    hash: hash.to_owned(),
+                    side: Side::of(kind)?,
+                    buffered: rest.iter().any(|chunk| chunk.starts_with("backends:")),
+                })
+            }
+            ["@", _, "@ros2_lv", kind, key, name, ..] => Some(Self {
                 scheme: Scheme::Bridge,
                 domain_id: None,
                 node: String::new(),
-                topic: key.replace('§', "/"),
-                type_name: ros::type_name(&name.replace('§', "/")),
+                topic: key.replace('§', "/") + if kind == "AS" { "/_action/send_goal" } else { "" },
+                type_name: ros::type_name(&name.replace('§', "/"))
+                    + if kind == "AS" { "_SendGoal" } else { "" },
                 hash: String::new(),
-                publishes: kind == "MP",
+                side: Side::of(kind)?,
                 buffered: false,
             }),
             _ => None,
@@ -96,7 +104,7 @@ impl Endpoint {
     }
 }
 
-/// What `rmw_zenoh` wants beside each message; it drops one that has none.
+/// What `rmw_zenoh` wants beside each message and request; it drops one that has none.
 pub(super) fn attachment(sequence: i64, time: Stamp, publisher_token: &str) -> Vec<u8> {
     let id = xxhash_rust::xxh3::xxh3_128(publisher_token.as_bytes()).to_le_bytes();
     [&sequence.to_le_bytes()[..], &time.nanos().to_le_bytes(), &[id.len() as u8], &id].concat()

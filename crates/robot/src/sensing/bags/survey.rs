@@ -54,8 +54,11 @@ impl Survey {
 
     /// Whether it shows a robot that was driven, and not actions by name.
     pub fn is_driven(&self) -> bool {
-        let moves = |offer: &Offer| matches!(offer.role(), Some(Role::Drive | Role::Odometry));
-        !self.has_named_steps && self.offers.iter().any(moves)
+        !self.has_named_steps && self.has_motion()
+    }
+
+    pub fn has_motion(&self) -> bool {
+        self.offers.iter().any(|offer| matches!(offer.role(), Some(Role::Drive | Role::Odometry)))
     }
 
     /// Whether it has a sensor that only a robot has, driven or not.

@@ -15,7 +15,7 @@ const TICK: Duration = Duration::from_millis(100);
 
 impl Recording {
     /// Measured under today's `domain`, and with what `setup` says of the sensors. A call whose
-    /// name the domain no longer has is left out.
+    /// name the domain no longer has is left out, and so is the driving of each goal's server.
     pub fn drive_log(&self, domain: &Arc<Domain>, setup: &Setup) -> DriveLog {
         // The topics are those that were recorded, whatever they are called today.
         let own = self.setup.clone();
@@ -30,7 +30,8 @@ impl Recording {
         let mut reckoned = Travel::new(domain.robot.drive.clone(), self.habits);
         let (mut events, mut commands) =
             (self.events.iter().peekable(), self.commands().peekable());
-        let (mut log, mut ticks, mut origin) = (DriveLog::default(), Vec::new(), None);
+        let (mut log, mut ticks, mut origin) = (DriveLog::default(), Vec::<Tick>::new(), None);
+        let (driven, mut has_skipped) = (self.driven_by_goals(domain), false);
         // Half a tick in, so that a sensor at the same rate is not sampled on its edge.
         let times = (0..).map(|tick| self.start + TICK / 2 + TICK * tick);
         for time in times.take_while(|time| *time < self.end + TICK) {
@@ -40,8 +41,11 @@ impl Recording {
                     Event::Action(name) => {
                         log.calls.extend(domain.action(name).map(|call| (ticks.len(), call)));
                     }
+                    Event::Goal(place) => {
+                        log.calls.extend(domain.call_to(place).map(|call| (ticks.len(), call)));
+                    }
                     Event::Takeover => log.takeover = log.takeover.or(Some(ticks.len())),
-                    Event::Given { .. } => {}
+                    Event::Given { .. } | Event::Pursuit(_) => {}
                 }
             }
             while let Some((then, velocity)) = commands.next_if(|(then, _)| *then <= time) {
@@ -49,12 +53,20 @@ impl Recording {
             }
             let pose =
                 path.as_ref().map_or_else(|| reckoned.pose(time), |path| pose_at(path, time));
-            let origin = *origin.get_or_insert(pose);
+            // The tick of the call itself stays.
+            if driven.iter().any(|span| (span.start + TICK..span.end).contains(&time)) {
+                has_skipped = true;
+                continue;
+            }
+            if let Some(last) = ticks.last().filter(|_| std::mem::take(&mut has_skipped)) {
+                origin = Some((pose, last.pose));
+            }
+            let (origin, base) = *origin.get_or_insert((pose, Pose::default()));
             let mut senses = sensing.senses(time);
             senses.camera = newest(&self.frames, time, FRAME_MAX_AGE).cloned();
             ticks.push(Tick {
                 time: ticks.len() as f32 * TICK.as_secs_f32(),
-                pose: Pose { heading: pose.heading - origin.heading, ..origin.to(pose) },
+                pose: base.then(Pose { heading: pose.heading - origin.heading, ..origin.to(pose) }),
                 senses,
             });
         }

@@ -1,5 +1,6 @@
 //! One demonstration by driving, as it happened. All else is derived from it at synthesis.
 
+mod goals;
 mod log;
 mod steps;
 mod stored;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use evaps_core::domain::Domain;
-use evaps_core::domain::robot::{NoReturn, Role, Topic};
+use evaps_core::domain::robot::{NoReturn, Place, Role, Topic};
 use evaps_core::error::{Error, Result};
 use evaps_core::picture::Picture;
 use evaps_core::senses::Pose;
@@ -43,6 +44,10 @@ pub(super) enum Event {
     },
     /// A person took over from the program.
     Takeover,
+    /// A goal for Nav2 that was near none of the domain's places.
+    Goal(Place),
+    /// A server that may drive the robot began to work on goals, or finished.
+    Pursuit(bool),
 }
 
 /// Times are the robot's. What happened before `start` is there to say how things stood.
@@ -182,19 +187,24 @@ impl Recording {
 
     /// Whether it has no call, and the robot stays within these metres and radians of its start.
     pub(super) fn stays_within(&self, [metres, radians]: [f32; 2]) -> bool {
-        let path = self.odometry().unwrap_or_else(|| {
+        let path = self.path();
+        let is_near = |(_, pose): &(Duration, Pose)| {
+            path[0].1.distance(*pose) <= metres
+                && (pose.heading - path[0].1.heading).abs() <= radians
+        };
+        self.calls().next().is_none() && self.goals().next().is_none() && path.iter().all(is_near)
+    }
+
+    /// By odometry, or else by the commands. It is not empty.
+    fn path(&self) -> Vec<(Duration, Pose)> {
+        self.odometry().unwrap_or_else(|| {
             let mut travel = Travel::new(None, self.habits);
             let poses = self.commands().chain([(self.end, [0.0; 3])]).map(|(time, velocity)| {
                 travel.command(time, velocity);
                 (time, travel.pose(time))
             });
             poses.collect()
-        });
-        let is_near = |(_, pose): &(Duration, Pose)| {
-            path[0].1.distance(*pose) <= metres
-                && (pose.heading - path[0].1.heading).abs() <= radians
-        };
-        self.calls().next().is_none() && path.iter().all(is_near)
+        })
     }
 
     /// What was made of its commands, for the person who drove.
@@ -202,7 +212,8 @@ impl Recording {
         let has_timeout = domain.robot.drive.as_ref().is_some_and(|drive| drive.timeout.is_some());
         let stall =
             self.silence(STALL).map(|it| format!("{it}; if it was no pause, show it again"));
-        self.habits.notes(!has_timeout && self.odometry().is_none()).map(str::to_owned).chain(stall)
+        let of_commands = self.habits.notes(!has_timeout && self.odometry().is_none());
+        of_commands.chain(self.goal_notes(domain)).map(str::to_owned).chain(stall)
     }
 
     fn messages(&self) -> impl Iterator<Item = (Duration, &Topic, &Sample)> {
@@ -254,7 +265,7 @@ impl Event {
             Self::Given { percepts, state } => {
                 64 * (1 + state.len() + percepts.as_ref().map_or(0, BTreeMap::len))
             }
-            Self::Action(_) | Self::Takeover => 64,
+            Self::Action(_) | Self::Takeover | Self::Goal(_) | Self::Pursuit(_) => 64,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use evaps_core::domain::robot::Drive;
 use evaps_core::domain::{Action, Domain, Percepts};
-use evaps_core::error::Result;
+use evaps_core::error::{Error, Result};
 use evaps_core::example::Observation;
 use evaps_core::skill::Setup;
 use evaps_vision::privacy::Gate;
@@ -57,6 +57,17 @@ impl Recording {
                 Some((time, Event::Action(name))) => {
                     draft.add(replay.look(*time), domain.action(name)?, domain, gate);
                 }
+                Some((time, Event::Goal(place))) => {
+                    let unnamed = || {
+                        Error::bad_input("a goal is near none of the domain's; use `auto = true`")
+                    };
+                    draft.add(
+                        replay.look(*time),
+                        domain.call_to(place).ok_or_else(unnamed)?,
+                        domain,
+                        gate,
+                    );
+                }
                 Some((time, event)) => replay.take(*time, event),
                 None => {}
             }
@@ -84,7 +95,9 @@ impl Recording {
         let named = self.events.iter().filter(|(_, event)| matches!(event, Event::Action(_)));
         // `None` forgets all progress: at the start, and at each action that came by name.
         let restarts = named.map(|(time, _)| *time).chain([self.start]).map(|time| (time, None));
-        let motions = self.motions(drive).into_iter().map(|(time, motion)| (time, Some(motion)));
+        let (mut motions, driven) = (self.motions(drive), self.driven_by_goals(domain));
+        motions.retain(|(time, _)| driven.iter().all(|span| !span.contains(time)));
+        let motions = motions.into_iter().map(|(time, motion)| (time, Some(motion)));
         let mut changes: Vec<_> = motions.chain(restarts).collect();
         changes.sort_by_key(|(time, _)| *time);
 
@@ -156,7 +169,7 @@ impl<'a> Replay<'a> {
                     ..Observation::default()
                 };
             }
-            Event::Action(_) | Event::Takeover => {}
+            Event::Action(_) | Event::Takeover | Event::Goal(_) | Event::Pursuit(_) => {}
         }
     }
 
