@@ -5,6 +5,7 @@ mod demo;
 mod desensitize;
 mod doctor;
 mod export;
+mod init;
 mod manuals;
 mod output;
 mod page;
@@ -31,11 +32,12 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Args),
+    Init(init::Args),
     Serve(serve::Args),
     Page(page::Args),
     Teach(teach::Args),
     Skill(skill::Args),
-    Synth(synth::Args),
+    Synth(Box<synth::Args>),
     Run(run::Args),
     Export(export::Args),
     Desensitize(desensitize::Args),
@@ -53,6 +55,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
     output::start_log(matches!(command, Command::Serve(_)))?;
     match command {
         Command::Demo(args) => demo::run(&args),
+        Command::Init(args) => init::run(&args),
         Command::Serve(args) => serve::run(&args),
         Command::Page(args) => page::run(&args),
         Command::Teach(args) => teach::run(&args),

@@ -9,6 +9,7 @@ mod distances;
 mod doom;
 mod driving;
 mod faces;
+mod init;
 mod lockstep;
 mod network;
 mod recorder;

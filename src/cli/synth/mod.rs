@@ -24,7 +24,7 @@ use evaps_robot::sensing::bags::Choices;
 use evaps_vision::privacy::{Gate, PrivacyOptions};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use inputs::{Inputs, Shown};
-use robot::RobotArgs;
+pub(super) use robot::RobotArgs;
 
 use super::output::print;
 

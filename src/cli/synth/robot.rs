@@ -1,4 +1,4 @@
-//! What the command line says of the robot in a bag.
+//! What the command line says of the robot.
 
 use evaps_core::domain::robot::Topic;
 use evaps_core::error::{Error, Result};
@@ -6,7 +6,7 @@ use evaps_core::skill::Setup;
 
 /// Each topic is found by its type, unless it is named here.
 #[derive(clap::Args)]
-#[command(next_help_heading = "The robot in a bag")]
+#[command(next_help_heading = "The robot's topics")]
 pub struct RobotArgs {
     /// Its velocity commands
     #[arg(long, value_name = "TOPIC")]
