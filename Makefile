@@ -15,6 +15,7 @@ setup = @target/$(1)/evaps setup $(2) --into .deps $(if $(FACE_MODELS),--from "$
 
 .PHONY: build trainer demo test lint bench gpu-check deb deb-test
 .PHONY: playground bench-page
+.PHONY: arm64 deb-arm64 ros-test
 .PHONY: prerequisites venv test-tools libtorch
 .NOTPARALLEL:
 
@@ -54,6 +55,11 @@ lint: test-tools libtorch
 	scripts/page.sh lint
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 
+# Against real ROS 2 peers; docs/ros.md says which, and what it needs.
+ros-test: prerequisites
+	$(CARGO) build --locked
+	@CARGO="$(CARGO)" PYTHON="$(PYTHON)" scripts/ros-test.sh
+
 # Builds the benchmark `synthesis`, and hands it to the driver.
 SPEED = PYTHONPATH=benches:sim .venv/bin/python -m speed \
 	"$$($(CARGO) build $(CARGO_FLAGS) --bench synthesis --message-format json-render-diagnostics \
@@ -74,6 +80,15 @@ gpu-check: venv
 
 deb: build
 	@packaging/build-deb.sh target/release/evaps target/debian
+
+# On x86_64. Needs Rust's target for aarch64, and Debian's gcc-aarch64-linux-gnu.
+ARM64 = aarch64-unknown-linux-gnu
+arm64: prerequisites
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+	$(CARGO) build $(CARGO_FLAGS) --target $(ARM64)
+
+deb-arm64: build arm64
+	@packaging/build-deb.sh target/release/evaps target/debian-arm64 target/$(ARM64)/release/evaps
 
 # Needs root, debootstrap and systemd-nspawn.
 deb-test: deb
