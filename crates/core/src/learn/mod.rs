@@ -299,3 +299,6 @@ impl Learned {
         remarks
     }
 }
+
+#[cfg(test)]
+mod tests;
