@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -82,3 +83,21 @@ def test_the_benchmark_keeps_its_results_and_goes_on_where_it_stopped(tmp_path):
         assert line in again.stdout
     kept = [json.loads(line) for line in (tmp_path / "learner.jsonl").read_text().splitlines()]
     assert ["TURN_LEFT" in record["skill"] for record in kept] == [True, True]
+
+
+def test_a_thing_is_learned_from_the_camera_and_missed_when_it_is_gone(tmp_path):
+    teaching = Teaching("thing", "pivot", 2)
+    write_bag(tmp_path / "thing.mcap", (m for drive in teaching.drives(3) for m in drive.messages))
+    learned = learn(EVAPS, [tmp_path / "thing.mcap"])
+    if any("evaps setup" in warning for warning in learned.warnings):
+        assert not os.environ.get("EVAPS_NO_SKIP"), learned.warnings
+        pytest.skip("the camera encoder's weights are missing")
+    skill, trial = learned.program["file"], teaching.fresh_trial(0)
+    assert "TURN_LEFT TO thing 1\nFORWARD TOWARD thing 1 UNTIL" in skill
+    others = [block for block in trial.room.blocks if block != trial.thing]
+    emptied = replace(trial, room=replace(trial.room, blocks=others))
+    with track(EVAPS) as driven:
+        there, gone = (driven.run(skill, it, teaching.fitted, "seed") for it in (trial, emptied))
+    assert there.fault is None, there.log
+    assert '"thing 1" is not in sight' in gone.log
+    assert (gone.status, round(gone.rover.travelled, 1)) == (3, 0)

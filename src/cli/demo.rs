@@ -73,7 +73,8 @@ fn learn_from_drives(folder: &Path) -> Result<String> {
     let shown = Lessons::read(&[bag], choices, &mut Gate::dropping())?.shown;
     let recordings: Vec<_> = shown.into_iter().filter_map(|it| it.recording).collect();
     let mut pipeline = evaps_neural::pipeline(domain.clone(), None);
-    let material = Material { domain, setup, examples: &[], recordings: &recordings };
+    let material =
+        Material { domain, setup, examples: &[], recordings: &recordings, encoder: None };
     let answer =
         learning::synthesize(&mut pipeline, &material, &Settings::default(), None, &|| false)?;
     answer.document.remarks().iter().for_each(|remark| eprintln!("{remark}"));

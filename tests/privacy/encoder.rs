@@ -31,5 +31,5 @@ fn both_engines_agree_on_the_encoder() {
     let [one, other] = [&mut usual, &mut Encoder::open(&builtin).unwrap().unwrap()]
         .map(|encoder| encoder.encode(&picture).unwrap());
     let mut pairs = one.features().iter().flatten().zip(other.features().iter().flatten());
-    assert!(pairs.all(|(one, other)| (one - other).abs() < 1e-4));
+    assert!(pairs.all(|(one, other)| one.abs_diff(*other) <= 1));
 }

@@ -12,3 +12,4 @@ mod overload;
 mod runtime;
 mod setup;
 mod side_doors;
+mod things;

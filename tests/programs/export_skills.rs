@@ -82,6 +82,7 @@ impl Scene {
         let distances = skill.vocabulary.definitions.iter().flat_map(|it| match it.comparison {
             Comparison::Below(distance, _) | Comparison::Above(distance, _) => vec![distance],
             Comparison::Exceeds(one, other) => vec![one, other],
+            Comparison::Sees(..) => unreachable!(),
         });
         let distances: BTreeMap<_, _> =
             distances.map(|it| (it.to_string(), it.measure(&self.senses))).collect();
@@ -391,5 +392,23 @@ fn an_unverified_skill_is_exported_only_on_request_and_says_what_it_is() {
         assert!(String::from_utf8_lossy(&refused.stderr).contains("add --unverified"));
         let exported = export(form, skill, &["--unverified"]).stdout;
         assert!(String::from_utf8_lossy(&exported).contains("NOT VERIFIED"));
+    }
+}
+
+#[test]
+fn only_an_export_that_can_ask_evaps_takes_a_thing() {
+    let export = |program: &str, form| {
+        let sections = "WHERE:\n seen = match of cat > 50 %\nTHINGS:\n cat = class cat";
+        let skill = Skill::parse(&format!("SKILL format 1\n{program}\n{sections}"), None).unwrap();
+        evaps_render::export(&skill, form, "main", None)
+    };
+    assert!(export("WAIT WHILE seen", Form::Nav2).unwrap().text.contains("conditions/seen"));
+    let refused = [
+        ("WAIT WHILE seen", Form::Python),
+        ("WAIT WHILE seen", Form::Tree),
+        ("TURN_LEFT TO cat", Form::Nav2),
+    ];
+    for (program, form) in refused {
+        assert!(export(program, form).unwrap_err().message.contains("\"cat\"; use `evaps run`"));
     }
 }

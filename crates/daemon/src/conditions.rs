@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use evaps_core::error::Result;
-use evaps_robot::executor::{self, Remote};
+use evaps_robot::executor::{self, Options, Remote};
 use flume::RecvTimeoutError::Timeout;
 
 use crate::driving::with_platform;
@@ -57,7 +57,10 @@ fn publish(service: &Service, closed: &flume::Receiver<Infallible>) -> Result<()
     };
     std::thread::scope(|scope| {
         let publisher = scope.spawn(|| {
-            with_platform(&context, |it| executor::publish_conditions(it, &skill, &remote))
+            let mut gate = executor::needs_camera(&skill).then(|| context.gate()).transpose()?;
+            let encoder = Some(context.encoder.clone());
+            let options = Options { gate: gate.as_mut(), encoder, ..Options::default() };
+            with_platform(&context, |it| executor::publish_conditions(it, &skill, options, &remote))
         });
         while closed.recv_timeout(REVIEW) == Err(Timeout) && !publisher.is_finished() && is_wanted()
         {

@@ -159,7 +159,12 @@ impl Driving {
         }
         let work = move |context: &Context, remote: &Remote| {
             let mut gate = context.gate()?;
-            let options = Options { record: true, gate: Some(&mut gate), ..Options::default() };
+            let options = Options {
+                record: true,
+                gate: Some(&mut gate),
+                encoder: Some(context.encoder.clone()),
+                ..Options::default()
+            };
             with_platform(context, |platform| executor::run(platform, &skill, options, remote))
         };
         let (own, begun) = (context.clone(), run.clone());

@@ -36,8 +36,10 @@ pub use config::{Config, Defaults, Fleet, Limits, Metrics};
 use driving::Driving;
 use evaps_core::domain::Domain;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::senses::Encode;
 use evaps_neural::runtime::Runtime;
 use evaps_robot::bus::Session;
+use evaps_vision::encoder::Encoder;
 use evaps_vision::privacy::Gate;
 pub use health::{Health, Pulse, TICK};
 pub use jobs::Jobs;
@@ -67,6 +69,7 @@ pub struct Context {
     driving: Arc<Driving>,
     attempts: Arc<Attempts>,
     runtime: Runtime,
+    encoder: Arc<dyn Encode>,
     bundle: Option<String>,
     is_masking: bool,
 }
@@ -78,8 +81,8 @@ impl Context {
     }
 
     fn library(&self) -> Library {
-        let Self { store, domain, config, .. } = self;
-        Library { store: store.clone(), domain: domain.clone(), setup: config.sensing.clone() }
+        let Self { store, domain, config, encoder, .. } = self.clone();
+        Library { store, domain, setup: config.sensing.clone(), encoder }
     }
 }
 
@@ -117,6 +120,7 @@ impl Daemon {
         loaded(&config);
         let closer = Closer(config.zenoh.open()?);
         let context = Context {
+            encoder: Encoder::on_demand(&runtime),
             session: closer.0.clone(),
             jobs: Arc::new(Jobs::new(&config, &stats)),
             is_masking: tools.gate.is_masking(),
@@ -189,7 +193,8 @@ impl Daemon {
         let fixed = config.keep_fixed(&old.config);
         let Parts { config, domain, runtime, bundle, tools } = Parts::load(config)?;
         let is_masking = tools.gate.is_masking();
-        let new = Context { config, domain, runtime, bundle, is_masking, ..old.clone() };
+        let encoder = Encoder::on_demand(&runtime);
+        let new = Context { config, domain, runtime, encoder, bundle, is_masking, ..old.clone() };
         // A new bundle alone must not cost a demonstration that is under way.
         let is_same = new.config == old.config
             && new.domain.source == old.domain.source

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use evaps_core::domain::Domain;
 use evaps_core::error::{Error, Result};
 use evaps_core::example::{Example, MAX_STEPS};
+use evaps_core::senses::Encode;
 use evaps_core::skill::Setup;
 use evaps_robot::sensing::{Recorded, Recording, SkillName};
 use evaps_vision::document::{ExampleDocument, TaskDocument, ToDocument};
@@ -23,6 +24,7 @@ pub(crate) struct Library {
     pub store: Arc<Store>,
     pub domain: Arc<Domain>,
     pub setup: Setup,
+    pub encoder: Arc<dyn Encode>,
 }
 
 /// What a skill is learned from.
@@ -118,7 +120,7 @@ impl Library {
         let stored = self.store.examples(skill, 0)?.into_iter().filter(|it| it.steps.is_none());
         let read = |StoredExample { id, time, .. }| {
             let log = self.recording(id)?.map(|it| it.drive_log(&self.domain, &self.setup));
-            Ok(log.map(|log| Demonstration { id, time, log }))
+            Ok(log.map(|log| Demonstration { id, time, log: log.seen_through(&self.encoder) }))
         };
         stored.map(read).filter_map(Result::transpose).collect()
     }

@@ -130,8 +130,13 @@ impl Worker {
             Some(answer) => (answer, None),
             None => {
                 let setup = self.context.config.sensing.clone();
-                let material =
-                    Material { domain, setup, examples: &task.examples, recordings: &recordings };
+                let material = Material {
+                    domain,
+                    setup,
+                    examples: &task.examples,
+                    recordings: &recordings,
+                    encoder: Some(self.context.encoder.clone()),
+                };
                 let (found, bundle) =
                     self.synthesize(job, &material, world.filter(|_| task.has_outcomes()))?;
                 for derived in found.examples.into_iter().skip(examples.len()) {

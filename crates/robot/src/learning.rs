@@ -8,7 +8,7 @@ use evaps_core::dsl::Program;
 use evaps_core::error::{Error, Result};
 use evaps_core::example::{Engine, Example};
 use evaps_core::learn::{self, Learned, Lesson};
-use evaps_core::senses::DriveLog;
+use evaps_core::senses::{DriveLog, Encode};
 use evaps_core::skill::{Setup, Skill};
 use evaps_core::synthesis::{Pipeline, ResultDocument, Settings, Stop, Synthesis};
 use evaps_core::world::World;
@@ -25,6 +25,8 @@ pub struct Material<'a> {
     /// Those that have no recording. They are numbered first.
     pub examples: &'a [Example],
     pub recordings: &'a [Recording],
+    /// Without it, nothing is learned from the camera.
+    pub encoder: Option<Arc<dyn Encode>>,
 }
 
 pub struct Answer {
@@ -49,7 +51,11 @@ pub fn synthesize(
 ) -> Result<Answer> {
     let (domain, recordings) = (&material.domain_with_places()?, material.recordings);
     let setup = material.robot();
-    let drives: Vec<_> = recordings.iter().map(|it| it.drive_log(domain, &setup)).collect();
+    let drives = recordings.iter().map(|it| it.drive_log(domain, &setup));
+    let drives: Vec<_> = match &material.encoder {
+        Some(encoder) => drives.map(|drive| drive.seen_through(encoder)).collect(),
+        None => drives.collect(),
+    };
     let has_names = !(domain.actions.is_empty() && domain.percepts.is_empty());
     let lesson = Lesson { drives: &drives, domain: has_names.then(|| domain.clone()), setup };
     if domain.auto && (!recordings.is_empty() || domain.actions.is_empty()) {
@@ -114,8 +120,18 @@ impl Material<'_> {
             .find_map(|it| it.no_return.filter(|it| *it == NoReturn::Infinity))
             .or(shown.no_return);
         // A run would wait for a sensor that is named, so one that was never heard is not.
-        let Setup { laser, cloud, rangers, depth, camera, odometry, .. } = shown.clone();
-        Setup { laser, cloud, rangers, depth, camera, odometry, ..self.setup.or(&shown) }
+        let Setup { laser, cloud, rangers, depth, camera, detections, odometry, .. } =
+            shown.clone();
+        Setup {
+            laser,
+            cloud,
+            rangers,
+            depth,
+            camera,
+            detections,
+            odometry,
+            ..self.setup.or(&shown)
+        }
     }
 
     fn learn_freely(&self, lesson: &Lesson<'_>, expired: &dyn Fn() -> bool) -> Result<Learned> {

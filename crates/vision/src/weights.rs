@@ -8,8 +8,8 @@ use crate::encoder;
 
 const FACE_SHA256: &str = "104ee26c71d5c270ce79a6b3dced91c91013260d29a6bf18f9296c5b8c4c2b12";
 const RESNET_SHA256: &str = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612";
-/// Of the same file with only the stages that the encoder runs, which is a quarter of the size.
-const CUT_RESNET_SHA256: &str = "2baeb5c1e2b6056ce4e13f0120bb01ff19f5045460cd3154a0c716cf26117c00";
+/// Of the same file with only the stages that the encoder runs, which is a sixteenth of the size.
+const CUT_RESNET_SHA256: &str = "80ca08258d4bdb5498007ec0b9ead848aaa4feddb7a8445cf69ab8636922b417";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Weights {

@@ -1,16 +1,21 @@
 //! Running on the robot. The executor has a thread of its own, so that a stalled terminal or disk
 //! cannot leave a command in force.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use evaps_core::dsl::Line;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
+use evaps_core::senses::Encode;
 use evaps_core::skill::{Setup, Skill, Strictness};
 use evaps_daemon::Config;
+use evaps_neural::runtime::Runtime;
 use evaps_robot::bus::{Session, ros};
 use evaps_robot::executor::{
     self, Ending, Message, Observer, Options, Phase, Platform, Progress, Remote, Settings,
 };
+use evaps_vision::encoder::Encoder;
+use evaps_vision::privacy::Gate;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
@@ -48,6 +53,7 @@ impl Observer for Relay {
 pub(super) fn run(args: &Args, config: Option<&Config>, skill: &Skill) -> Result<Outcome> {
     executor::check(skill)?;
     let mut bag = args.correction.as_deref().map(CorrectionBag::create).transpose()?;
+    let mut camera = Camera::for_skill(skill, config)?;
     let (session, tables) = (connect(args, config)?, Tables::of(config));
     let platform = tables.platform(&session);
     let remote = stopped_by_signals()?;
@@ -61,7 +67,7 @@ pub(super) fn run(args: &Args, config: Option<&Config>, skill: &Skill) -> Result
                 max_actions: args.max_actions.map(|limit| limit as usize),
                 dry_run: args.dry_run,
                 observer: Some(&mut relay),
-                ..Options::default()
+                ..camera.options()
             };
             let report = executor::run(&platform, skill, options, &remote);
             let Relay { events: _hung_up, has_lost_messages, .. } = { relay };
@@ -94,7 +100,8 @@ pub(super) fn publish_conditions(
     for flag in skill.flags().iter().filter(|flag| flag.strictness == Strictness::Plainly) {
         eprintln!("evaps: publishing {}", tables.ros.own_topic(&flag.name)?);
     }
-    executor::publish_conditions(&tables.platform(&session), skill, &stopped_by_signals()?)
+    let (mut camera, remote) = (Camera::for_skill(skill, config)?, stopped_by_signals()?);
+    executor::publish_conditions(&tables.platform(&session), skill, camera.options(), &remote)
 }
 
 /// What the config says of the robot, or else the defaults.
@@ -116,6 +123,25 @@ impl Tables {
 
     fn platform<'a>(&'a self, session: &'a Session) -> Platform<'a> {
         Platform { session, ros: &self.ros, settings: &self.motion, setup: &self.sensing }
+    }
+}
+
+/// The networks are loaded only for a skill that looks for a thing.
+struct Camera(Option<(Gate, Arc<dyn Encode>)>);
+
+impl Camera {
+    fn for_skill(skill: &Skill, config: Option<&Config>) -> Result<Self> {
+        if !executor::needs_camera(skill) {
+            return Ok(Self(None));
+        }
+        let runtime = Runtime::open(&config.map(|it| it.inference.clone()).unwrap_or_default())?;
+        let gate = Gate::open(&runtime, &config.map(|it| it.privacy.clone()).unwrap_or_default())?;
+        Ok(Self(Some((gate, Encoder::on_demand(&runtime)))))
+    }
+
+    fn options(&mut self) -> Options<'_> {
+        let (gate, encoder) = self.0.as_mut().map(|(gate, it)| (gate, it.clone())).unzip();
+        Options { gate, encoder, ..Options::default() }
     }
 }
 

@@ -69,9 +69,11 @@ impl<'a> Inputs<'a> {
     /// Refuses a topic that was asked for by name, and that no bag has.
     pub fn check_topics(&self, setup: &Setup) -> Result<()> {
         let offered: Vec<_> = self.offers().filter_map(Offer::topic).collect();
-        let Setup { drive, odometry, laser, cloud, depth, camera, rangers, .. } = setup;
-        let mut named =
-            [drive, odometry, laser, cloud, depth, camera].into_iter().flatten().chain(rangers);
+        let Setup { drive, odometry, laser, cloud, depth, camera, detections, rangers, .. } = setup;
+        let mut named = [drive, odometry, laser, cloud, depth, camera, detections]
+            .into_iter()
+            .flatten()
+            .chain(rangers);
         let Some(missing) = named.find(|topic| !offered.contains(topic)) else { return Ok(()) };
         let offered: Vec<_> = offered.iter().map(ToString::to_string).collect();
         let remedy = text::suggest(&missing.to_string(), &offered);

@@ -21,6 +21,7 @@ use evaps_robot::bus::{self, Failure, Key, RemoteWorld, WORLD_TIMEOUT};
 use evaps_robot::learning::{self, Answer, Material};
 use evaps_robot::sensing::SkillName;
 use evaps_robot::sensing::bags::Choices;
+use evaps_vision::encoder::Encoder;
 use evaps_vision::privacy::{Gate, PrivacyOptions};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use inputs::{Inputs, Shown};
@@ -129,6 +130,7 @@ fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
     };
     let choices = Choices { domain: &domain, setup: &setup, skill: args.skill.as_ref() };
     let Shown { task, recordings, warnings } = inputs.resolve(choices, &mut gate)?;
+    let encoder = runtime.as_ref().map(Encoder::on_demand);
     let bundle = choice.zip(runtime).map(|(choice, runtime)| choice.load(&runtime)).transpose()?;
     let networks = bundle.map(|bundle| Box::new(bundle) as Box<dyn Networks>);
 
@@ -141,6 +143,7 @@ fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
         setup,
         examples: &task.examples,
         recordings: &recordings,
+        encoder,
     };
     let mut answer = synthesize(&mut pipeline, &material, &settings, world.as_mut(), allowed)?;
 

@@ -26,6 +26,9 @@ pub struct RobotArgs {
     /// Its colour pictures
     #[arg(long, value_name = "TOPIC")]
     camera_topic: Option<Topic>,
+    /// Its detector's boxes
+    #[arg(long, value_name = "TOPIC")]
+    detections_topic: Option<Topic>,
     /// Any line of the skill's ROBOT section, such as "no_return = inf" or "radius = 0.3 m"
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
@@ -40,6 +43,7 @@ impl RobotArgs {
             cloud: self.cloud_topic.clone(),
             depth: self.depth_topic.clone(),
             camera: self.camera_topic.clone(),
+            detections: self.detections_topic.clone(),
             ..Setup::default()
         };
         for line in &self.set {

@@ -1,5 +1,7 @@
 //! Writing a fitted model as a skill's program, with names for its conditions.
 
+use std::sync::Arc;
+
 use super::amount::rounded;
 use super::choice::Criterion;
 use super::cut::{Cutting, Symbol, Waits};
@@ -12,7 +14,8 @@ use super::steering;
 use super::trigger::Trigger;
 use crate::senses::Statistic;
 use crate::skill::{
-    Comparison, Definition, Direction, Distance, Guide, Motion, Statement, Step, Test, Vocabulary,
+    Appearance, Comparison, Definition, Direction, Distance, Gauge, Guide, Motion, Sighting,
+    Statement, Step, Test, Thing, Vocabulary, check_name,
 };
 use crate::text;
 
@@ -33,6 +36,10 @@ pub(super) struct Emitter<'a> {
     next_id: usize,
     /// What ended the last leg, while nothing but a turn or a wait has followed.
     blocked_by: Option<Trigger>,
+    /// The thing that the last motion turned to.
+    faced: Option<usize>,
+    /// The drive that things are to be known without.
+    pub left_out: Option<usize>,
 }
 
 impl<'a> Emitter<'a> {
@@ -54,6 +61,8 @@ impl<'a> Emitter<'a> {
             origins: Vec::new(),
             next_id: 0,
             blocked_by: None,
+            faced: None,
+            left_out: None,
         }
     }
 
@@ -66,6 +75,12 @@ impl<'a> Emitter<'a> {
             match (node, self.model.fitted.parts[id]) {
                 (Node::Leaf(symbol), part) => statements.extend(self.leaf(id, *symbol, part)),
                 (Node::Endless(inner), _) => {
+                    // Its first statement follows its last.
+                    if let (Some(Node::Leaf(last)), Part::Until(end)) =
+                        (inner.last(), self.model.fitted.parts[id + skeleton::size(inner)])
+                    {
+                        self.blocked_by = Some(end).filter(|_| last.is_leg());
+                    }
                     statements.push(Statement::While(Test::Stopped.negated(), self.body(inner)))
                 }
                 (Node::Loop(inner), Part::Count(count)) => {
@@ -75,6 +90,10 @@ impl<'a> Emitter<'a> {
                     let test = self.decision(part);
                     statements.push(Statement::While(test, self.way(id, true, inner)));
                     statements.extend(self.way(id, false, &[]));
+                }
+                (Node::Branch(..), part @ Part::Facing(_)) => {
+                    self.next_id += 2;
+                    statements.extend(self.leaf(id, Symbol::Move(Direction::TurnLeft), part));
                 }
                 (Node::Branch(first, second), part) => {
                     statements.push(self.branch(id, part, [second, first]))
@@ -153,7 +172,13 @@ impl<'a> Emitter<'a> {
             (Symbol::Move(direction), _) => direction,
         };
         let mut motion = Motion::by(direction, 0.0);
+        let approached = self.faced.take().filter(|it| self.was_approached(id, *it));
+        motion.target =
+            approached.filter(|_| direction == Direction::Forward).map(|it| self.thing(it));
         match part {
+            Part::Facing(thing) => {
+                (motion.target, self.faced) = (Some(self.thing(thing)), Some(thing))
+            }
             Part::Amount(amount) => motion.amount = amount,
             Part::Until(trigger) => {
                 let end = self.end(trigger);
@@ -176,8 +201,9 @@ impl<'a> Emitter<'a> {
             }
             _ => {}
         }
+        let steers = self.steers && motion.target.is_none();
         motion.guide =
-            (direction == Direction::Forward && self.steers).then(|| self.guide(id)).flatten();
+            (direction == Direction::Forward && steers).then(|| self.guide(id)).flatten();
         if let Some(pause) = self.model.pause.filter(|_| symbol.is_leg() && self.was_paused(id)) {
             motion.waiting_while = Some(self.level(pause.rule, pause.limit));
         }
@@ -219,6 +245,29 @@ impl<'a> Emitter<'a> {
         steering::guide(&walls.collect::<Vec<_>>())
     }
 
+    /// Whether the thing was still ahead halfway through most of a leaf's motions.
+    fn was_approached(&self, id: usize, thing: usize) -> bool {
+        let appearance = self.evidence.catalogue.things[thing].appearance(None);
+        let legs = &self.model.fitted.tally.nodes[id].ends.stopped;
+        let halfway = legs.iter().map(|leg| leg.span.at(leg.span.length / 2.0));
+        let sightings = halfway.filter_map(|senses| appearance.find(senses, Appearance::AHEAD));
+        2 * sightings.filter(|it| it.matches > Sighting::FOLLOWED).count() > legs.len()
+    }
+
+    fn thing(&mut self, index: usize) -> Arc<Thing> {
+        let appearance = self.evidence.catalogue.things[index].appearance(self.left_out).clone();
+        let things = &mut self.vocabulary.things;
+        things.iter().find(|it| it.appearance == appearance).cloned().unwrap_or_else(|| {
+            let name = match &appearance {
+                Appearance::Class(class) if is_plain_name(class) => class.clone(),
+                _ => format!("thing {}", things.len() + 1),
+            };
+            let thing = Arc::new(Thing { name, appearance });
+            things.push(thing.clone());
+            thing
+        })
+    }
+
     fn was_paused(&self, id: usize) -> bool {
         let ends = &self.model.fitted.tally.nodes[id].ends;
         ends.stopped.iter().chain(&ends.passed).any(|leg| {
@@ -248,6 +297,11 @@ impl<'a> Emitter<'a> {
         match (self.evidence.catalogue.signals[rule.signal].source, rule.is_below) {
             (Source::Percept(percept), true) => Test::Percept(percept).negated(),
             (Source::Percept(percept), false) => Test::Percept(percept),
+            (Source::Thing(index, gauge), is_below) => {
+                let thing = self.thing(index);
+                let seen = self.define(Comparison::Sees(thing, gauge, (100.0 * limit).round()));
+                if is_below { seen.negated() } else { seen }
+            }
             (Source::Distance(distance), true) => self.define(Comparison::Below(distance, limit)),
             (Source::Distance(distance), false) => self.define(Comparison::Above(distance, limit)),
         }
@@ -292,5 +346,17 @@ fn name(comparison: &Comparison) -> String {
         }
         Comparison::Above(distance, _) => format!("open {}", place(distance)),
         Comparison::Exceeds(distance, _) => format!("more room {}", place(distance)),
+        Comparison::Sees(thing, Gauge::Size, _) => format!("{} near", thing.name),
+        Comparison::Sees(thing, Gauge::Match(Appearance::AHEAD), _) => {
+            format!("{} ahead", thing.name)
+        }
+        Comparison::Sees(thing, ..) => format!("{} in view", thing.name),
     }
+}
+
+/// A detector's class may be any text, or only a number.
+fn is_plain_name(class: &str) -> bool {
+    class.len() <= 40
+        && class.chars().all(|it| it.is_ascii_lowercase() || it == '_')
+        && check_name(class).is_ok()
 }

@@ -13,6 +13,7 @@ use super::signal::Catalogue;
 use super::span::{Course, Span};
 use super::steering::Walls;
 use super::trigger::{Crossings, Observed, Trigger};
+use crate::skill::Direction;
 
 /// One motion of one drive.
 pub(super) struct Instance {
@@ -49,7 +50,7 @@ pub(super) struct Ends {
 
 type Cache<K, V> = RefCell<FxHashMap<K, V>>;
 type EndsKey = [Vec<usize>; 2];
-type ChoiceKey = (Vec<(usize, bool, bool)>, bool);
+type ChoiceKey = (Vec<(usize, bool, bool)>, Option<Direction>);
 
 pub(super) struct Evidence<'a> {
     pub paths: Vec<Path<'a>>,
@@ -58,13 +59,14 @@ pub(super) struct Evidence<'a> {
     priors: Cache<Symbol, Rc<[Vec<f32>]>>,
     triggers: Cache<(EndsKey, Option<usize>), Option<Trigger>>,
     amounts: Cache<EndsKey, Amount>,
+    facings: Cache<EndsKey, Option<(f32, usize)>>,
     choices: Cache<ChoiceKey, Option<Choice>>,
 }
 
 impl<'a> Evidence<'a> {
     pub fn new(paths: Vec<Path<'a>>, catalogue: Catalogue) -> Self {
-        let (instances, priors, triggers, amounts, choices) = Default::default();
-        Self { paths, catalogue, instances, priors, triggers, amounts, choices }
+        let (instances, priors, triggers, amounts, facings, choices) = Default::default();
+        Self { paths, catalogue, instances, priors, triggers, amounts, facings, choices }
     }
 
     /// Each drive's motions.
@@ -116,7 +118,7 @@ impl<'a> Evidence<'a> {
                 priors.entry(symbol).or_insert_with(|| self.catalogue.priors(symbol).into());
             let [stopped, passed] = [&ends.stopped, &ends.passed].map(|motions| {
                 let crossings = motions.iter().map(|it| {
-                    it.crossings.get_or_init(|| Crossings::new(&it.span, &self.catalogue))
+                    it.crossings.get_or_init(|| Crossings::new(it.drive, &it.span, &self.catalogue))
                 });
                 crossings.collect()
             });
@@ -126,17 +128,30 @@ impl<'a> Evidence<'a> {
         })
     }
 
-    pub fn choice(&self, decisions: &[(Moment, bool)], is_mirrored: bool) -> Option<Choice> {
+    /// The thing that these turns most likely ended facing, after the cost of that.
+    pub fn facing(&self, turns: &Ends) -> Option<(f32, usize)> {
+        *self.facings.borrow_mut().entry(turns.key()).or_insert_with(|| {
+            let costs = self.catalogue.things.iter().map(|it| it.facing_cost(&turns.stopped));
+            costs.zip(0..).min_by(|one, other| one.0.total_cmp(&other.0))
+        })
+    }
+
+    pub fn choice(
+        &self,
+        decisions: &[(Moment, bool)],
+        first_turn: Option<Direction>,
+    ) -> Option<Choice> {
         let key = decisions.iter().map(|(at, taken)| (at.motion.id, at.is_after, *taken)).collect();
-        *self.choices.borrow_mut().entry((key, is_mirrored)).or_insert_with(|| {
+        *self.choices.borrow_mut().entry((key, first_turn)).or_insert_with(|| {
             let measured = decisions.iter().map(|(Moment { motion, is_after }, taken)| {
                 let senses = motion.span.at(if *is_after { motion.span.length } else { 0.0 });
+                let Catalogue { signals, things, .. } = &self.catalogue;
                 (
-                    self.catalogue.signals.iter().map(|signal| signal.measure(senses)).collect(),
+                    signals.iter().map(|it| it.measure(things, motion.drive, senses)).collect(),
                     *taken,
                 )
             });
-            choice::fit(&self.catalogue, &measured.collect::<Vec<_>>(), is_mirrored)
+            choice::fit(&self.catalogue, &measured.collect::<Vec<_>>(), first_turn)
         })
     }
 }

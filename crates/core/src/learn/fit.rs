@@ -27,6 +27,8 @@ pub(super) enum Part {
     Amount(f32),
     /// A leaf that a condition ends.
     Until(Trigger),
+    /// A turn that ends facing one of the catalogue's things, or a choice of two such turns.
+    Facing(usize),
     /// A leaf that either of the race's conditions ends, at the node with this id.
     Racing(usize),
     Count(u32),
@@ -45,7 +47,7 @@ pub(super) struct Fitted {
 }
 
 impl Fitted {
-    /// `None` if some choice has no condition at all to go by.
+    /// `None` if some choice has no condition at all to go by, or the program begins by idling.
     pub fn new(
         evidence: &Evidence<'_>,
         proposal: Proposal,
@@ -59,26 +61,46 @@ impl Fitted {
         let parts = alone.collect::<Option<_>>()?;
         let mut fitter = Fitter { evidence, nodes, tally: &tally.nodes, parts };
         for id in (0..tally.nodes.len()).filter(|_| may_race) {
+            fitter.try_either_turn(id);
             fitter.try_race(id);
         }
         if tally.nodes.len() <= MAX_SHARING {
             fitter.share_ends();
         }
-        let (costs, parts): (Vec<f32>, _) = fitter.parts.into_iter().unzip();
+        let (costs, parts): (Vec<f32>, Vec<Part>) = fitter.parts.into_iter().unzip();
+        // Time passes before any drive begins, and that teaches nothing.
+        let idles = |((node, tally), part): ((&&Node, &NodeTally), &Part)| {
+            matches!((node, part), (Node::Leaf(Symbol::Wait), Part::Amount(_)))
+                && tally
+                    .ends
+                    .stopped
+                    .iter()
+                    .all(|it| it.span.ticks.start == 0 || it.span.length == 0.0)
+        };
+        if fitter.nodes.iter().zip(&tally.nodes).zip(&parts).any(idles) {
+            return None;
+        }
         let cost = skeleton::cost(&proposal.body) + tally.cost + costs.iter().sum::<f32>();
         Some(Self { body: proposal.body, parts, tally, cost })
     }
 }
 
 fn fit_node(evidence: &Evidence<'_>, node: &Node, tally: &NodeTally) -> Option<(f32, Part)> {
-    let choice = |is_mirrored| {
-        evidence.choice(&tally.decisions, is_mirrored).map(|it| (it.cost, Part::Choice(it)))
+    let choice = |first_turn| {
+        evidence.choice(&tally.decisions, first_turn).map(|it| (it.cost, Part::Choice(it)))
     };
     match node {
         Node::Leaf(Symbol::Call(_)) => Some((0.0, Part::Plain)),
         Node::Leaf(symbol) => Some(fit_end(evidence, *symbol, &tally.ends)),
         Node::Endless(_) => Some((ENDLESS_COST, Part::Plain)),
-        Node::Branch(first, second) => choice(first.first() == skeleton::mirrored(second).first()),
+        Node::Branch(first, second) => choice(match first[0] {
+            Node::Leaf(Symbol::Move(turn))
+                if first.first() == skeleton::mirrored(second).first() =>
+            {
+                Some(turn).filter(|it| it.is_turn())
+            }
+            _ => None,
+        }),
         Node::Loop(_) => {
             let counted = tally.counts.iter().filter(|count| **count >= 2).map(|count| {
                 let others = tally.counts.iter().filter(|other| *other != count).count();
@@ -87,7 +109,7 @@ fn fit_node(evidence: &Evidence<'_>, node: &Node, tally: &NodeTally) -> Option<(
                     Part::Count(*count),
                 )
             });
-            counted.chain(choice(false)).min_by(|one, other| one.0.total_cmp(&other.0))
+            counted.chain(choice(None)).min_by(|one, other| one.0.total_cmp(&other.0))
         }
     }
 }
@@ -96,10 +118,16 @@ fn fit_end(evidence: &Evidence<'_>, symbol: Symbol, ends: &Ends) -> (f32, Part) 
     let amount = evidence.amount(symbol, ends);
     // One motion cannot show that its end follows the surroundings.
     let trigger = (ends.stopped.len() >= 2).then(|| evidence.trigger(symbol, ends, None)).flatten();
-    match trigger.filter(|trigger| trigger.cost < amount.cost) {
-        Some(trigger) => (trigger.cost, Part::Until(trigger)),
-        None => (amount.cost, Part::Amount(amount.value)),
-    }
+    let facing = trigger.filter(|_| symbol.is_turn()).and_then(|_| evidence.facing(ends));
+    let rivals = [
+        trigger.map(|trigger| (trigger.cost, Part::Until(trigger))),
+        facing.map(|(cost, thing)| (cost, Part::Facing(thing))),
+    ];
+    let fixed = (amount.cost, Part::Amount(amount.value));
+    rivals
+        .into_iter()
+        .flatten()
+        .fold(fixed, |best, other| if other.0 < best.0 { other } else { best })
 }
 
 struct Fitter<'a> {
@@ -119,9 +147,24 @@ impl Fitter<'_> {
         }
     }
 
+    /// People turn to a thing whichever way is shorter, and that is one statement with no choice.
+    fn try_either_turn(&mut self, id: usize) -> Option<()> {
+        self.nodes[id].is_either_turn().then_some(())?;
+        let turns = self.tally[id + 1].ends.joined(&self.tally[id + 2].ends);
+        let (cost, thing) = self.evidence.facing(&turns)?;
+        let cost = cost + turns.stopped.len() as f32 * 2_f32.ln() - 2.0 * skeleton::STATEMENT_COST;
+        let parts = &mut self.parts[id..=id + 2];
+        if cost < parts.iter().map(|part| part.0).sum() {
+            parts.fill((0.0, Part::Facing(thing)));
+            parts[0].0 = cost;
+        }
+        Some(())
+    }
+
     /// A motion that one condition ended shows that the other had not fired.
     fn try_race(&mut self, id: usize) -> Option<()> {
-        let tally = &self.tally[id];
+        let tally =
+            Some(&self.tally[id]).filter(|_| !matches!(self.parts[id].1, Part::Facing(_)))?;
         let mut leaves: Vec<usize> = tally.after.iter().copied().collect::<Option<_>>()?;
         leaves.sort_unstable();
         leaves.dedup();
@@ -143,6 +186,12 @@ impl Fitter<'_> {
             self.evidence.trigger(symbol, &ends, None).filter(|_| !ends.stopped.is_empty())
         };
         let triggers = [trigger(false)?, trigger(true)?];
+        // Two rules that watch the same place would part the motions by chance alone.
+        let watched = |it: Trigger| {
+            (self.evidence.catalogue.signals[it.rule.signal].bearing(), it.rule.is_below)
+        };
+        let [one, other] = triggers.map(watched);
+        (one != other || one.0.is_none()).then_some(())?;
         let cost = RACE_COST + triggers[0].cost + triggers[1].cost;
         if cost < self.parts[id].0 + leaves.iter().map(|leaf| self.parts[*leaf].0).sum::<f32>() {
             self.parts[id] = (cost, Part::Race(triggers));
@@ -155,8 +204,8 @@ impl Fitter<'_> {
     fn share_ends(&mut self) {
         let mut groups: Vec<(Symbol, Vec<usize>, Ends)> = Vec::new();
         for id in 0..self.nodes.len() {
-            let is_racing = matches!(self.parts[id].1, Part::Racing(_));
-            let Some(symbol) = self.symbol(id).filter(|_| !is_racing) else { continue };
+            let is_bound = matches!(self.parts[id].1, Part::Racing(_) | Part::Facing(_));
+            let Some(symbol) = self.symbol(id).filter(|_| !is_bound) else { continue };
             let own = &self.tally[id].ends;
             let shared = groups.iter_mut().filter(|group| group.0 == symbol).find_map(|group| {
                 let ends = group.2.joined(own);

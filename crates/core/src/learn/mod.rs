@@ -13,6 +13,7 @@ mod cut;
 mod emit;
 mod evidence;
 mod fit;
+mod look;
 mod model;
 mod noise;
 mod path;
@@ -24,6 +25,7 @@ mod steering;
 mod stepped;
 mod structure;
 mod tally;
+mod things;
 mod trigger;
 mod trust;
 mod view;
@@ -39,6 +41,7 @@ use self::evidence::{Evidence, Motions};
 use self::model::{Model, Search, best_cutting};
 use self::path::Path;
 use self::signal::Catalogue;
+use self::things::Candidate;
 use crate::domain::Domain;
 use crate::dsl;
 use crate::error::{Error, Result};
@@ -83,33 +86,50 @@ pub struct Learned {
 
 /// `expired` is asked between pieces of work; once it says so, the best so far is returned.
 pub fn learn(lesson: &Lesson<'_>, expired: &dyn Fn() -> bool) -> Result<Learned> {
-    let domain = lesson.domain.as_deref();
-    let is_stepped = domain.is_some_and(|domain| domain.robot.drive.is_some());
-    let evidence = evidence(lesson.drives, Catalogue::new(lesson.drives, domain, !is_stepped))?;
-    lesson.check(&evidence)?;
-    let search = Search { evidence: &evidence, is_stepped, expired };
-    let found = best_cutting(&evidence, |cutting| {
-        let model = search.model(cutting, &|_| true)?;
-        let draft = lesson.draft(&search, &model, cutting)?;
-        Some((model.cost, (model, draft)))
-    });
-    let (cutting, (model, draft)) = found.ok_or_else(|| {
-        Error::bad_input(
-            "the drives hold a motion for which [drive.actions] has no step that goes straight or \
-             turns on the spot; add one, or use `--domain auto`",
-        )
-    })?;
+    let is_stepped = lesson.domain.as_ref().is_some_and(|domain| domain.robot.drive.is_some());
+    let detected = || if is_stepped { Vec::new() } else { things::detected(lesson.drives) };
+    let plain = lesson.evidence(detected(), is_stepped)?;
+    lesson.check(&plain)?;
+    let search = Search { evidence: &plain, is_stepped, expired };
+    let attempt = lesson.attempt(&search)?;
+    // The camera is asked only about what has been seen to need explaining.
+    let motions = plain.motions(attempt.cutting);
+    let looks = match is_stepped || expired() {
+        true => Ok(Vec::new()),
+        false => things::looked_at(&plain, &attempt.model.fitted, &motions),
+    };
+    let (looks, blindness) = looks.map_or_else(|why| (Vec::new(), Some(why)), |it| (it, None));
+    if !looks.is_empty() {
+        let evidence =
+            lesson.evidence(detected().into_iter().chain(looks).collect(), is_stepped)?;
+        let search = Search { evidence: &evidence, ..search };
+        let sighted = lesson.attempt(&search)?;
+        if !sighted.draft.skill.vocabulary.things.is_empty() {
+            return Ok(conclude(lesson, &search, sighted));
+        }
+    }
+    let mut learned = conclude(lesson, &search, attempt);
+    learned
+        .warnings
+        .extend(blindness.map(|why| format!("It was learned without the camera: {why}.")));
+    Ok(learned)
+}
+
+/// Replays the best program on the drives, and says how far it can be trusted.
+fn conclude(lesson: &Lesson<'_>, search: &Search<'_>, attempt: Attempt) -> Learned {
+    let (Search { evidence, is_stepped, .. }, Attempt { cutting, model, draft }) =
+        (search, attempt);
     let motions = evidence.motions(cutting);
     let Draft { mut skill, stepped, origins, lines } = draft;
     let replays: Vec<Replay> = motions.iter().map(|it| replay::replay_one(&skill, it)).collect();
     let is_transcript = trust::is_transcript(&model.fitted);
     skill.unverified = is_transcript || !is_verified(&replays);
     if !is_stepped {
-        copy_speeds(&mut skill.setup, &evidence, &motions);
+        copy_speeds(&mut skill.setup, evidence, &motions);
     }
     let mut learned = Learned {
         set_aside: trust::set_aside(&skill, &replays, lesson.drives, &motions),
-        held_out: lesson.held_out(&search, cutting, &motions),
+        held_out: lesson.held_out(search, cutting, &motions),
         warnings: Vec::new(),
         show_next: Vec::new(),
         skill,
@@ -120,15 +140,18 @@ pub fn learn(lesson: &Lesson<'_>, expired: &dyn Fn() -> bool) -> Result<Learned>
         learned.warnings.push("No short program explains this driving.".to_owned());
         learned.show_next.push("Show one job at a time, the same way each time, and remove a demonstration that went wrong.".to_owned());
     } else {
-        learned.doubt_parts(&evidence, &model.fitted, &origins, lines);
+        learned.doubt_parts(evidence, &model.fitted, &origins, lines);
+        learned.doubt_ending(&model);
         learned.doubt_teaching(&motions);
     }
-    Ok(learned)
+    learned
 }
 
 /// Replays any skill on the drives, cut in the way that suits it best.
 pub fn replay(skill: &Skill, drives: &[DriveLog]) -> Vec<Replay> {
-    let replays = evidence(drives, Catalogue::new(&[], None, false)).ok().and_then(|evidence| {
+    let mut catalogue = Catalogue::new(&[], None, false);
+    skill.sought().into_iter().for_each(|thing| catalogue.add(Candidate::known(thing)));
+    let replays = evidence(drives, catalogue).ok().and_then(|evidence| {
         best_cutting(&evidence, |cutting| {
             let replays: Vec<_> =
                 evidence.motions(cutting).iter().map(|it| replay::replay_one(skill, it)).collect();
@@ -153,7 +176,19 @@ fn evidence(drives: &[DriveLog], catalogue: Catalogue) -> Result<Evidence<'_>> {
             )));
         }
     }
-    Ok(Evidence::new(drives.iter().map(Path::new).collect(), catalogue))
+    let paths = drives.iter().map(Path::new).enumerate().map(|(drive, path)| {
+        let mut sighted = path.rests();
+        sighted.retain(|rest| catalogue.things.iter().any(|it| it.ends_rest(drive, &path, rest)));
+        Path { sighted, ..path }
+    });
+    Ok(Evidence::new(paths.collect(), catalogue))
+}
+
+/// The best program under one catalogue.
+struct Attempt {
+    cutting: Cutting,
+    model: Model,
+    draft: Draft,
 }
 
 /// A model, written as a skill.
@@ -165,7 +200,27 @@ struct Draft {
     lines: Vec<String>,
 }
 
-impl Lesson<'_> {
+impl<'a> Lesson<'a> {
+    fn evidence(&self, things: Vec<Candidate>, is_stepped: bool) -> Result<Evidence<'a>> {
+        let mut catalogue = Catalogue::new(self.drives, self.domain.as_deref(), !is_stepped);
+        things.into_iter().for_each(|thing| catalogue.add(thing));
+        evidence(self.drives, catalogue)
+    }
+
+    fn attempt(&self, search: &Search<'_>) -> Result<Attempt> {
+        let found = best_cutting(search.evidence, |cutting| {
+            let model = search.model(cutting, &|_| true)?;
+            let draft = self.draft(search, &model, cutting, None)?;
+            Some((model.cost, Attempt { cutting, model, draft }))
+        });
+        found.map(|(_, attempt)| attempt).ok_or_else(|| {
+            Error::bad_input(
+                "the drives hold a motion for which [drive.actions] has no step that goes straight \
+                 or turns on the spot; add one, or use `--domain auto`",
+            )
+        })
+    }
+
     fn check(&self, evidence: &Evidence<'_>) -> Result<()> {
         let motions = evidence.motions(Cutting::default());
         if motions.iter().all(Vec::is_empty) {
@@ -177,7 +232,12 @@ impl Lesson<'_> {
         let mut senses =
             self.drives.iter().flat_map(|drive| drive.ticks.iter()).map(|tick| &tick.senses);
         if self.domain.is_none()
-            && senses.all(|it| it.laser.is_none() && it.depth.is_none() && it.camera.is_none())
+            && senses.all(|it| {
+                it.laser.is_none()
+                    && it.depth.is_none()
+                    && it.camera.is_none()
+                    && it.detections.is_none()
+            })
         {
             return Err(Error::bad_input(
                 "no sensor was heard while the robot drove; record a laser, a depth camera or a camera too",
@@ -186,10 +246,17 @@ impl Lesson<'_> {
         Ok(())
     }
 
-    fn draft(&self, search: &Search<'_>, model: &Model, cutting: Cutting) -> Option<Draft> {
+    fn draft(
+        &self,
+        search: &Search<'_>,
+        model: &Model,
+        cutting: Cutting,
+        left_out: Option<usize>,
+    ) -> Option<Draft> {
         let vocabulary = Vocabulary { domain: self.domain.clone(), ..Vocabulary::default() };
         let mut emitter =
             Emitter::new(search.evidence, model, cutting, vocabulary, !search.is_stepped);
+        emitter.left_out = left_out;
         let program = Program::new(emitter.body(&model.fitted.body)).ok()?;
         let mut skill = Skill {
             program,
@@ -236,12 +303,12 @@ impl Lesson<'_> {
             if (search.expired)() {
                 return None;
             }
-            if let Some(draft) = model.and_then(|model| self.draft(search, &model, cutting)) {
-                fits += left_out
-                    .iter()
-                    .filter(|drive| replay::replay_one(&draft.skill, &motions[**drive]).fits)
-                    .count();
-            }
+            let fitting = left_out.iter().filter(|drive| {
+                let draft =
+                    model.as_ref().and_then(|it| self.draft(search, it, cutting, Some(**drive)));
+                draft.is_some_and(|draft| replay::replay_one(&draft.skill, &motions[**drive]).fits)
+            });
+            fits += fitting.count();
         }
         Some(HeldOut { fits, of: shown.len() })
     }

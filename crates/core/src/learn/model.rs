@@ -3,6 +3,7 @@
 use super::cut::{Cutting, Run, Symbol, Waits, is_paused_leg};
 use super::evidence::{Ends, Evidence, Motions};
 use super::fit::Fitted;
+use super::skeleton;
 use super::structure::propose;
 use super::trigger::Trigger;
 
@@ -25,6 +26,8 @@ pub(super) struct Model {
     /// What makes the robot stand still within a leg.
     pub pause: Option<Trigger>,
     pub cost: f32,
+    /// Its lead, in nats, over the best program that ends if this one is endless, or the reverse.
+    pub ending_lead: f32,
 }
 
 pub(super) struct Search<'a> {
@@ -46,13 +49,17 @@ impl Search<'_> {
         let tokens = drives
             .iter()
             .map(|motions| motions.iter().map(|it| (it.span.symbol, it.span.length)).collect());
-        let mut best: Option<Fitted> = None;
+        let (mut best, mut by_ending) = (None::<Fitted>, [f32::INFINITY; 2]);
         for proposal in propose(&tokens.collect::<Vec<_>>(), FITTED, !self.is_stepped, self.expired)
         {
             if best.is_some() && (self.expired)() {
                 break;
             }
             let fitted = Fitted::new(self.evidence, proposal, &drives, !self.is_stepped);
+            if let Some(Fitted { body, cost, .. }) = &fitted {
+                let least = &mut by_ending[usize::from(skeleton::is_endless(body))];
+                *least = least.min(*cost);
+            }
             best =
                 best.into_iter().chain(fitted).min_by(|one, other| one.cost.total_cmp(&other.cost));
         }
@@ -61,7 +68,12 @@ impl Search<'_> {
             Waits::Pausing => self.pause(cutting, includes).map(|(cost, it)| (cost, Some(it)))?,
             _ => (0.0, None),
         };
-        Some(Model { cost: fitted.cost + cost, fitted, pause })
+        Some(Model {
+            cost: fitted.cost + cost,
+            fitted,
+            pause,
+            ending_lead: (by_ending[0] - by_ending[1]).abs(),
+        })
     }
 
     /// The condition that begins the waits within legs, and the cost of their beginnings and ends.

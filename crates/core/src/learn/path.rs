@@ -7,11 +7,13 @@ use crate::senses::{BEARINGS, DriveLog, Pose, RangeSensor, Senses};
 /// Below these speeds, in metres and radians a second, the robot is at rest.
 const REST_SPEED: f32 = 0.015;
 const REST_TURN_SPEED: f32 = 0.03;
-/// While the robot rests, something has come or gone if this many bearings, about a leg's width
-/// at arm's length, change by this many metres, within this reach.
-const CHANGED_BEARINGS: usize = 8;
+/// While the robot rests, something has come or gone if this many bearings change by this many
+/// metres, within this reach. Fewer than a leg's width are noise, and with more it was carried off.
+const CHANGED_BEARINGS: Range<usize> = 4..150;
 const CHANGED_METRES: f32 = 0.3;
 const CHANGE_REACH: f32 = 3.0;
+/// At the start of a drive, a sensor may still show where the last one ended.
+const STALE_TICKS: usize = 4;
 
 pub(super) struct Path<'a> {
     pub log: &'a DriveLog,
@@ -19,6 +21,8 @@ pub(super) struct Path<'a> {
     pub along: Vec<f32>,
     /// Radians at each tick, counted on past a whole turn.
     pub heading: Vec<f32>,
+    /// The rests during which a thing came or went.
+    pub sighted: Vec<Range<usize>>,
 }
 
 impl<'a> Path<'a> {
@@ -30,7 +34,7 @@ impl<'a> Path<'a> {
             along.push(along[index] + step.x);
             heading.push(heading[index] + step.heading);
         }
-        Self { log, along, heading }
+        Self { log, along, heading, sighted: Vec::new() }
     }
 
     pub fn last(&self) -> usize {
@@ -92,24 +96,28 @@ impl<'a> Path<'a> {
     /// Whether the surroundings at the end of a rest differ from those at its start or middle.
     pub fn world_changed(&self, rest: &Range<usize>) -> bool {
         let after = self.senses(rest.end);
-        [rest.start, rest.start.midpoint(rest.end)].into_iter().any(|tick| {
-            let before = self.senses(tick);
-            let moved = |sensor| {
-                let Some((before, after)) = before.ranges(sensor).zip(after.ranges(sensor)) else {
-                    return false;
+        let settled = if rest.start == 0 { STALE_TICKS.min(rest.end) } else { rest.start };
+        self.sighted.contains(rest)
+            || [settled, settled.midpoint(rest.end)].into_iter().any(|tick| {
+                let before = self.senses(tick);
+                let moved = |sensor| {
+                    let Some((before, after)) = before.ranges(sensor).zip(after.ranges(sensor))
+                    else {
+                        return false;
+                    };
+                    let has_changed = |at: i16| {
+                        let (one, other) = (before.at(at), after.at(at));
+                        one.min(other) < CHANGE_REACH && (one - other).abs() > CHANGED_METRES
+                    };
+                    // Dropouts and false echoes are scattered, and a thing's bearings are not.
+                    let changed = (0..BEARINGS as i16).filter(|at| (*at..at + 3).all(has_changed));
+                    CHANGED_BEARINGS.contains(&changed.count())
                 };
-                let pairs = (0..BEARINGS as i16).map(|at| (before.at(at), after.at(at)));
-                let changed = pairs.filter(|(one, other)| {
-                    one.min(*other) < CHANGE_REACH && (one - other).abs() > CHANGED_METRES
-                });
-                // Dropouts are scattered, and a thing's bearings are not; so count generously.
-                changed.count() >= CHANGED_BEARINGS
-            };
-            let known = !(before.percepts.unknown | after.percepts.unknown);
-            (before.percepts.holding ^ after.percepts.holding) & known != 0
-                || moved(RangeSensor::Laser)
-                || moved(RangeSensor::Depth)
-        })
+                let known = !(before.percepts.unknown | after.percepts.unknown);
+                (before.percepts.holding ^ after.percepts.holding) & known != 0
+                    || moved(RangeSensor::Laser)
+                    || moved(RangeSensor::Depth)
+            })
     }
 
     /// The part of a rest before a call in which something was in the way. A person takes their

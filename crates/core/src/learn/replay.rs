@@ -5,16 +5,17 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
 use super::cut::Symbol;
 use super::evidence::Motions;
 use super::span::Span;
-use super::stepped;
+use super::{stepped, things};
 use crate::dsl::{Line, Machine, Need};
 use crate::senses::Senses;
-use crate::skill::{Skill, Step, Test, Watch};
+use crate::skill::{Appearance, Sighting, Skill, Step, Test, Thing, Watch};
 
 /// A motion ends within tolerance if it misses by at most this many stations, which is 0.4 m, 40°
 /// or 1.6 s, or by this share of a fixed amount.
@@ -68,6 +69,8 @@ struct Intent {
     symbol: Symbol,
     until: Option<Test>,
     waiting_while: Option<Test>,
+    /// What a turn either way ends facing.
+    faced: Option<Arc<Thing>>,
     stations: f32,
     /// The stations by which a fixed step may overshoot.
     grain: f32,
@@ -224,7 +227,12 @@ impl<'a> Replayer<'a> {
             && !is_call
             && intent.grain == 0.0
             && intent.stations <= TOLERANCE.0 / 2.0;
-        if !is_slight && !margin.is_some_and(|margin| margin > NEARLY_HOLDS) {
+        let is_needless = match &intent.faced {
+            Some(thing) => (thing.appearance.find(self.senses(&state), Appearance::ANYWHERE))
+                .is_some_and(|it| it.matches > Sighting::FOLLOWED),
+            None => is_slight || margin.is_some_and(|margin| margin > NEARLY_HOLDS),
+        };
+        if !is_needless {
             self.depart(&mut unmade, line);
         }
         next.push(unmade);
@@ -233,7 +241,8 @@ impl<'a> Replayer<'a> {
         let mut skipping = state.clone();
         self.skip(&mut skipping);
         next.push(skipping);
-        if span.symbol == intent.symbol && !span.is_curve {
+        let is_mirrored = intent.faced.is_some() && span.symbol == intent.symbol.mirrored();
+        if (span.symbol == intent.symbol || is_mirrored) && !span.is_curve {
             state.begun += 1;
             let open = Open { line, reached: 0.0, tolerance: TOLERANCE.0, pardoned_miss: None };
             self.advance(state, open, intent, next);
@@ -253,13 +262,18 @@ impl<'a> Replayer<'a> {
         let stations = &span.stations[from..];
         let onward = match &intent.until {
             None if matches!(intent.symbol, Symbol::Call(_)) => span.length,
-            None => intent.stations,
+            None => intent.faced.as_ref().map_or(intent.stations, |thing| {
+                things::aim(span, &thing.appearance)
+                    .map_or(stations.len() as f32, |(at, _)| at - open.reached)
+            }),
             Some(end) => {
                 let mut watch = Watch::new(end, vocabulary);
-                match stations
-                    .iter()
-                    .position(|it| watch.margin(it).is_some_and(|margin| margin > 0.0))
-                {
+                let holding = stations.iter().map(|it| watch.margin(it) > Some(0.0));
+                let holding: Vec<bool> = holding.collect();
+                // What is waited for may come only after the robot has stopped.
+                let blocked = holding.iter().position(|holds| !holds);
+                let from = blocked.filter(|_| span.symbol == Symbol::Wait).unwrap_or(0);
+                match (from..holding.len()).find(|at| holding[*at]) {
                     Some(0) => 0.0,
                     Some(at) => at as f32 + intent.stations,
                     None => stations.len() as f32 + intent.stations,
@@ -340,6 +354,7 @@ impl<'a> Replayer<'a> {
             symbol,
             until: None,
             waiting_while: None,
+            faced: None,
             stations: amount / symbol.spacing(),
             grain: 0.0,
         };
@@ -347,6 +362,7 @@ impl<'a> Replayer<'a> {
             Step::Move(motion) => Intent {
                 until: motion.until.clone(),
                 waiting_while: motion.waiting_while.clone(),
+                faced: motion.faced().cloned(),
                 ..plain(Symbol::Move(motion.direction), motion.amount)
             },
             Step::Wait(seconds) => plain(Symbol::Wait, *seconds),

@@ -1,9 +1,10 @@
 //! The numbers that a condition may be about, and how likely a person is to mean each.
 
 use super::cut::Symbol;
+use super::things::Candidate;
 use crate::domain::{Domain, Percept};
 use crate::senses::{DriveLog, RangeSensor, Sector, Senses, Statistic};
-use crate::skill::{Direction, Distance};
+use crate::skill::{Direction, Distance, Gauge, Sighting};
 
 /// Limits on a distance lie between these metres, evenly in their logarithm.
 const LIMITS: (f32, f32, usize) = (0.2, 5.0, 48);
@@ -19,11 +20,17 @@ const EDGE_FAVOUR: f32 = 2.5;
 /// The nats by which a percept that someone wrote for this robot is favoured.
 const PERCEPT_FAVOUR: f32 = 3.0;
 const NEWLY_COST: f32 = 1.0;
+/// The nats by which a thing is favoured, since its look was found at the very place in question.
+const THING_FAVOUR: f32 = 3.0;
+/// Limits on a thing's size are multiples of this share of the picture's width.
+const SIZE_STEP: f32 = 0.04;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Source {
     Distance(Distance),
     Percept(Percept),
+    /// One of the catalogue's things, by its index.
+    Thing(usize, Gauge),
 }
 
 pub(super) struct Signal {
@@ -45,13 +52,15 @@ pub(super) struct Rule {
 pub(super) struct Catalogue {
     pub signals: Vec<Signal>,
     pub rules: Vec<Rule>,
+    pub things: Vec<Candidate>,
 }
 
 impl Signal {
     /// NaN where it is unknown.
-    pub fn measure(&self, senses: &Senses) -> f32 {
+    pub fn measure(&self, things: &[Candidate], drive: usize, senses: &Senses) -> f32 {
         let value = match self.source {
             Source::Distance(distance) => distance.measure(senses),
+            Source::Thing(at, gauge) => gauge.measure(things[at].appearance(Some(drive)), senses),
             Source::Percept(percept) => senses.percepts.get(percept).map(|holds| {
                 let margin = senses.margins.get(percept.index()).filter(|it| !it.is_nan());
                 // Hysteresis may set a percept against its margin, and the percept decides.
@@ -63,6 +72,10 @@ impl Signal {
 
     pub fn is_abeam(&self) -> bool {
         self.distance().is_some_and(|it| (60..=120).contains(&it.sector.bearing().abs()))
+    }
+
+    pub fn bearing(&self) -> Option<i16> {
+        self.distance().map(|it| it.sector.bearing())
     }
 
     pub fn distance(&self) -> Option<Distance> {
@@ -82,7 +95,7 @@ impl Catalogue {
         let ticks = drives.iter().flat_map(|drive| drive.ticks.iter());
         let sample: Vec<_> = ticks.clone().step_by(ticks.count() / 200 + 1).collect();
         signals.retain(|signal| {
-            let known = sample.iter().filter(|tick| !signal.measure(&tick.senses).is_nan());
+            let known = sample.iter().filter(|tick| !signal.measure(&[], 0, &tick.senses).is_nan());
             known.count() as f32 >= LEAST_KNOWN * sample.len() as f32
         });
         let rules = signals.iter().enumerate().flat_map(|(signal, it)| {
@@ -93,7 +106,26 @@ impl Catalogue {
                 .filter(move |(_, is_newly)| is_abeam || !is_newly)
                 .map(move |(is_below, is_newly)| Rule { signal, is_below, is_newly })
         });
-        Self { rules: rules.collect(), signals }
+        Self { rules: rules.collect(), signals, things: Vec::new() }
+    }
+
+    pub fn add(&mut self, thing: Candidate) {
+        let sizes = (3..=25).map(|steps| steps as f32 * SIZE_STEP).collect();
+        let gauges = [
+            (Gauge::Match(thing.sector), vec![Sighting::FOUND], -THING_FAVOUR, &[true, false][..]),
+            (Gauge::Size, sizes, 0.0, &[false]),
+        ];
+        for (gauge, limits, cost, sides) in gauges {
+            let signal = self.signals.len();
+            self.rules.extend(sides.iter().map(|&is_below| Rule {
+                signal,
+                is_below,
+                is_newly: false,
+            }));
+            let source = Source::Thing(self.things.len(), gauge);
+            self.signals.push(Signal { source, limits, cost: cost + thing.cost });
+        }
+        self.things.push(thing);
     }
 
     /// For each rule and each of its limits, −ln of the chance that it ends a motion of this kind.

@@ -5,7 +5,10 @@ use super::cut::Symbol;
 /// The most statements that one edit wraps in a loop or a branch.
 const MAX_WRAPPED: usize = 6;
 /// What a statement costs, in nats.
-const STATEMENT_COST: f32 = 3.0;
+pub(super) const STATEMENT_COST: f32 = 3.0;
+/// What it costs to wait for one obstacle and no later one, or to begin an endless loop with what
+/// follows from its leg.
+const ODDITY_COST: f32 = 1.5;
 
 pub(super) type Body = Vec<Node>;
 
@@ -30,6 +33,12 @@ impl Node {
         bodies.into_iter().flatten()
     }
 
+    /// Whether it is a choice between a turn to the left and one to the right.
+    pub fn is_either_turn(&self) -> bool {
+        let is_turn = |body: &Body| matches!(body[..], [Self::Leaf(symbol)] if symbol.is_turn());
+        matches!(self, Self::Branch(one, other) if is_turn(one) && is_turn(other))
+    }
+
     fn with_body(&self, index: usize, body: Body) -> Self {
         match self {
             Self::Leaf(_) => self.clone(),
@@ -51,12 +60,23 @@ pub(super) fn nodes(body: &[Node]) -> Vec<&Node> {
     all
 }
 
+pub(super) fn is_endless(body: &[Node]) -> bool {
+    matches!(body.last(), Some(Node::Endless(_)))
+}
+
 pub(super) fn size(body: &[Node]) -> usize {
     body.iter().map(|node| 1 + node.bodies().map(|inner| size(inner)).sum::<usize>()).sum()
 }
 
 pub(super) fn cost(body: &[Node]) -> f32 {
-    STATEMENT_COST * size(body) as f32
+    let waits_once = |three: &&[Node]| match three {
+        [Node::Leaf(before), Node::Leaf(Symbol::Wait), Node::Leaf(after)] => before == after,
+        _ => false,
+    };
+    let begins_oddly = matches!(body.last(), Some(Node::Endless(inner))
+        if matches!(inner[0], Node::Leaf(symbol) if !symbol.is_leg()));
+    let oddities = body.windows(3).filter(waits_once).count() + usize::from(begins_oddly);
+    STATEMENT_COST * size(body) as f32 + ODDITY_COST * oddities as f32
 }
 
 pub(super) fn mirrored(body: &[Node]) -> Body {
@@ -82,7 +102,13 @@ pub(super) fn is_canonical(body: &[Node], may_be_endless: bool) -> bool {
             may_be_endless && index + 1 == body.len() && is_canonical(inner, false)
         }
     };
-    !body.is_empty() && body.iter().enumerate().all(is_sound)
+    // Cutting joins such motions, so the second could stand only for a choice in disguise.
+    let is_joined = |pair: &[Node]| match pair {
+        [Node::Leaf(Symbol::Call(_)), _] => false,
+        [Node::Leaf(one), Node::Leaf(next)] => one == next || one.mirrored() == *next,
+        _ => false,
+    };
+    !body.is_empty() && !body.windows(2).any(is_joined) && body.iter().enumerate().all(is_sound)
 }
 
 /// The shortest program that takes either of two bodies, by one branch.

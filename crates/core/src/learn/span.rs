@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::cut::{Run, Symbol};
 use super::path::Path;
+use super::things::AFTER_REST;
 use super::view::view;
 use crate::senses::{Pose, Senses};
 
@@ -134,7 +135,10 @@ impl Course {
         } else {
             let (all, began) = (&path.log.ticks, path.log.ticks[ticks.start].time);
             let at = |seconds: f32| all.partition_point(|tick| tick.time < began + seconds);
-            amounts.map(|seconds| path.senses(at(seconds).min(ticks.end)).clone()).collect()
+            let last = (ticks.end
+                + if symbol == Symbol::Wait && !ticks.is_empty() { AFTER_REST } else { 0 })
+            .min(path.last());
+            amounts.map(|seconds| path.senses(at(seconds).min(last)).clone()).collect()
         };
         let is_curve = symbol.is_turn() && path.arc(&ticks) > LONGEST_CORNER;
         Span { symbol, ticks, length: self.length, stations, is_curve }

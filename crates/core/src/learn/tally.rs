@@ -1,6 +1,7 @@
 //! Sorting the drives' motions and choices by the statement that has to explain them.
 
 use super::align::{Event, UNFINISHED_COST};
+use super::cut::Symbol;
 use super::evidence::{Ends, Evidence, Moment, Motions};
 use super::noise::{USUAL_COST, slip_cost};
 use super::skeleton::{self, Node};
@@ -8,6 +9,7 @@ use super::structure::Proposal;
 
 /// The share of an endless drive within which a person feels that they have shown enough.
 const LAST_PART: f32 = 0.3;
+const UNREPEATED_COST: f32 = 3.0;
 
 /// What the drives did at one node.
 #[derive(Clone, Default)]
@@ -35,6 +37,17 @@ impl Tally {
         let mut tally = Self { nodes: vec![NodeTally::default(); nodes.len()], cost: 0.0 };
         for (events, motions) in proposal.alignments.iter().zip(drives) {
             tally.add(evidence, &nodes, events, motions);
+        }
+        // A loop that nobody drove twice round is a guess, unless it only gives way to someone.
+        let endless = nodes.iter().position(|node| matches!(node, Node::Endless(_)));
+        if let Some(id) = endless.filter(|id| !nodes[*id..].contains(&&Node::Leaf(Symbol::Wait))) {
+            let repeats = |events: &Vec<Event>| {
+                let count = |leaf| events.iter().filter(|it| **it == Event::Matched(leaf)).count();
+                (id..nodes.len()).map(|leaf| count(leaf).saturating_sub(1)).sum::<usize>()
+            };
+            if proposal.alignments.iter().all(|events| repeats(events) < 2) {
+                tally.cost += UNREPEATED_COST;
+            }
         }
         tally
     }

@@ -7,7 +7,7 @@
 use std::sync::LazyLock;
 
 use super::cut::Symbol;
-use super::noise::{SCALES, marginal, pass_cost, quantile, stop_cost};
+use super::noise::{SCALES, marginal, pass_cost, quantile, slip_cost, stop_cost};
 use super::signal::{Catalogue, Rule};
 use super::span::Span;
 use crate::skill::Watch;
@@ -49,14 +49,26 @@ pub(super) struct Crossings {
 }
 
 impl Crossings {
-    pub fn new(span: &Span, catalogue: &Catalogue) -> Self {
+    pub fn new(drive: usize, span: &Span, catalogue: &Catalogue) -> Self {
         let series = catalogue.signals.iter().map(|signal| {
-            span.stations.iter().map(|senses| signal.measure(senses)).collect::<Vec<f32>>()
+            span.stations
+                .iter()
+                .map(|senses| signal.measure(&catalogue.things, drive, senses))
+                .collect::<Vec<f32>>()
         });
         let series: Vec<_> = series.collect();
         let codes = catalogue.rules.iter().map(|rule| {
             let limits = catalogue.signals[rule.signal].limits.iter();
-            let code = |limit: &f32| match first_crossing(&series[rule.signal], *rule, *limit) {
+            // What is waited for may come only after the robot has stopped.
+            let is_wait = span.symbol == Symbol::Wait && span.length > 0.0;
+            let crossing = |limit: f32, is_newly| {
+                first_crossing(&series[rule.signal], Rule { is_newly, ..*rule }, limit)
+            };
+            let first = |limit| match crossing(limit, rule.is_newly) {
+                Some(0.0) if is_wait => crossing(limit, true).or(Some(0.0)),
+                first => first,
+            };
+            let code = |limit: &f32| match first(*limit) {
                 None => NEVER,
                 Some(0.0) => FROM_START,
                 Some(at) => {
@@ -115,7 +127,10 @@ impl Observed<'_> {
                 |length| std::array::from_fn(|lane| cost(length, SCALES[lane / ONWARD.len()].0));
             motions.iter().map(|motion| row(motion.length)).collect()
         };
-        let from_start = [side(&self.stopped, stop_cost), side(&self.passed, pass_cost)];
+        // Nobody waits for what is already so.
+        let needless =
+            if self.symbol == Symbol::Wait { |length, _| slip_cost(length) } else { stop_cost };
+        let from_start = [side(&self.stopped, needless), side(&self.passed, pass_cost)];
         let mut order: Vec<usize> =
             (0..priors.len()).filter(|at| allows(catalogue.rules[*at])).collect();
         // The likeliest first, so that the others can be dropped early.
@@ -136,8 +151,7 @@ impl Observed<'_> {
         }
         let (_, index, table) = best?;
         let rule = catalogue.rules[index];
-        let bearing =
-            |rule: Rule| catalogue.signals[rule.signal].distance().map(|it| it.sector.bearing());
+        let bearing = |rule: Rule| catalogue.signals[rule.signal].bearing();
         let alike = costs
             .iter()
             .filter(|(it, _)| it.is_below == rule.is_below && bearing(*it) == bearing(rule));
@@ -204,7 +218,7 @@ impl Observed<'_> {
 }
 
 fn lane_priors(catalogue: &Catalogue, rule: Rule, symbol: Symbol) -> Row {
-    let bearing = catalogue.signals[rule.signal].distance().map(|it| it.sector.bearing());
+    let bearing = catalogue.signals[rule.signal].bearing();
     let is_ahead = symbol.is_leg() && bearing.is_none_or(|bearing| bearing % 180 == 0);
     let none = if is_ahead { NO_ONWARD_AHEAD } else { NO_ONWARD };
     let some = (1.0 - none) / (ONWARD.len() - 1) as f32;

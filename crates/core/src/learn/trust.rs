@@ -3,6 +3,7 @@
 use super::cut::Symbol;
 use super::evidence::{Evidence, Motions};
 use super::fit::{Fitted, Part};
+use super::model::Model;
 use super::replay::Replay;
 use super::skeleton::{self, Node};
 use super::{HeldOut, Learned};
@@ -121,6 +122,24 @@ impl Learned {
                 self.show_next
                     .push(format!("One way of `{line}` was shown only once. Show that way again."));
             }
+        }
+    }
+
+    pub(super) fn doubt_ending(&mut self, model: &Model) {
+        if model.ending_lead < CLEAR_LEAD {
+            self.warnings.push(
+                "It is unclear whether the job ends by itself, or goes on until it is stopped."
+                    .to_owned(),
+            );
+            self.show_next.push(
+                match skeleton::is_endless(&model.fitted.body) {
+                    true => "If it should end by itself, show it twice more, and stop just there.",
+                    false => {
+                        "If it should go on, show it once more, and keep going for twice as long."
+                    }
+                }
+                .to_owned(),
+            );
         }
     }
 

@@ -1,6 +1,6 @@
 //! What the sensors would have shown from a pose near the one where they were.
 
-use crate::senses::{BEARINGS, Pose, Ranges, Senses};
+use crate::senses::{BEARINGS, Detection, Pose, Ranges, Senses};
 
 /// Where a bearing with nothing in range is put, in metres.
 const FAR: f32 = 30.0;
@@ -19,9 +19,14 @@ pub(super) fn view(pose: Pose, sources: [(Pose, &Senses); 2]) -> Senses {
         }
         Some(Ranges::new(metres))
     };
+    let (Senses { sight, detections, .. }, turned) = (sources[0].1, sources[0].0.to(pose).heading);
+    let shifted =
+        |it: &Detection| Detection { bearing: it.bearing - turned.to_degrees(), ..it.clone() };
     Senses {
         laser: seen(|senses| senses.laser.as_ref()),
         depth: seen(|senses| senses.depth.as_ref()),
+        sight: sight.as_ref().map(|sight| sight.after_turning(turned)),
+        detections: detections.as_ref().map(|all| all.iter().map(shifted).collect()),
         ..sources[0].1.clone()
     }
 }

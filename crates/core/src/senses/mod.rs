@@ -3,17 +3,17 @@
 //! Learning and running read the same [`Senses`], so a condition means the same in both.
 
 mod mounting;
-mod patches;
 mod pose;
 mod ranges;
+mod sight;
 mod wall;
 
 use std::sync::Arc;
 
 pub use mounting::Mounting;
-pub use patches::{Features, Patches};
 pub use pose::Pose;
 pub use ranges::{BEARINGS, Ranges, Sector, Statistic};
+pub use sight::{Detection, Encode, Features, Patches, Sight, bearing_across};
 use smallvec::SmallVec;
 pub use wall::{Side, Wall};
 
@@ -28,6 +28,9 @@ pub struct Senses {
     /// From the depth camera, without the floor.
     pub depth: Option<Ranges>,
     pub camera: Option<Picture>,
+    /// The camera's picture, where there is an encoder for it.
+    pub sight: Option<Sight>,
+    pub detections: Option<Arc<[Detection]>>,
     /// The domain's hand-written percepts.
     pub percepts: Percepts,
     /// For each percept that is a limit on a distance, the metres by which it holds (above zero)
@@ -69,4 +72,22 @@ pub struct DriveLog {
     pub calls: Vec<(usize, Action)>,
     /// In a correction, the tick at which a person took over from the program.
     pub takeover: Option<usize>,
+}
+
+impl DriveLog {
+    /// The same drive, with a [`Sight`] for each of its pictures.
+    #[must_use]
+    pub fn seen_through(&self, encoder: &Arc<dyn Encode>) -> Self {
+        let mut taken: Option<(Sight, Pose)> = None;
+        let ticks = self.ticks.iter().map(|tick| {
+            let sight = tick.senses.camera.as_ref().map(|picture| {
+                taken.take_if(|(sight, _)| !Arc::ptr_eq(sight.picture(), picture));
+                let fresh = || (Sight::new(picture.clone(), encoder.clone()), tick.pose);
+                let (sight, pose) = taken.get_or_insert_with(fresh);
+                sight.after_turning(pose.to(tick.pose).heading)
+            });
+            Tick { senses: Senses { sight, ..tick.senses.clone() }, ..*tick }
+        });
+        Self { ticks: ticks.collect(), ..self.clone() }
+    }
 }

@@ -36,6 +36,10 @@ impl Sector {
         (self.from + self.to) / 2
     }
 
+    pub fn contains(self, degrees: f32) -> bool {
+        (degrees - f32::from(self.from)).rem_euclid(360.0) <= f32::from(self.to - self.from)
+    }
+
     /// The same sector on the robot's other side.
     #[must_use]
     pub fn mirrored(self) -> Self {

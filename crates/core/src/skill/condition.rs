@@ -1,6 +1,8 @@
 //! A skill's conditions, and how they are judged on the senses.
 
-use super::Vocabulary;
+use std::sync::Arc;
+
+use super::{Appearance, Sighting, Thing, Vocabulary};
 use crate::domain::Percept;
 use crate::dsl::Width;
 use crate::senses::{RangeSensor, Sector, Senses, Statistic};
@@ -29,12 +31,35 @@ pub struct Definition {
     pub comparison: Comparison,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Comparison {
     Below(Distance, f32),
     Above(Distance, f32),
     /// The first is the larger.
     Exceeds(Distance, Distance),
+    /// A thing's number is above so many percent.
+    Sees(Arc<Thing>, Gauge, f32),
+}
+
+/// One number of a thing, from 0 to 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gauge {
+    /// How well the best of a sector matches it.
+    Match(Sector),
+    /// How much of the picture's width it takes up ahead, which grows as the robot nears it.
+    Size,
+}
+
+impl Gauge {
+    pub fn measure(self, appearance: &Appearance, senses: &Senses) -> Option<f32> {
+        Some(match self {
+            Self::Match(sector) => appearance.find(senses, sector)?.matches,
+            Self::Size => {
+                let sighting = appearance.find(senses, Appearance::AHEAD)?;
+                if sighting.matches > Sighting::FOLLOWED { sighting.size } else { 0.0 }
+            }
+        })
+    }
 }
 
 /// One number of a range sensor, in metres.
@@ -60,19 +85,36 @@ impl Comparison {
                 [distance.measure(senses)?, limit]
             }
             Self::Exceeds(one, other) => [one.measure(senses)?, other.measure(senses)?],
+            Self::Sees(ref thing, gauge, limit) => {
+                [100.0 * gauge.measure(&thing.appearance, senses)?, limit]
+            }
         })
     }
 
     /// How far the number is past its limit. The comparison holds where this is above zero.
     pub fn margin(&self, senses: &Senses) -> Option<f32> {
         let [number, limit] = self.measure(senses)?;
-        Some(if matches!(self, Self::Below(..)) { limit - number } else { number - limit })
+        Some(match self {
+            Self::Below(..) => limit - number,
+            Self::Sees(..) => (number - limit) / 100.0,
+            _ => number - limit,
+        })
+    }
+
+    /// Of the number and its limit.
+    pub fn unit(&self) -> &'static str {
+        if self.thing().is_some() { "%" } else { "m" }
+    }
+
+    pub fn thing(&self) -> Option<&Thing> {
+        if let Self::Sees(thing, ..) = self { Some(thing) } else { None }
     }
 
     pub fn sensors(&self) -> Vec<RangeSensor> {
         match self {
             Self::Below(distance, _) | Self::Above(distance, _) => vec![distance.sensor],
             Self::Exceeds(one, other) => vec![one.sensor, other.sensor],
+            Self::Sees(..) => Vec::new(),
         }
     }
 }

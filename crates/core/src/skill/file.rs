@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::read::definition;
+use super::read::thing;
 use super::{Program, Setup, Skill, Step, Test, Vocabulary};
 use crate::domain::Domain;
 use crate::dsl::{self, Word, join};
@@ -12,7 +12,7 @@ use crate::text;
 
 const FORMAT: u32 = 1;
 const UNVERIFIED: &str = "NOT VERIFIED";
-const MAX_DEFINITIONS: usize = 256;
+const MAX_NAMES: usize = 256;
 
 impl Skill {
     /// Whether `source` begins as a skill's file does, and so needs no domain.
@@ -35,7 +35,7 @@ impl Skill {
             Some((Err(error), _)) if words[0].is("DEF") => return Err(error),
             _ => {}
         }
-        let vocabulary = Vocabulary { definitions: Vec::new(), domain };
+        let vocabulary = Vocabulary { domain, ..Vocabulary::default() };
         let program = Program::from_lines(&words, &vocabulary)?;
         Ok(Self { program, vocabulary, setup: Setup::default(), unverified: false })
     }
@@ -51,8 +51,8 @@ impl Skill {
         let own_domain = own_domain.map(|source| Domain::parse(&source).map(Arc::new));
         let domain = own_domain.transpose().map_err(|error| error.at("DOMAIN"))?.or(domain);
 
-        let mut vocabulary = Vocabulary { definitions: Vec::new(), domain };
-        let (mut setup, mut program) = (Setup::default(), Vec::new());
+        let mut vocabulary = Vocabulary { domain, ..Vocabulary::default() };
+        let (mut setup, mut program, mut conditions) = (Setup::default(), Vec::new(), Vec::new());
         let (mut section, mut keys) = (Section::Program, BTreeSet::new());
         for line in lines {
             let whole = join(line);
@@ -73,11 +73,24 @@ impl Skill {
                     Err(Error::bad_input(format!("{key:?} is given twice; keep one")))
                 } else if section == Section::Robot {
                     setup.set(&text::fold(key), value)
+                } else if keys.len() > MAX_NAMES {
+                    Err(Error::too_large(format!(
+                        "define {MAX_NAMES} conditions and things at most"
+                    )))
+                } else if section == Section::Things {
+                    thing(key, value).map(|thing| vocabulary.things.push(Arc::new(thing)))
                 } else {
-                    vocabulary.define(key, value)
+                    conditions.push((&line[0], key.to_owned(), value.to_owned()));
+                    Ok(())
                 };
                 taken.map_err(|error| line[0].place(error))?;
             }
+        }
+        // A condition may be about a thing that stands further down.
+        for (first, name, meaning) in conditions {
+            let definition =
+                vocabulary.definition(&name, &meaning).map_err(|it| first.place(it))?;
+            vocabulary.definitions.push(definition);
         }
         let program = Program::from_lines(&program, &vocabulary)?;
         Ok(Self { program, vocabulary, setup, unverified })
@@ -90,7 +103,11 @@ impl Skill {
         let mut file = format!("SKILL format {FORMAT}\n{mark}\n{program}");
         let definitions = self.vocabulary.definitions.iter();
         let definitions = definitions.map(|it| (it.name.as_str(), it.comparison.to_string()));
-        for (title, entries) in [("WHERE", definitions.collect()), ("ROBOT", self.setup.entries())]
+        let things = self.vocabulary.things.iter();
+        let things = things.map(|it| (it.name.as_str(), it.appearance.to_string()));
+        let robot = self.setup.entries();
+        for (title, entries) in
+            [("WHERE", definitions.collect()), ("ROBOT", robot), ("THINGS", things.collect())]
         {
             let entries: Vec<(&str, String)> = entries;
             if !entries.is_empty() {
@@ -114,14 +131,6 @@ impl Vocabulary {
     fn is_action(&self, name: &str) -> bool {
         self.domain.as_ref().is_some_and(|domain| domain.action(name).is_ok())
     }
-
-    fn define(&mut self, name: &str, meaning: &str) -> Result<()> {
-        if self.definitions.len() == MAX_DEFINITIONS {
-            return Err(Error::too_large(format!("define {MAX_DEFINITIONS} conditions at most")));
-        }
-        self.definitions.push(definition(name, meaning)?);
-        Ok(())
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -129,6 +138,7 @@ enum Section {
     Program,
     Where,
     Robot,
+    Things,
 }
 
 impl Section {
@@ -136,6 +146,7 @@ impl Section {
         match &*title(line)? {
             "where" => Some(Self::Where),
             "robot" => Some(Self::Robot),
+            "things" => Some(Self::Things),
             _ => None,
         }
     }

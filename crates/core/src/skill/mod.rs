@@ -10,15 +10,18 @@ pub mod limits;
 mod read;
 mod setup;
 mod step;
+mod thing;
 mod write;
 
 use std::sync::Arc;
 
-pub use condition::{Comparison, Definition, Distance, Test, Watch};
+pub use condition::{Comparison, Definition, Distance, Gauge, Test, Watch};
 pub use flags::{Flag, Strictness};
 pub use read::check_name;
 pub use setup::Setup;
 pub use step::{Direction, Guide, Motion, Step};
+pub use thing::{Appearance, Look, Sighting, Thing};
+pub(crate) use thing::{BEST_PATCHES, patches_within};
 
 use crate::domain::Domain;
 use crate::dsl::{self, Line};
@@ -39,6 +42,7 @@ pub struct Skill {
 #[derive(Clone, Debug, Default)]
 pub struct Vocabulary {
     pub definitions: Vec<Definition>,
+    pub things: Vec<Arc<Thing>>,
     /// Hand-written percepts, steps and calls.
     pub domain: Option<Arc<Domain>>,
 }
@@ -52,7 +56,7 @@ impl Skill {
         };
         Self {
             program: program.map(&|action| Step::Act(*action), &test),
-            vocabulary: Vocabulary { definitions: Vec::new(), domain: Some(domain) },
+            vocabulary: Vocabulary { domain: Some(domain), ..Vocabulary::default() },
             setup: Setup::default(),
             unverified: false,
         }
@@ -91,6 +95,19 @@ impl Skill {
     pub fn tested(&self) -> Vec<&Test> {
         let headers = self.program.all_statements().into_iter().filter_map(Statement::test);
         headers.chain(self.steps().flat_map(Step::tests)).flat_map(Test::leaves).collect()
+    }
+
+    /// Every thing that the program goes to or tests for, perhaps more than once.
+    pub fn sought(&self) -> Vec<&Thing> {
+        let targets = self.steps().filter_map(|step| match step {
+            Step::Move(motion) => motion.target.as_deref(),
+            _ => None,
+        });
+        let tested = self.tested().into_iter().filter_map(|test| match test {
+            Test::Defined(index) => self.vocabulary.definitions[*index].comparison.thing(),
+            _ => None,
+        });
+        targets.chain(tested).collect()
     }
 }
 

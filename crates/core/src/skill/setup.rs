@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::senses::Mounting;
 use crate::text;
 
-const KEYS: [&str; 16] = [
+const KEYS: [&str; 18] = [
     "drive",
     "command type",
     "laser",
@@ -23,6 +23,8 @@ const KEYS: [&str; 16] = [
     "depth mounting",
     "depth view",
     "camera",
+    "detections",
+    "camera width",
     "odometry",
     "radius",
     "speed",
@@ -52,6 +54,9 @@ pub struct Setup {
     /// The depth picture's width in degrees. Camera info overrides it.
     pub depth_view: Option<f32>,
     pub camera: Option<Topic>,
+    /// A detector's boxes, and the pixels across the pictures that they lie in.
+    pub detections: Option<Topic>,
+    pub camera_width: Option<u32>,
     pub odometry: Option<Topic>,
     /// Metres from the robot's centre to its farthest edge.
     pub radius: Option<f32>,
@@ -91,6 +96,8 @@ impl Setup {
             depth_mounting: own.depth_mounting.or(other.depth_mounting),
             depth_view: own.depth_view.or(other.depth_view),
             camera: own.camera.or(other.camera),
+            detections: own.detections.or(other.detections),
+            camera_width: own.camera_width.or(other.camera_width),
             odometry: own.odometry.or(other.odometry),
             radius: own.radius.or(other.radius),
             speed: own.speed.or(other.speed),
@@ -121,6 +128,8 @@ impl Setup {
             "depth mounting" => self.depth_mounting = Some(read_mounting(value)?),
             "depth view" => self.depth_view = Some(within(value, Unit::ANGLE, [10.0, 170.0])?),
             "camera" => self.camera = Some(topic(value)?),
+            "detections" => self.detections = Some(topic(value)?),
+            "camera width" => self.camera_width = Some(quantity(value, Unit::PIXELS)? as u32),
             "odometry" => self.odometry = Some(topic(value)?),
             "radius" => self.radius = Some(within(value, Unit::LENGTH, [0.02, 3.0])?),
             "speed" => self.speed = Some(quantity(value, Unit::SPEED)?),
@@ -150,6 +159,8 @@ impl Setup {
             self.depth_mounting.as_ref().map(Mounting::to_string),
             self.depth_view.map(|degrees| format!("{degrees} deg")),
             topic(&self.camera),
+            topic(&self.detections),
+            self.camera_width.map(|pixels| format!("{pixels} px")),
             topic(&self.odometry),
             self.radius.map(|metres| format!("{metres} m")),
             self.speed.map(|speed| format!("{speed} m/s")),

@@ -1,6 +1,8 @@
 //! What a skill's robot does.
 
-use super::Test;
+use std::sync::Arc;
+
+use super::{Test, Thing};
 use crate::domain::Action;
 use crate::senses::Side;
 
@@ -20,6 +22,8 @@ pub enum Step {
 pub struct Motion {
     pub direction: Direction,
     pub guide: Option<Guide>,
+    /// A turn ends facing this, and has no other end. A forward motion steers toward it.
+    pub target: Option<Arc<Thing>>,
     /// The motion goes on to the first place where this holds.
     pub until: Option<Test>,
     /// Metres or degrees: all of the motion, or what follows once `until` has held. Where `until`
@@ -48,7 +52,12 @@ pub enum Guide {
 
 impl Motion {
     pub fn by(direction: Direction, amount: f32) -> Self {
-        Self { direction, guide: None, until: None, amount, waiting_while: None }
+        Self { direction, guide: None, target: None, until: None, amount, waiting_while: None }
+    }
+
+    /// What a turn ends facing.
+    pub fn faced(&self) -> Option<&Arc<Thing>> {
+        self.target.as_ref().filter(|_| self.direction.is_turn())
     }
 }
 

@@ -118,3 +118,51 @@ fn newly_waits_until_its_test_has_clearly_failed() {
     assert_eq!(held, [false, false, false, false, false, true]);
     assert_eq!(watch.margin(&Senses::default()), None);
 }
+
+fn with_things() -> String {
+    let weights = "7f81".repeat(96);
+    format!(
+        "SKILL format 1
+
+WAIT WHILE person in view
+TURN_LEFT TO red box
+FORWARD TOWARD red box UNTIL red box near or not red box ahead
+
+WHERE:
+    person in view = match of person > 40 %
+    red box ahead = match of red box from -20 to 20 deg > 50 %
+    red box near = size of red box > 30 %
+
+THINGS:
+    red box = look 1 0.0125 -1.5 {weights}
+    person = class \"Person\"
+"
+    )
+}
+
+#[test]
+fn a_file_carries_its_things() {
+    let file = with_things();
+    assert_eq!(Skill::parse(&file, None).unwrap().file(), file);
+    let retyped =
+        file.replace("7f81", "7F81").replace("TO red box", "to RED  Box").replace('\n', "\r\n");
+    assert_eq!(Skill::parse(&retyped.replace("\"Person\"", "Person"), None).unwrap().file(), file);
+}
+
+#[test]
+fn a_mistake_about_a_thing_is_named() {
+    let mistakes = [
+        ("TO red box", "TO red bax", "did you mean \"red box\""),
+        ("TO red box", "TO red box UNTIL red box near", "give a motion one end"),
+        ("FORWARD TOWARD", "BACKWARD TOWARD", "only FORWARD"),
+        ("FORWARD TOWARD", "FORWARD ALONG THE MIDDLE TOWARD", "not both"),
+        ("> 30 %", "< 30 %", "write `>` here"),
+        ("-1.5 7f81", "-1.5 7f", "copy its whole line again"),
+        ("-1.5 7f81", "NaN 7f81", "copy its whole line again"),
+        ("look 1", "look 2", "format 2"),
+    ];
+    for (right, wrong, remedy) in mistakes {
+        let error = Skill::parse(&with_things().replace(right, wrong), None).unwrap_err();
+        assert!(error.message.contains(remedy) && error.message.contains("line "), "{error}");
+    }
+}

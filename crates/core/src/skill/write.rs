@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Comparison, Distance, Guide, Motion, Step, Test, Vocabulary};
+use super::{Appearance, Comparison, Distance, Gauge, Guide, Motion, Step, Test, Vocabulary};
 use crate::dsl::Spelling;
 use crate::senses::{RangeSensor, Side, Statistic};
 
@@ -48,9 +48,14 @@ impl Spelling<Step, Test> for Vocabulary {
 impl Vocabulary {
     fn motion_text(&self, motion: &Motion) -> String {
         let amount = format!("{} {}", motion.amount, motion.direction.unit());
-        let guide = motion.guide.map(|guide| format!(" {guide}")).unwrap_or_default();
+        let guide = match (&motion.target, motion.guide) {
+            (Some(thing), _) if motion.direction.is_turn() => format!(" TO {}", thing.name),
+            (Some(thing), _) => format!(" TOWARD {}", thing.name),
+            (None, guide) => guide.map(|guide| format!(" {guide}")).unwrap_or_default(),
+        };
         let keyword = motion.direction.keyword();
         let moving = match motion.until.as_ref().map(|test| self.condition_text(test)) {
+            None if motion.faced().is_some() => format!("{keyword}{guide}"),
             None => format!("{keyword} {amount}{guide}"),
             Some(end) if motion.amount == 0.0 => format!("{keyword}{guide} UNTIL {end}"),
             Some(end) => format!("{keyword}{guide} UNTIL {end}, THEN {amount} MORE"),
@@ -77,6 +82,17 @@ impl fmt::Display for Comparison {
             Self::Below(distance, limit) => write!(formatter, "{distance} < {limit} m"),
             Self::Above(distance, limit) => write!(formatter, "{distance} > {limit} m"),
             Self::Exceeds(one, other) => write!(formatter, "{one} > {other}"),
+            Self::Sees(thing, gauge, limit) => {
+                let name = &thing.name;
+                match gauge {
+                    Gauge::Size => write!(formatter, "size of {name}"),
+                    Gauge::Match(Appearance::ANYWHERE) => write!(formatter, "match of {name}"),
+                    Gauge::Match(it) => {
+                        write!(formatter, "match of {name} from {} to {} deg", it.from, it.to)
+                    }
+                }?;
+                write!(formatter, " > {limit} %")
+            }
         }
     }
 }

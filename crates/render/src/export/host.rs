@@ -165,8 +165,14 @@ impl<'a> Plain<'a> {
         entry
     }
 
-    fn compare(&mut self, comparison: Comparison, margin: f32, readings: &mut Vec<Node>) -> String {
-        match comparison {
+    fn compare(
+        &mut self,
+        comparison: &Comparison,
+        margin: f32,
+        readings: &mut Vec<Node>,
+    ) -> String {
+        match *comparison {
+            Comparison::Sees(..) => unreachable!("a skill with things is refused"),
             Comparison::Below(distance, limit) => {
                 format!("{} < {}", self.distance(distance, readings), real(limit - margin))
             }
@@ -198,7 +204,7 @@ impl Host for Plain<'_> {
         let vocabulary = &self.skill.vocabulary;
         match (test, &vocabulary.domain) {
             (Test::Defined(index), _) => {
-                let comparison = vocabulary.definitions[*index].comparison;
+                let comparison = &vocabulary.definitions[*index].comparison;
                 format!("({})", self.compare(comparison, strictness.margin(), readings))
             }
             (Test::Percept(percept), Some(domain)) => {

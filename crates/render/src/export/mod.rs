@@ -48,6 +48,7 @@ pub fn export(
     name: &str,
     max_actions: Option<usize>,
 ) -> Result<Exported> {
+    check_things(skill, form)?;
     let listing = as_listing(skill);
     let limit = max_actions.or(listing.as_ref().map(|(_, domain)| domain.max_actions));
     let text = match (form, listing.zip(limit)) {
@@ -60,6 +61,19 @@ pub fn export(
         (Form::Python, None) => skill_python::module(skill, limit)?,
     };
     Ok(Exported { text, to_supply: Vec::new() })
+}
+
+/// Only evaps can find a thing. A Nav2 tree asks it, by the topics of its conditions.
+fn check_things(skill: &Skill, form: Form) -> Result<()> {
+    let goes_to_one = skill.steps().any(|it| matches!(it, Step::Move(it) if it.target.is_some()));
+    let remedy = match skill.sought().first() {
+        Some(thing) if goes_to_one => format!("steer to {:?}; use `evaps run`", thing.name),
+        Some(thing) if form != Form::Nav2 => {
+            format!("find {:?}; use `evaps run`, or export it to nav2", thing.name)
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::bad_input(format!("this export has no camera encoder, and so cannot {remedy}")))
 }
 
 fn as_listing(skill: &Skill) -> Option<(dsl::Program, &Domain)> {

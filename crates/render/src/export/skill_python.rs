@@ -19,7 +19,8 @@ pub(super) fn module(skill: &Skill, max_actions: Option<usize>) -> Result<String
     let mut printer = Printer { names: &skill.vocabulary, text: String::new() };
     printer.body(skill.program.statements(), 1);
     let definitions = skill.vocabulary.definitions.iter().map(|definition| {
-        let (name, meaning) = (python_literal(&definition.name), comparison(definition.comparison));
+        let (name, meaning) =
+            (python_literal(&definition.name), comparison(&definition.comparison));
         format!("        {name}: {meaning},\n")
     });
     let values = context!(
@@ -40,12 +41,14 @@ pub(super) fn module(skill: &Skill, max_actions: Option<usize>) -> Result<String
     Ok(module.or_fail(ErrorCode::Internal, "cannot write the module")? + "\n")
 }
 
-fn comparison(comparison: Comparison) -> String {
+fn comparison(comparison: &Comparison) -> String {
     let number = |distance: Distance| {
         let ([sensor, statistic], sector) = (distance_names(distance), distance.sector);
         format!("Distance({sensor:?}, {statistic:?}, {}, {})", sector.from, sector.to)
     };
-    match comparison {
+    match *comparison {
+        // A definition that the program does not test; one that it does is refused.
+        Comparison::Sees(..) => "None".to_owned(),
         Comparison::Below(distance, limit) => format!("below({}, {limit})", number(distance)),
         Comparison::Above(distance, limit) => format!("above({}, {limit})", number(distance)),
         Comparison::Exceeds(one, other) => format!("above({}, {})", number(one), number(other)),
@@ -93,7 +96,7 @@ impl Printer<'_> {
     }
 
     fn arguments(&self, motion: &Motion) -> Vec<String> {
-        let Motion { direction, guide, until, amount, waiting_while } = motion;
+        let Motion { direction, guide, until, amount, waiting_while, .. } = motion;
         let guide = guide.map(guide_parts);
         let arguments = [
             Some(format!("{:?}", direction_name(*direction))),

@@ -180,6 +180,7 @@ fn compared_sectors(comparison: &Comparison) -> Vec<SectorView> {
             vec![view(distance, limit)]
         }
         Comparison::Exceeds(one, other) => [one, other].map(|it| view(it, NOMINAL_REACH)).into(),
+        Comparison::Sees(..) => Vec::new(),
     }
 }
 

@@ -27,7 +27,8 @@ pub(super) fn plot(
     // A fixed limit has the same scale in every drive, so that the drives can be compared.
     let (top, marked) = match *comparison {
         Comparison::Below(_, limit) | Comparison::Above(_, limit) => (3.0 * limit.max(0.1), limit),
-        _ => {
+        Comparison::Sees(.., limit) => (100.0, limit),
+        Comparison::Exceeds(..) => {
             let values = shown.iter().flat_map(|(_, pair)| pair.iter().flatten().copied());
             let top = values.fold(1.0, f32::max).min(FARTHEST).ceil();
             (top, top)
@@ -68,6 +69,6 @@ pub(super) fn plot(
         format!(r#"<text class="tick" x="{x}" y="{y:.1}" text-anchor="end">{text}</text>"#)
     };
     svg += &format!(r#"<path class="axis" d="M{LEFT} {TOP}V{BOTTOM}H{RIGHT}"/>"#);
-    svg += &label(LEFT - 4.0, y(marked) + 3.0, format!("{marked} m"));
+    svg += &label(LEFT - 4.0, y(marked) + 3.0, format!("{marked} {}", comparison.unit()));
     svg + &label(RIGHT, HEIGHT - 2.0, format!("{seconds:.0} s")) + "</svg>"
 }

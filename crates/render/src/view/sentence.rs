@@ -3,7 +3,8 @@
 use evaps_core::dsl::Spelling;
 use evaps_core::senses::{Sector, Side, Statistic};
 use evaps_core::skill::{
-    Comparison, Direction, Distance, Guide, Motion, Statement, Step, Test, Vocabulary,
+    Appearance, Comparison, Direction, Distance, Gauge, Guide, Motion, Statement, Step, Test,
+    Vocabulary,
 };
 use serde::{Deserialize, Serialize};
 
@@ -95,6 +96,9 @@ impl Sentence<'_> {
 
     fn motion(&mut self, motion: &Motion) -> &mut Self {
         let unit = if motion.direction.is_turn() { "°" } else { "m" };
+        if let Some(thing) = motion.faced() {
+            return self.say(&format!("Look around for “{}”, and turn to it", thing.name));
+        }
         self.say(match motion.direction {
             Direction::Forward => "Drive forward",
             Direction::Backward => "Back up",
@@ -106,6 +110,9 @@ impl Sentence<'_> {
         }
         if let Some(guide) = motion.guide {
             self.guide(guide);
+        }
+        if let Some(thing) = &motion.target {
+            self.say(&format!(" toward “{}”", thing.name));
         }
         if let Some(end) = &motion.until {
             self.say(" until ").test(end, true);
@@ -163,6 +170,16 @@ impl Sentence<'_> {
                 let more = if holds { "more" } else { "no more" };
                 let (one, other) = (bearing(one.sector), bearing(other.sector));
                 self.say(&format!("there is {more} room {one} than {other}"))
+            }
+            Comparison::Sees(ref thing, gauge, limit) => {
+                let not = if holds { "" } else { "not " };
+                let (state, number) = match gauge {
+                    Gauge::Size => ("near", "a width"),
+                    Gauge::Match(Appearance::ANYWHERE) => ("in view", "a match"),
+                    Gauge::Match(sector) => (bearing(sector), "a match"),
+                };
+                self.say(&format!("“{}” is {not}{state} ({number} of over ", thing.name));
+                self.number(Quantity::Limit(index), limit, "%").say(")")
             }
         }
     }

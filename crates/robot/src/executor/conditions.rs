@@ -10,7 +10,12 @@ use super::{Options, Platform, Remote};
 
 /// Publishes each of [`Skill::flags`] at every tick, until [`Remote::stop`]. A condition that is
 /// unknown is not published. It commands no motion.
-pub fn publish_conditions(platform: &Platform<'_>, skill: &Skill, remote: &Remote) -> Result<()> {
+pub fn publish_conditions<'a>(
+    platform: &Platform<'_>,
+    skill: &Skill,
+    options: Options<'a>,
+    remote: &'a Remote,
+) -> Result<()> {
     let flags = skill.flags();
     if flags.is_empty() {
         return Err(Error::bad_input("it tests no condition, so there is none to publish"));
@@ -19,8 +24,7 @@ pub fn publish_conditions(platform: &Platform<'_>, skill: &Skill, remote: &Remot
     let waits = flags.iter().map(|flag| Statement::Act(Step::WaitWhile(flag.test.clone())));
     let needs = Needs::of(&Skill { program: Program::new(waits.collect())?, ..skill.clone() })?;
     let domain = skill.vocabulary.domain.clone();
-    let mut robot =
-        Robot::connect(platform, domain, &skill.setup, needs, Options::default(), remote)?;
+    let mut robot = Robot::connect(platform, domain, &skill.setup, needs, options, remote)?;
     let mut outlets = Vec::new();
     for flag in &flags {
         outlets.push(robot.node.advertise(&platform.ros.own_topic(&flag.name)?, Bool::TYPE));

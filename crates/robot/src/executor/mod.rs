@@ -7,6 +7,7 @@ mod base;
 mod calls;
 mod conditions;
 pub mod control;
+mod eye;
 mod hands;
 mod inbox;
 mod needs;
@@ -15,6 +16,7 @@ mod robot;
 mod run;
 mod settings;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use calls::Caller;
@@ -23,9 +25,10 @@ pub use control::Velocity;
 use evaps_core::domain::Percepts;
 use evaps_core::domain::robot::Topic;
 use evaps_core::error::Result;
+use evaps_core::senses::Encode;
 use evaps_core::skill::Setup;
 use evaps_vision::privacy::Gate;
-pub use needs::check;
+pub use needs::{check, needs_camera};
 pub use remote::{Phase, Progress, Reading, Remote};
 pub use run::{drive_by_hand, run};
 pub use settings::Settings;
@@ -53,6 +56,8 @@ pub struct Options<'a> {
     pub record: bool,
     /// Masks the camera's pictures for that recording. Without it the recording has none.
     pub gate: Option<&'a mut Gate>,
+    /// A skill with things needs it, and the gate.
+    pub encoder: Option<Arc<dyn Encode>>,
     pub observer: Option<&'a mut dyn Observer>,
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use evaps_core::domain::{Action, Percept};
 use evaps_core::error::{Error, Result};
 use evaps_core::senses::RangeSensor;
-use evaps_core::skill::{Skill, Step, Test};
+use evaps_core::skill::{Appearance, Skill, Step, Test};
 
 #[derive(Default)]
 pub(super) struct Needs {
@@ -13,6 +13,8 @@ pub(super) struct Needs {
     pub sensors: Vec<RangeSensor>,
     /// Whether it steers by walls, which either sensor may show.
     pub walls: bool,
+    pub camera: bool,
+    pub detector: bool,
     pub base: bool,
     pub calls: BTreeSet<Action>,
     /// A listing needs no sensor but those that it tests, and fails as soon as one is unknown.
@@ -24,9 +26,17 @@ pub fn check(skill: &Skill) -> Result<()> {
     Needs::of(skill).map(drop)
 }
 
+/// Whether a run needs [`Options::gate`](super::Options::gate) and the encoder.
+pub fn needs_camera(skill: &Skill) -> bool {
+    skill.sought().iter().any(|thing| matches!(thing.appearance, Appearance::Look(_)))
+}
+
 impl Needs {
     pub fn of(skill: &Skill) -> Result<Self> {
         let mut needs = Self { is_listing: skill.is_listing(), ..Self::default() };
+        needs.camera = needs_camera(skill);
+        needs.detector =
+            skill.sought().iter().any(|it| matches!(it.appearance, Appearance::Class(_)));
         let domain = skill.vocabulary.domain.as_deref();
         let lacks = |what: String| {
             let name = domain.map_or("", |domain| &domain.name);

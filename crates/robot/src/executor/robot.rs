@@ -16,6 +16,7 @@ use evaps_wire::ros::{Text, Twist, TwistStamped};
 use super::base::{Base, read_command};
 use super::calls::Caller;
 use super::control::Moment;
+use super::eye::Eye;
 use super::hands::Hand;
 use super::inbox::{Beat, Inbox, Letter};
 use super::needs::Needs;
@@ -33,6 +34,8 @@ const CLOCK_GRACE: Duration = Duration::from_millis(400);
 const CALL_PATIENCE: Duration = Duration::from_secs(4);
 const START_POLL: Duration = Duration::from_millis(100);
 const BLIND: &str = "no laser or depth camera gives distances, so there is no collision stop";
+const UNMASKABLE: &str = "this skill looks for a thing, and no picture may be read until faces can \
+                          be hidden; run `evaps setup`, and do not set privacy.mode to \"drop\"";
 const RANGE_SENSORS: [RangeSensor; 2] = [RangeSensor::Laser, RangeSensor::Depth];
 
 /// What came with one tick.
@@ -62,6 +65,8 @@ pub(super) struct Robot<'a> {
     pub remote: &'a Remote,
     recorder: Recorder,
     gate: Option<&'a mut Gate>,
+    /// Only for a skill with things.
+    eye: Option<Eye>,
     observer: Option<&'a mut dyn Observer>,
     takeover: Topic,
     /// The sensors that the skill or the config names, and those that the run has come to rely on.
@@ -84,6 +89,11 @@ impl<'a> Robot<'a> {
         remote: &'a Remote,
     ) -> Result<Self> {
         let domain = domain.map_or_else(|| Domain::shipped("auto").map(Arc::new), Ok)?;
+        let has_gate = options.gate.as_deref().is_some_and(Gate::is_masking);
+        let eye = match options.encoder.clone().filter(|_| has_gate) {
+            None if needs.camera => return Err(Error::not_found(UNMASKABLE)),
+            encoder => encoder.filter(|_| needs.camera).map(Eye::new),
+        };
         let (mut node, connected) = (Node::start(platform.session, platform.ros)?, Instant::now());
         // The graph has arrived once this is back.
         node.round_trip(PATIENCE)?.wait();
@@ -138,6 +148,7 @@ impl<'a> Robot<'a> {
             remote,
             recorder,
             gate: options.gate,
+            eye,
             observer: options.observer,
             takeover,
             guards: Vec::new(),
@@ -228,9 +239,20 @@ impl<'a> Robot<'a> {
                 self.guards.push(sensor);
             }
         }
+        let (time, pose) = (sensing.time(now), sensing.pose(now).unwrap_or_default());
+        if let Some((eye, gate)) = self.eye.as_mut().zip(self.gate.as_deref_mut()) {
+            if let Some((taken, picture)) = self.recorder.frame(eye.last_time(), gate) {
+                eye.see(taken, picture, pose);
+            }
+            senses.sight = eye.sight(time, pose).ok();
+            // Missing weights then show before the robot moves.
+            if self.began.is_zero() {
+                senses.sight.iter().for_each(|sight| drop(sight.patches()));
+            }
+        }
         let has_odometry = self.setup.odometry.as_ref().is_some_and(|it| sensing.has_heard(it));
         let odometry = sensing.pose(now).ok().filter(|_| has_odometry && !self.is_dry);
-        Tick { time: sensing.time(now), odometry, senses, hands }
+        Tick { time, odometry, senses, hands }
     }
 
     fn take_in(&mut self, topic: Topic, role: Role, type_name: &str, bytes: Vec<u8>) {
@@ -282,7 +304,19 @@ impl<'a> Robot<'a> {
             };
             sensing.ranges(*sensor, now).map_err(|why| explained(why, topic))?;
         }
-        sensing.pose(now).map(drop).map_err(Error::world)
+        let pose = sensing.pose(now).map_err(Error::world)?;
+        if self.needs.detector {
+            sensing
+                .detections(now)
+                .map_err(|why| explained(why, self.setup.detections.as_ref()))?;
+        }
+        let Some((eye, topic)) = self.eye.as_ref().zip(self.setup.camera.as_ref()) else {
+            return Ok(());
+        };
+        let sight = eye.sight(sensing.time(now), pose);
+        sight
+            .map(drop)
+            .map_err(|why| explained(why, Some(topic)).at(format_args!("the camera {topic}")))
     }
 
     pub fn is_commanding(&self) -> bool {

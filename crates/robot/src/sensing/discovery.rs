@@ -5,7 +5,8 @@ use evaps_core::domain::robot::{Role, Topic};
 use evaps_core::error::{Error, Result};
 use evaps_core::skill::Setup;
 use evaps_wire::ros::{
-    self, CompressedImage, Image, LaserScan, Odometry, PointCloud2, Range, Twist, TwistStamped,
+    self, CompressedImage, Detection2DArray, Image, LaserScan, Odometry, PointCloud2, Range, Twist,
+    TwistStamped,
 };
 
 /// A topic that a robot or a bag has.
@@ -32,6 +33,7 @@ impl Offer {
             Odometry::TYPE => Some(Role::Odometry),
             LaserScan::TYPE => Some(Role::Scan),
             PointCloud2::TYPE => Some(Role::Cloud),
+            Detection2DArray::TYPE => Some(Role::Detections),
             Range::TYPE => Some(Role::Ranger),
             Image::TYPE | CompressedImage::TYPE => {
                 let is_depth = topic.to_lowercase().split('/').any(|part| {
@@ -113,6 +115,7 @@ pub fn discover(offers: &[Offer], domain: &Domain, chosen: &Setup) -> Result<Dis
     }
     if domain.auto {
         search.fill(&mut setup.camera, Role::Camera)?;
+        search.fill(&mut setup.detections, Role::Detections)?;
     }
     let is_drive = |offer: &&Offer| offer.role == Some(Role::Drive) && offer.topic() == setup.drive;
     setup.stamped = setup.stamped.or(offers.iter().find(is_drive).map(|offer| offer.is_stamped));
@@ -156,7 +159,7 @@ impl Search<'_> {
             Some(topic) => self.notes.push(format!("of {list}, {topic} is used; {remedy}")),
             None if !self.domain.auto => {}
             // Learning can do without these.
-            None if matches!(role, Role::Camera | Role::Odometry) => {
+            None if matches!(role, Role::Camera | Role::Detections | Role::Odometry) => {
                 self.notes.push(format!("none of {list} is used as the {key}; {remedy}"));
             }
             None => {
@@ -195,6 +198,7 @@ fn names(role: Role) -> (&'static str, &'static [&'static str]) {
         Role::Odometry => ("odometry", &["odom", "odometry/filtered"]),
         Role::Scan => ("laser", &["scan"]),
         Role::Depth => ("depth", &["depth/image_rect_raw", "depth/image_raw"]),
+        Role::Detections => ("detections", &["detections"]),
         Role::Cloud => ("cloud", &["points"]),
         _ => ("camera", &["color/image_raw/compressed", "color/image_raw", "rgb/image_raw"]),
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use evaps_core::domain::robot::{Measure, NoReturn, Role, Topic};
 use evaps_core::domain::{Domain, Percept, Percepts};
 use evaps_core::error::{Error, Result};
-use evaps_core::senses::{Mounting, Pose, RangeSensor, Ranges, Senses};
+use evaps_core::senses::{Detection, Mounting, Pose, RangeSensor, Ranges, Senses, bearing_across};
 use evaps_core::skill::Setup;
 use evaps_wire::{Stamp, ros};
 
@@ -17,7 +17,7 @@ use super::distances::{self, Calibration, Frames, Rangefinder};
 use super::habits::CommandHabits;
 use super::measure::Laser;
 use super::rules::{Reading, Rules, fresh};
-use super::sample::{Lens, Sample};
+use super::sample::{Boxed, Lens, Sample};
 use super::scan::Scan;
 use super::travel::Travel;
 
@@ -119,6 +119,7 @@ impl Sensing {
         Senses {
             laser: self.ranges(RangeSensor::Laser, now).ok(),
             depth: self.ranges(RangeSensor::Depth, now).ok(),
+            detections: self.setup.detections.as_ref().and_then(|_| self.detections(now).ok()),
             percepts,
             margins: self.domain.all_percepts().map(margin).collect(),
             ..Senses::default()
@@ -133,6 +134,28 @@ impl Sensing {
             let name = if sensor == RangeSensor::Laser { "laser" } else { "depth" };
             Err(Error::not_found(format!("no {name} topic is known; name one as `{name}`")))
         })
+    }
+
+    /// An error says why there are none.
+    pub fn detections(&self, now: Duration) -> Result<Arc<[Detection]>> {
+        let unnamed = || Error::not_found("no detector's topic is known; name one as `detections`");
+        let topic = self.setup.detections.as_ref().ok_or_else(unnamed)?;
+        let last = self.last.get(topic).and_then(|(time, sample)| match sample.as_deref()? {
+            Sample::Detections(boxes) => Some((*time, Ok(boxes))),
+            Sample::Unreadable(why) => Some((*time, Err(why.clone()))),
+            _ => None,
+        });
+        let boxes = fresh(topic, &last, MAX_AGE, self.time(now))?;
+        let width =
+            self.setup.camera_width.ok_or_else(|| Error::not_found(no_width(topic)))? as f32;
+        let sound = boxes.iter().filter(|it| (it.score + it.across + it.size).is_finite());
+        let detections = sound.map(|Boxed { class, score, across, size }| Detection {
+            class: class.clone(),
+            score: *score,
+            bearing: bearing_across(across / width),
+            size: size / width,
+        });
+        Ok(detections.collect())
     }
 
     /// An error says why the percept is unknown.
@@ -181,7 +204,8 @@ impl Sensing {
 
     /// What it has inferred, or doubts, that a person should know.
     pub fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
+        let unplaced = self.setup.detections.as_ref().filter(|_| self.setup.camera_width.is_none());
+        let mut notes = Vec::from_iter(unplaced.map(no_width));
         for (topic, laser) in &self.lasers {
             let rules = self.domain.robot.rules.iter().filter(|rule| rule.topic == *topic);
             let (mut is_told, mut is_unframed) = (self.setup.no_return.is_some(), false);
@@ -288,7 +312,16 @@ impl Sensing {
             }
             Sample::Odometry(odometry) => self.travel.odometry(time, *odometry),
             Sample::Transforms(links) => self.frames.add(links),
-            Sample::Lens(lens) => self.lens = *lens,
+            Sample::Lens(lens) => {
+                let is_of =
+                    |camera: &Option<Topic>| camera.as_ref().is_some_and(|it| info(it) == *topic);
+                if is_of(&self.setup.depth) {
+                    self.lens = *lens;
+                }
+                if is_of(&self.setup.camera) {
+                    self.setup.camera_width = self.setup.camera_width.or(lens.map(|it| it.width));
+                }
+            }
             Sample::Scan(scan) => self.observe(topic, scan),
             _ => {}
         }
@@ -333,18 +366,31 @@ impl Sensing {
     }
 }
 
+fn info(camera: &Topic) -> Topic {
+    camera.sibling("camera_info")
+}
+
+fn no_width(detections: &Topic) -> String {
+    format!(
+        "the boxes of {detections} are not used, since no camera info gives their picture's width; \
+         set `camera width`, such as \"640 px\""
+    )
+}
+
 fn topics(domain: &Arc<Domain>, setup: &Setup, rangefinders: &[Rangefinder]) -> Vec<(Topic, Role)> {
     let of_domain = domain.robot.topics().into_iter().filter(|(_, role)| *role != Role::Drive);
     let of_finders = rangefinders.iter().map(|finder| (&finder.topic, finder.role));
     let named = [
         (&setup.camera, Role::Camera),
+        (&setup.detections, Role::Detections),
         (&setup.drive, Role::Drive),
         (&setup.odometry, Role::Odometry),
     ];
     let named = named.into_iter().filter_map(|(topic, role)| Some((topic.as_ref()?, role)));
     let all = of_domain.chain(of_finders).chain(named);
     let mut all: Vec<_> = all.map(|(topic, role)| (topic.clone(), role)).collect();
-    all.extend(setup.depth.as_ref().map(|depth| (depth.sibling("camera_info"), Role::CameraInfo)));
+    let cameras = setup.depth.iter().chain(setup.detections.as_ref().and(setup.camera.as_ref()));
+    all.extend(cameras.map(|camera| (info(camera), Role::CameraInfo)));
     if !rangefinders.is_empty() || all.iter().any(|(_, role)| *role == Role::Scan) {
         all.push((Topic::known("tf_static"), Role::Transforms));
     }

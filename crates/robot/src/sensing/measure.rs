@@ -45,8 +45,8 @@ impl Sample {
             }
             (Self::Detections(found), Measure::Detections { class, min_score, hysteresis }) => {
                 let class = text::fold(class);
-                let scores = found.iter().filter(|(name, _)| text::fold(name) == class);
-                let best = scores.map(|(_, score)| *score).reduce(f32::max);
+                let scores = found.iter().filter(|it| text::fold(&it.class) == class);
+                let best = scores.map(|it| it.score).reduce(f32::max);
                 if best.is_some_and(f32::is_nan) {
                     return Err(Error::bad_input("the detection's score is not a number"));
                 }

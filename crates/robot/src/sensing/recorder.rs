@@ -7,6 +7,7 @@ use evaps_core::domain::robot::{Place, Role, Topic};
 use evaps_core::domain::{Action, Domain};
 use evaps_core::error::{Error, Result};
 use evaps_core::example::Demonstration;
+use evaps_core::picture::Picture;
 use evaps_core::senses::Pose;
 use evaps_core::skill::Setup;
 use evaps_core::text;
@@ -30,7 +31,7 @@ const FRAME_SPACING: [f32; 2] = [0.1, 0.14];
 /// or after this long.
 const FRAME_PERIOD: Duration = Duration::from_millis(500);
 /// The longer side of a recorded frame, which is what the camera encoder reads.
-const FRAME_SIDE: usize = 256;
+const FRAME_SIDE: usize = 160;
 
 /// Something wrong with a message.
 #[derive(Clone, Debug)]
@@ -182,6 +183,17 @@ impl Recorder {
                 Some(Fault { source, error: self.sensing.take(time, &topic, &sample).err()? })
             });
         faults.collect()
+    }
+
+    /// The camera's newest frame, masked and with its time, if that came later than `after`.
+    pub fn frame(
+        &self,
+        after: Option<Duration>,
+        gate: &mut Gate,
+    ) -> Option<(Duration, Result<Picture>)> {
+        let (time, picture) =
+            self.seen.admit(InputKey::Camera, after, FRAME_SIDE, &self.domain, gate)?;
+        Some((time, picture.map_err(|fault| fault.error)))
     }
 
     /// Begins a demonstration, in place of any that is open.

@@ -38,8 +38,7 @@ pub(super) enum Sample {
         width: f32,
         metres: f32,
     },
-    /// Each class with its score.
-    Detections(Vec<(String, f32)>),
+    Detections(Vec<Boxed>),
     Bool(bool),
     Transforms(Vec<Link>),
     Lens(Option<Lens>),
@@ -62,11 +61,22 @@ pub(super) struct Link {
     pub mounting: Mounting,
 }
 
+/// One class that a detector gives a box. Its middle and the root of its area are in pixels.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Boxed {
+    pub class: String,
+    pub score: f32,
+    pub across: f32,
+    pub size: f32,
+}
+
 /// A pinhole's focal lengths and centre, in widths and heights of its picture.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Lens {
     pub focal: [f32; 2],
     pub centre: [f32; 2],
+    /// In pixels.
+    pub width: u32,
 }
 
 impl Sample {
@@ -94,7 +104,9 @@ impl Sample {
             Self::Scan(scan) => size_of_val(&*scan.ranges),
             Self::Depth(depth) => size_of_val(&*depth.readings),
             Self::Cloud { points, .. } => size_of_val(&**points),
-            Self::Detections(found) => found.iter().map(|(class, _)| class.len() + 32).sum(),
+            Self::Detections(found) => {
+                found.iter().map(|it| it.class.len() + size_of::<Boxed>()).sum()
+            }
             Self::Transforms(links) => 2 * size_of_val(&**links),
             _ => 0,
         };
@@ -144,8 +156,15 @@ fn ranger(message: ros::Range<'_>) -> Sample {
 }
 
 fn detections(message: ros::Detection2DArray<'_>) -> Sample {
-    let classes = message.detections.iter().flat_map(|detection| &detection.classes);
-    Sample::Detections(classes.map(|(class, score)| ((*class).into(), *score as f32)).collect())
+    let boxes = message.detections.iter().flat_map(|ros::Detection { classes, center, size }| {
+        classes.iter().map(|(class, score)| Boxed {
+            class: (*class).into(),
+            score: *score as f32,
+            across: center[0] as f32,
+            size: (size[0] * size[1]).sqrt() as f32,
+        })
+    });
+    Sample::Detections(boxes.collect())
 }
 
 fn transforms(message: ros::Transforms<'_>) -> Sample {
@@ -163,7 +182,7 @@ fn lens(ros::CameraInfo { width, height, k, .. }: ros::CameraInfo<'_>) -> Sample
     let share = |[across, down]: [f64; 2]| {
         [(across / f64::from(width)) as f32, (down / f64::from(height)) as f32]
     };
-    let lens = Lens { focal: share([k[0], k[4]]), centre: share([k[2] + 0.5, k[5] + 0.5]) };
+    let lens = Lens { focal: share([k[0], k[4]]), centre: share([k[2] + 0.5, k[5] + 0.5]), width };
     let is_plausible = lens.focal.iter().all(|focal| (0.05..20.0).contains(focal))
         && lens.centre.iter().all(|centre| (0.0..1.0).contains(centre));
     Sample::Lens(is_plausible.then_some(lens))

@@ -2,17 +2,16 @@
 
 pub mod resnet;
 
+use std::sync::Arc;
+
 use evaps_core::error::{Error, Result};
 use evaps_core::picture::Picture;
-use evaps_core::senses::Patches;
+use evaps_core::senses::{Encode, Patches};
 use evaps_host::{files, locate};
 use evaps_neural::runtime::{Graph, Input, Runtime, Values};
+use parking_lot::Mutex;
 
 use crate::weights::Weights;
-
-/// The size at which pictures are read. Smaller ones are enlarged.
-pub const WIDTH: usize = resnet::STRIDE * Patches::COLUMNS;
-pub const HEIGHT: usize = resnet::STRIDE * Patches::ROWS;
 
 pub struct Encoder {
     graph: Box<dyn Graph>,
@@ -31,18 +30,45 @@ impl Encoder {
         Ok(Some(Self { graph }))
     }
 
+    /// One that threads can share, and that loads its weights only for its first picture.
+    pub fn on_demand(runtime: &Runtime) -> Arc<dyn Encode> {
+        Arc::new(OnDemand { runtime: runtime.clone(), loaded: Mutex::new(None) })
+    }
+
     /// Says that the weights are missing, and how to get them.
     pub fn no_weights() -> Error {
         Error::not_found("the camera encoder's weights were not found; run `evaps setup`")
     }
 
     pub fn encode(&mut self, picture: &Picture) -> Result<Patches> {
-        let picture = picture.resized(picture.width().min(WIDTH), picture.height().min(HEIGHT));
+        let [width, height] = resnet::SIZE;
+        let picture = picture.resized(picture.width().min(width), picture.height().min(height));
         let pixels: Vec<f32> = picture.rgb().iter().map(|sample| f32::from(*sample)).collect();
         let shape = [1, picture.height(), picture.width(), 3];
         let input = Input { name: resnet::INPUT, shape: &shape, values: Values::F32(&pixels) };
         let output = self.graph.run(&[input], &[resnet::OUTPUT])?.pop().unwrap_or_default();
         Patches::new(&output.values)
             .ok_or_else(|| Error::internal("the camera encoder's output makes no sense"))
+    }
+}
+
+struct OnDemand {
+    runtime: Runtime,
+    loaded: Mutex<Option<Encoder>>,
+}
+
+impl Encode for OnDemand {
+    fn encode(&self, picture: &Picture) -> Result<Patches> {
+        let mut loaded = self.loaded.lock();
+        if loaded.is_none() {
+            *loaded = Encoder::open(&self.runtime)?;
+        }
+        loaded.as_mut().ok_or_else(Encoder::no_weights)?.encode(picture)
+    }
+}
+
+impl std::fmt::Debug for OnDemand {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("Encoder")
     }
 }

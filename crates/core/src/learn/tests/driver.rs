@@ -3,7 +3,7 @@
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::senses::{DriveLog, Pose, Ranges, Senses, Tick};
+use crate::senses::{Detection, DriveLog, Pose, Ranges, Senses, Tick};
 
 /// Metres and degrees in one tick.
 const STEP: f32 = 0.04;
@@ -11,6 +11,8 @@ const TURN: f32 = 6.0;
 
 pub struct Driver {
     pub walls: Vec<[[f32; 2]; 2]>,
+    /// What its detector knows, each with its class.
+    pub things: Vec<(&'static str, Pose)>,
     pub pose: Pose,
     ticks: Vec<Tick>,
     luck: StdRng,
@@ -22,6 +24,7 @@ impl Driver {
         let walls = (0..corners.len()).map(|at| [corners[at], corners[(at + 1) % corners.len()]]);
         let mut driver = Self {
             walls: walls.collect(),
+            things: Vec::new(),
             pose: Pose { x, y, heading: 0.0 },
             ticks: Vec::new(),
             luck: StdRng::seed_from_u64(seed as u64),
@@ -71,11 +74,36 @@ impl Driver {
         DriveLog { ticks: self.ticks.clone().into(), ..DriveLog::default() }
     }
 
+    /// Puts a thing at so many metres and degrees from the robot.
+    pub fn place(&mut self, class: &'static str, metres: f32, degrees: f32) -> &mut Self {
+        let (y, x) = degrees.to_radians().sin_cos();
+        self.things
+            .push((class, self.pose.then(Pose { x: metres * x, y: metres * y, heading: 0.0 })));
+        self
+    }
+
+    fn detections(&self) -> impl Iterator<Item = Detection> {
+        self.things.iter().filter_map(|(class, place)| {
+            let Pose { x, y, .. } = self.pose.to(*place);
+            let (bearing, size) = (y.atan2(x).to_degrees(), 0.3 / x);
+            (bearing.abs() < 35.0).then(|| Detection {
+                class: (*class).to_owned(),
+                score: 0.9,
+                bearing,
+                size,
+            })
+        })
+    }
+
     fn go(&mut self, metres: f32, degrees: f32, ticks: usize) -> &mut Self {
         for _ in 0..ticks {
             self.pose = self.pose.then(Pose { x: metres, y: 0.0, heading: degrees.to_radians() });
             let laser = Ranges::new(std::array::from_fn(|at| self.distance(at as f32)));
-            let senses = Senses { laser: Some(laser), ..Senses::default() };
+            let senses = Senses {
+                laser: Some(laser),
+                detections: Some(self.detections().collect()),
+                ..Senses::default()
+            };
             self.ticks.push(Tick { time: self.ticks.len() as f32 / 10.0, pose: self.pose, senses });
         }
         self

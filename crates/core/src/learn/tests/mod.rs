@@ -1,4 +1,5 @@
 mod driver;
+mod things;
 
 use self::driver::Driver;
 use super::*;
@@ -30,7 +31,9 @@ fn attempt(drives: &[DriveLog]) -> Result<Learned> {
 fn program(learned: &Learned) -> Vec<String> {
     let text = learned.skill.program.indented(&learned.skill.vocabulary);
     let unguided = |line: &str| match line.split_once(" ALONG") {
-        Some((motion, rest)) => format!("{motion}{}", rest.find(" UNTIL").map_or("", |at| &rest[at..])),
+        Some((motion, rest)) => {
+            format!("{motion}{}", rest.find(" UNTIL").map_or("", |at| &rest[at..]))
+        }
         None => line.to_owned(),
     };
     text.lines().map(unguided).collect()
@@ -44,11 +47,14 @@ fn to_the_wall_and_left(_: usize, driver: &mut Driver) {
 fn a_stop_that_follows_the_wall_becomes_a_condition() {
     let learned = attempt(&in_each_room(to_the_wall_and_left)).unwrap();
     assert_eq!(program(&learned), ["FORWARD UNTIL something ahead", "TURN_LEFT 90 deg"]);
-    let comparison = learned.skill.vocabulary.definitions[0].comparison;
+    let comparison = learned.skill.vocabulary.definitions[0].comparison.clone();
     assert!(matches!(comparison, Comparison::Below(_, 0.5..0.7)), "{comparison}");
     assert_eq!(learned.held_out, Some(HeldOut { fits: 4, of: 4 }));
     assert!(!learned.skill.unverified && learned.warnings.is_empty(), "{:?}", learned.remarks());
-    assert_eq!((learned.skill.setup.speed, learned.skill.setup.turn_speed), (Some(0.4), Some(60.0)));
+    assert_eq!(
+        (learned.skill.setup.speed, learned.skill.setup.turn_speed),
+        (Some(0.4), Some(60.0))
+    );
 }
 
 #[test]
@@ -71,6 +77,28 @@ fn a_choice_of_sides_becomes_a_comparison() {
         "    TURN_RIGHT 90 deg",
     ];
     assert_eq!(program(&attempt(&drives).unwrap()), expected);
+}
+
+#[test]
+fn a_tie_between_the_sides_is_not_taken_for_more_room() {
+    let drives = (0..6).map(|seed| {
+        let left = if seed % 2 == 0 { 3.0 } else { 0.5 };
+        let mut driver = Driver::in_box(seed, [2.0 + 0.5 * seed as f32, 3.0 + left], [0.6, 3.0]);
+        driver.up_to_wall(0.6).turn(if seed % 2 == 0 { 90.0 } else { -90.0 }).log()
+    });
+    let learned = attempt(&drives.collect::<Vec<_>>()).unwrap();
+    assert!(learned.set_aside.is_empty(), "{}{:?}", learned.skill.file(), learned.set_aside);
+}
+
+#[test]
+fn what_changes_before_the_robot_sets_off_adds_no_idling() {
+    let drives = in_each_room(|seed, driver| {
+        driver.rest(0.5);
+        driver.pose.y = ROOMS[seed].0[1] - driver.pose.y;
+        to_the_wall_and_left(seed, driver.rest(1.2));
+    });
+    let lines = program(&attempt(&drives).unwrap());
+    assert_eq!(lines, ["FORWARD UNTIL something ahead", "TURN_LEFT 90 deg"]);
 }
 
 #[test]
@@ -139,7 +167,8 @@ fn a_rest_that_ends_when_the_way_clears_is_a_wait_and_a_hesitation_is_not() {
 #[test]
 fn driving_with_no_rule_in_it_is_not_verified() {
     let mut driver = Driver::in_box(0, [20.0, 20.0], [10.0, 10.0]);
-    let scribble = [(0.5, 150.0), (2.0, -48.0), (-0.9, 96.0), (1.2, -168.0), (3.0, 54.0), (-2.0, 0.0)];
+    let scribble =
+        [(0.5, 150.0), (2.0, -48.0), (-0.9, 96.0), (1.2, -168.0), (3.0, 54.0), (-2.0, 0.0)];
     for (metres, degrees) in scribble {
         driver.forward(metres).turn(degrees + 0.1);
     }

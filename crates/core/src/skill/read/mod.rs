@@ -3,10 +3,11 @@
 mod definition;
 mod motion;
 mod quantity;
+mod thing;
 
 pub use definition::check_name;
-pub(super) use definition::definition;
 pub(super) use quantity::{Unit, quantity};
+pub(super) use thing::thing;
 
 use super::{Direction, Step, Test, Vocabulary};
 use crate::dsl::{Dialect, Word, join};

@@ -7,7 +7,7 @@ use crate::senses::Side;
 use crate::skill::{Direction, Guide, Motion, Vocabulary};
 
 /// The words that begin a clause.
-pub(super) const CLAUSES: [&str; 4] = ["ALONG", "UNTIL", "THEN", "WAITING"];
+pub(super) const CLAUSES: [&str; 5] = ["ALONG", "TOWARD", "UNTIL", "THEN", "WAITING"];
 
 impl Vocabulary {
     pub(super) fn motion(&self, direction: Direction, line: &[Word<'_>]) -> Result<Motion> {
@@ -19,9 +19,24 @@ impl Vocabulary {
             let amount = |words| quantity(&join(words), unit).map_err(|it| keyword.place(it));
             let is_repeated = match &words[..] {
                 [] if !begins_clause(keyword) => false,
+                [to, name @ ..]
+                    if !begins_clause(keyword) && direction.is_turn() && to.is("TO") =>
+                {
+                    let thing = self.thing(&join(name)).map_err(|it| to.place(it))?;
+                    motion.target.replace(thing).is_some() | whole.replace(0.0).is_some()
+                }
                 words if !begins_clause(keyword) => whole.replace(amount(words)?).is_some(),
                 words if keyword.is("ALONG") => {
                     motion.guide.replace(guide(direction, keyword, words)?).is_some()
+                }
+                _ if keyword.is("TOWARD") && direction != Direction::Forward => {
+                    return Err(
+                        keyword.error("only FORWARD goes TOWARD a thing; a turn goes TO it")
+                    );
+                }
+                name if keyword.is("TOWARD") => {
+                    let thing = self.thing(&join(name)).map_err(|it| keyword.place(it))?;
+                    motion.target.replace(thing).is_some()
                 }
                 words if keyword.is("UNTIL") => {
                     motion.until.replace(self.test(keyword, words, true)?).is_some()
@@ -38,6 +53,9 @@ impl Vocabulary {
             if is_repeated {
                 return Err(keyword.error(format!("{} is given twice; keep one", keyword.quoted())));
             }
+        }
+        if motion.guide.is_some() && motion.target.is_some() {
+            return Err(line[0].error("steer ALONG a wall or TOWARD a thing, and not both"));
         }
         let (name, example) =
             (direction.keyword(), if direction.is_turn() { "90 deg" } else { "1 m" });

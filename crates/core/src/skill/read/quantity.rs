@@ -28,6 +28,9 @@ impl Unit {
         example: "2 s",
         range: [0.0, 86_400.0],
     };
+    pub const SHARE: Self = Self { spellings: &[("%", 1.0)], example: "50 %", range: [0.0, 100.0] };
+    pub const PIXELS: Self =
+        Self { spellings: &[("px", 1.0)], example: "640 px", range: [16.0, 16_384.0] };
     pub const SPEED: Self =
         Self { spellings: &[("m/s", 1.0)], example: "0.3 m/s", range: [0.01, 3.0] };
     pub const TURN_SPEED: Self = Self {

@@ -1,5 +1,6 @@
 //! The controller, free of I/O: time, pose and senses go in, and a velocity comes out.
 
+mod facing;
 mod governor;
 mod lookout;
 mod movement;

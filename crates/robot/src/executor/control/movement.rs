@@ -94,6 +94,17 @@ pub(super) fn amount(motion: &Motion) -> f32 {
     if motion.direction.is_turn() { motion.amount.to_radians() } else { motion.amount }
 }
 
+/// In radians a second.
+pub(super) fn turn_speed(skill: &Skill, governor: &Governor) -> f32 {
+    let degrees = skill.setup.turn_speed.unwrap_or(DEFAULT_TURN_SPEED);
+    degrees.min(governor.settings.max_turn_speed).to_radians()
+}
+
+/// Half the acceleration leaves room to make up for a late measurement.
+pub(super) fn braking(acceleration: f32) -> Braking {
+    Braking { deceleration: acceleration / 2.0, lag: LAG }
+}
+
 impl<'a> Movement<'a> {
     /// `None` if there is nothing to do. `flowing` is the travel past the end of the last motion,
     /// if that went the same way.
@@ -197,8 +208,11 @@ impl<'a> Movement<'a> {
             return Ok(Advance::Drive(Velocity::new(0.0, speed)));
         }
         let (pose, moved) = (governor.pose, governor.step.x.abs());
+        if let Some(thing) = &self.motion.target {
+            steering.aim_at(thing, senses, pose, moved).map_err(Hitch::Failed)?;
+        }
         let turn_rate = steering.turn_rate(self.motion.guide, senses, pose, moved, speed.abs());
-        let most = self.turn_speed(governor);
+        let most = turn_speed(self.skill, governor);
         Ok(Advance::Drive(Velocity::new(speed, turn_rate.clamp(-most, most))))
     }
 
@@ -236,24 +250,17 @@ impl<'a> Movement<'a> {
             ))));
         }
         let (cruise, acceleration) = if self.motion.direction.is_turn() {
-            (self.turn_speed(governor), settings.turn_acceleration.to_radians())
+            (turn_speed(self.skill, governor), settings.turn_acceleration.to_radians())
         } else {
             let speed = self.skill.setup.speed.unwrap_or(DEFAULT_SPEED);
             (speed.min(settings.max_speed), settings.acceleration)
         };
-        // Half the acceleration leaves room to make up for a late measurement.
-        let braking = Braking { deceleration: acceleration / 2.0, lag: LAG };
         // The least speed grows while the base ignores it.
         let least = (1.0 + stalled) * if self.end.is_some() { axis.creep } else { axis.crossing };
         if self.corrections > 0 {
             return Ok(least.min(cruise).copysign(to_rest));
         }
-        Ok(braking.speed_within(to_rest).max(least).min(cruise))
-    }
-
-    fn turn_speed(&self, governor: &Governor) -> f32 {
-        let degrees = self.skill.setup.turn_speed.unwrap_or(DEFAULT_TURN_SPEED);
-        degrees.min(governor.settings.max_turn_speed).to_radians()
+        Ok(braking(acceleration).speed_within(to_rest).max(least).min(cruise))
     }
 
     fn axis(&self) -> &'static Axis {

@@ -7,9 +7,10 @@ use evaps_core::dsl::{self, Code, Line, Machine, Need};
 use evaps_core::error::{Error, Result};
 use evaps_core::senses::Senses;
 use evaps_core::skill::limits::{IDLE_LIMIT, PATIENCE};
-use evaps_core::skill::{Direction, Skill, Step, Test, Watch};
+use evaps_core::skill::{Direction, Motion, Skill, Step, Test, Watch};
 use smallvec::SmallVec;
 
+use super::facing::Facing;
 use super::movement::{self, Advance, Hitch, Movement, Pause};
 use super::steering::Steering;
 use super::{Governor, Moment, Velocity};
@@ -33,6 +34,7 @@ pub enum Order {
 
 enum Activity<'a> {
     Moving(Movement<'a>),
+    Facing(Facing<'a>),
     /// A step of the domain's `[drive]`, with the seconds that are left of it.
     Stepping(Action, Velocity, f32),
     Resting(f32),
@@ -171,6 +173,9 @@ impl<'a> Pilot<'a> {
         overrun: Option<Overrun>,
     ) -> Result<Option<Activity<'a>>, Hitch<'a>> {
         Ok(match step {
+            Step::Move(Motion { direction, target: Some(thing), .. }) if direction.is_turn() => {
+                Some(Activity::Facing(Facing::new(thing, *direction, &self.governor)))
+            }
             Step::Move(motion) => {
                 let flowing = match overrun {
                     Some(Overrun::Travel(direction, past)) if direction == motion.direction => {
@@ -225,6 +230,20 @@ impl<'a> Pilot<'a> {
                         return Ok(None);
                     }
                 }
+            }
+            Some(Activity::Facing(facing)) => {
+                let braking = movement::braking(governor.settings.turn_acceleration.to_radians());
+                let turning = facing.advance(
+                    senses,
+                    governor,
+                    movement::turn_speed(skill, governor),
+                    braking,
+                );
+                let Some(velocity) = turning.map_err(Hitch::Failed)? else {
+                    (*steering, *overrun) = (Steering::facing(facing.thing), None);
+                    return Ok(None);
+                };
+                (Phase::Running, velocity)
             }
             Some(Activity::Stepping(action, _, left)) if *left <= INSTANT => {
                 *overrun = Some(Overrun::Seconds(*action, -*left));
@@ -348,7 +367,12 @@ impl Pilot<'_> {
             let Test::Defined(index) = leaf else { return None };
             let definition = self.skill.vocabulary.definitions.get(*index)?;
             let [number, limit] = definition.comparison.measure(senses)?;
-            Some(Reading { name: definition.name.clone(), number, limit, unit: "m" })
+            Some(Reading {
+                name: definition.name.clone(),
+                number,
+                limit,
+                unit: definition.comparison.unit(),
+            })
         });
         let gap = |reading: &Reading| (reading.number - reading.limit).abs();
         readings.min_by(|one, other| gap(one).total_cmp(&gap(other)))

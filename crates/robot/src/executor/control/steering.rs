@@ -1,7 +1,10 @@
-//! Holding a heading, a distance from a wall, or the middle between two walls.
+//! Holding a heading, a distance from a wall, the middle between two walls, or the way to a thing.
 
+use evaps_core::error::{Error, Result};
 use evaps_core::senses::{Pose, Senses, Side, Wall};
-use evaps_core::skill::Guide;
+use evaps_core::skill::{Appearance, Guide, Sighting, Thing};
+
+use super::facing::absent;
 
 /// Radians a second for each radian off course. More would ring on a base that lags by 0.2 s.
 const HEADING_GAIN: f32 = 2.0;
@@ -20,6 +23,8 @@ const PLAUSIBLE: f32 = 0.5;
 const DOORWAY: f32 = 1.5;
 /// The weight of one measurement in a wall's direction.
 const SMOOTHING: f32 = 0.3;
+/// Metres that the robot keeps its heading after it has lost sight of its thing.
+const LOST: f32 = 1.2;
 
 /// The heading that the robot means to have, which outlasts a motion so that errors do not add up.
 #[derive(Debug, Default)]
@@ -28,11 +33,44 @@ pub(super) struct Steering {
     guide: Option<Guide>,
     /// The left wall and the right.
     tracks: [Track; 2],
+    /// The name of the thing that has been found, and the metres since it was last seen.
+    found: Option<(String, f32)>,
 }
 
 impl Steering {
     pub fn on(course: Option<f32>) -> Self {
         Self { course, ..Self::default() }
+    }
+
+    pub fn facing(thing: &Thing) -> Self {
+        Self { found: Some((thing.name.clone(), 0.0)), ..Self::default() }
+    }
+
+    /// Sets the course for a thing. Once that is found, no look-alike to the side can draw it away.
+    pub fn aim_at(&mut self, thing: &Thing, senses: &Senses, pose: Pose, moved: f32) -> Result<()> {
+        let unseen = self.found.take().filter(|it| it.0 == thing.name).map(|it| it.1 + moved);
+        let (sector, least) = match unseen {
+            Some(_) => (Appearance::FACED, Sighting::FOLLOWED),
+            None => (Appearance::ANYWHERE, Sighting::FOUND),
+        };
+        let sighting = thing.appearance.find(senses, sector).unwrap_or_default();
+        let unseen = match unseen {
+            _ if sighting.matches > least => {
+                let (course, seen) =
+                    (self.course(pose), pose.heading + sighting.bearing.to_radians());
+                self.course = Some(if unseen.is_some() {
+                    course + SMOOTHING * (seen - course)
+                } else {
+                    seen
+                });
+                0.0
+            }
+            Some(metres) if metres < LOST => metres,
+            Some(_) => return Err(Error::world(format!("{:?} was lost from sight", thing.name))),
+            None => return Err(absent(thing, sighting.matches)),
+        };
+        self.found = Some((thing.name.clone(), unseen));
+        Ok(())
     }
 
     pub fn course(&mut self, pose: Pose) -> f32 {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use evaps_core::domain::Domain;
 use evaps_core::error::Result;
-use evaps_core::senses::{Pose, Ranges, Senses};
+use evaps_core::senses::{Detection, Pose, Ranges, Senses};
 use evaps_core::skill::Skill;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -21,6 +21,8 @@ const DEFINITIONS: &str = "WHERE:
     docked = nearest laser from -15 to 15 deg < 0.35 m
     someone = nearest laser from -15 to 15 deg < 1 m
     open right = nearest laser from -95 to -85 deg > 0.75 m
+THINGS:
+    box = class box
 ROBOT:
     speed = 0.4 m/s
     turn speed = 60 deg/s";
@@ -33,6 +35,8 @@ fn wall_at(x: f32) -> Segment {
 
 struct World {
     walls: Vec<Segment>,
+    /// Where the detector sees a box, and how sure it is.
+    boxes: Vec<(Pose, f32)>,
     pose: Pose,
     /// Commands on their way to the wheels.
     delayed: VecDeque<Velocity>,
@@ -51,6 +55,7 @@ impl World {
     fn new(walls: &[Segment]) -> Self {
         Self {
             walls: walls.to_vec(),
+            boxes: Vec::new(),
             pose: Pose::default(),
             delayed: [Velocity::REST].into(),
             has_odometry: true,
@@ -80,6 +85,15 @@ impl World {
         Ranges::new(metres)
     }
 
+    fn detections(&self) -> Arc<[Detection]> {
+        let seen = self.boxes.iter().filter_map(|(place, score)| {
+            let Pose { x, y, .. } = self.pose.to(*place);
+            let bearing = Some(y.atan2(x).to_degrees()).filter(|it| it.abs() < 35.0)?;
+            Some(Detection { class: "box".into(), score: *score, bearing, size: 0.3 / x })
+        });
+        seen.collect()
+    }
+
     fn seconds(&self) -> f32 {
         self.commands.len() as f32 * TICK
     }
@@ -99,7 +113,11 @@ impl World {
         let mut pilot = Pilot::new(&skill, &code, Governor::new(&settings, None), usize::MAX);
         while self.seconds() < 100.0 {
             meddle(self);
-            let senses = Senses { laser: Some(self.scan()), ..Senses::default() };
+            let senses = Senses {
+                laser: Some(self.scan()),
+                detections: Some(self.detections()),
+                ..Senses::default()
+            };
             let odometry = self.has_odometry.then(|| self.odometry_origin.then(self.pose));
             let time = Duration::from_millis(100) * self.commands.len() as u32;
             let command = match pilot.tick(Moment { time, odometry, senses: &senses }, None)? {
@@ -274,11 +292,12 @@ fn nothing_goes_on_for_ever_in_silence() {
 
 #[test]
 fn the_collision_stop_sees_a_wall_a_thin_post_and_what_has_come_too_near_to_see() {
-    let as_a_depth_camera: fn(&mut [f32; 360]) = |scan| {
+    type Blinding = fn(&mut [f32; 360]);
+    let as_a_depth_camera: Blinding = |scan| {
         scan[35..325].fill(f32::NAN);
         scan.iter_mut().filter(|metres| **metres < 0.5).for_each(|metres| *metres = f32::NAN);
     };
-    let cases: [(_, _, fn(&mut [f32; 360])); 5] = [
+    let cases: [(_, _, Blinding); 5] = [
         ("FORWARD 3 m", wall_at(1.5), |_| {}),
         ("FORWARD 3 m", [1.5, 0.1, 1.5, 0.115], |_| {}),
         ("FORWARD 3 m", [1.5, 0.12, 1.5, 0.4], as_a_depth_camera),
@@ -321,4 +340,25 @@ fn the_collision_stop_looks_along_the_arc() {
     let mut pace = |angular| governor.by_hand(Velocity::new(0.5, angular)).linear / 0.5;
     assert_eq!((pace(0.0), pace(-1.5)), (1.0, 1.0));
     assert!(pace(1.5) < 0.6);
+}
+
+#[test]
+fn the_best_match_is_driven_to_and_a_poor_one_is_not() {
+    let (look_alike, thing) =
+        (Pose { x: 0.0, y: 2.0, heading: 0.0 }, Pose { x: -2.0, y: -2.0, heading: 0.0 });
+    let program = "TURN_LEFT TO box\nFORWARD 2.3 m TOWARD box";
+    let mut world = World { boxes: vec![(look_alike, 0.6), (thing, 0.8)], ..World::new(&[]) };
+    // The wheels slip to one side, so only steering gets there.
+    let ending =
+        world.run_with(program, |world| world.pose.x += 0.004 * f32::from(world.pose.y < -0.1));
+    assert_eq!(ending, Ok(Ending::Finished));
+    assert_near(world.pose.to(thing).y, 0.0, 0.1);
+    assert_near(world.pose.to(thing).x, 0.55, 0.2);
+
+    for program in [program, "FORWARD 1 m TOWARD box"] {
+        let mut world = World { boxes: vec![(look_alike, 0.4)], ..World::new(&[]) };
+        let error = world.run(program).unwrap_err();
+        assert!(error.message.starts_with("\"box\" is not in sight"), "{error}");
+        assert_near(world.pose.distance(Pose::default()), 0.0, 0.001);
+    }
 }

@@ -134,10 +134,14 @@ pub(super) fn nearest(one: Ranges, other: Ranges) -> Ranges {
 /// In the camera's frame, with x along its optical axis and z up.
 fn points(depth: &DepthFrame, known: &Calibration<'_>) -> Vec<[f32; 3]> {
     let [width, height] = depth.size();
-    let Lens { focal, centre } = known.lens.unwrap_or_else(|| {
+    let Lens { focal, centre, .. } = known.lens.unwrap_or_else(|| {
         let view = known.setup.depth_view.unwrap_or(USUAL_VIEW);
         let focal = 0.5 / (view / 2.0).to_radians().tan();
-        Lens { focal: [focal, focal * width as f32 / height as f32], centre: [0.5; 2] }
+        Lens {
+            focal: [focal, focal * width as f32 / height as f32],
+            centre: [0.5; 2],
+            width: width as u32,
+        }
     });
     let slope = |pixel: usize, pixels: usize, axis: usize| {
         (centre[axis] - (pixel as f32 + 0.5) / pixels as f32) / focal[axis]

@@ -24,6 +24,7 @@ impl Recording {
             cloud: own.cloud,
             rangers: own.rangers,
             depth: own.depth,
+            detections: own.detections,
             ..setup.or(&self.setup)
         };
         let (mut sensing, path) = (self.replayer(domain, setup), self.odometry());

@@ -136,8 +136,9 @@ impl Recording {
             habits.unwrap_or_else(|| CommandHabits::infer(&self.commands().collect::<Vec<_>>()));
         self.laser_habits = sensing.laser_habits();
         self.setup = sensing.setup();
-        let Setup { laser, cloud, depth, camera, odometry, rangers, .. } = &mut self.setup;
-        for topic in [laser, cloud, depth, camera, odometry] {
+        let Setup { laser, cloud, depth, camera, detections, odometry, rangers, .. } =
+            &mut self.setup;
+        for topic in [laser, cloud, depth, camera, detections, odometry] {
             topic.take_if(|topic| !sensing.has_heard(topic));
         }
         rangers.retain(|topic| sensing.has_heard(topic));
@@ -162,7 +163,7 @@ impl Recording {
 
     /// Tells of the first silence on all topics, in mid-drive, that lasts over `longest`.
     fn silence(&self, longest: Duration) -> Option<String> {
-        let messages = || self.messages().filter(|(time, ..)| *time >= self.start);
+        let messages = || self.messages().filter(|(time, ..)| *time > self.start);
         let pairs = messages().zip(messages().skip(1)).map(|((from, ..), (to, ..))| (from, to));
         let mut gaps = pairs.filter(|(from, to)| to.saturating_sub(*from) > longest);
         let (from, to) = gaps.find(|&(from, to)| {

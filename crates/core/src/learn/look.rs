@@ -1,0 +1,239 @@
+//! Finding the look that some frames share and others lack.
+//!
+//! Nobody says where in a frame the thing is, so this is multiple-instance learning. Each patch of
+//! the first frames seeds a linear discriminant against the background. The seed that best parts
+//! the frames is then refitted by least squares, against what came nearest to it in the frames
+//! without the thing.
+
+use ndarray::{Array1, Array2, ArrayView1, Axis};
+
+use super::steering::median;
+use crate::error::Result;
+use crate::senses::{Patches, Sector, Sight};
+use crate::skill::{Appearance, BEST_PATCHES, Look, patches_within};
+
+/// More frames, with the thing and without it, add time and little else.
+const MOST_FRAMES: [usize; 2] = [48, 96];
+const BACKGROUND_PATCHES: usize = 3000;
+/// This share of the background's mean variance is added to every direction.
+const SHRINKAGE: f32 = 0.5;
+/// The drives whose first frames give seeds, and the seeds that are refined.
+const SEEDING_DRIVES: usize = 3;
+const REFINED_SEEDS: usize = 10;
+const REFITS: usize = 3;
+/// The thing is fitted to a score of 1, and whatever else scores above this is pushed back to it.
+const HARMLESS: f32 = 0.3;
+/// With one drive none can be left out, and a new sighting scores about this share of those shown.
+const NEW_SIGHTING: f32 = 0.8;
+/// The least lead of a new sighting over all that is not the thing, and where in it the limit lies.
+/// The limit is high, since a robot that goes for a look-alike is worse than one that gives up.
+const LEAST_LEAD: f32 = 0.02;
+const LIMIT: f32 = 0.7;
+/// A look that lacks one drive knows the thing less well, so its limit lies lower.
+const LIMIT_WITHOUT: f32 = 0.4;
+
+/// A frame, with the index of its drive.
+pub(super) type Shown<'a> = (usize, &'a Sight);
+
+pub(super) struct Found {
+    pub look: Look,
+    /// For each drive, the look without it. Empty if only one drive showed the thing.
+    pub without: Vec<Look>,
+}
+
+/// A frame's patches, less the background's mean.
+struct Bag {
+    drive: usize,
+    patches: Array2<f32>,
+}
+
+/// Patches that stand for one frame, and that frame's drive.
+type Row = (usize, Array1<f32>);
+
+/// `None` if the frames in `seen` share nothing, within `sector`, that those in `unseen` lack.
+pub(super) fn find(
+    seen: &[Shown<'_>],
+    unseen: &[Shown<'_>],
+    sector: Sector,
+    drives: usize,
+) -> Result<Option<Found>> {
+    let mut seen = bags(seen, MOST_FRAMES[0], sector)?;
+    let mut unseen = bags(unseen, MOST_FRAMES[1], Appearance::ANYWHERE)?;
+    if seen.is_empty() || unseen.is_empty() {
+        return Ok(None);
+    }
+    let mean = mean(unseen.iter().flat_map(|bag| bag.patches.rows()));
+    seen.iter_mut().chain(&mut unseen).for_each(|bag| bag.patches -= &mean);
+    let background = covariance(&unseen);
+    let mut weights = seed(&seen, &unseen, &Cholesky::new(&background));
+
+    let mut fit = LeastSquares { background, things: Vec::new(), others: Vec::new(), rounds: 0 };
+    for _ in 0..REFITS {
+        fit.things = seen.iter().map(|bag| bag.best(&weights)).collect();
+        fit.others.extend(unseen.iter().map(|bag| bag.best(&weights)));
+        fit.others.retain(|(_, row)| row.dot(&weights) > HARMLESS);
+        fit.rounds += 1;
+        weights = fit.without(None);
+    }
+
+    let is_single = seen.iter().all(|bag| bag.drive == seen[0].drive);
+    let without: Vec<_> =
+        (0..drives).filter(|_| !is_single).map(|drive| fit.without(Some(drive))).collect();
+    let by_drive = seen.chunk_by(|one, next| one.drive == next.drive).map(|own| {
+        let (weights, share) =
+            without.get(own[0].drive).map_or((&weights, NEW_SIGHTING), |it| (it, 1.0));
+        share * own.iter().map(|bag| bag.score(weights)).sum::<f32>() / own.len() as f32
+    });
+    let (usual, rival) = (median(by_drive.collect()).unwrap_or(0.0), rival(&unseen, &weights));
+    let look = |weights: &Array1<f32>, share: f32| {
+        let limit = (rival + share * (usual - rival)).max(HARMLESS);
+        Look::new(&(weights / limit).to_vec(), -weights.dot(&mean) / limit)
+    };
+    Ok((usual > rival.max(HARMLESS) + LEAST_LEAD).then(|| Found {
+        look: look(&weights, LIMIT),
+        without: without.iter().map(|weights| look(weights, LIMIT_WITHOUT)).collect(),
+    }))
+}
+
+fn bags(frames: &[Shown<'_>], most: usize, sector: Sector) -> Result<Vec<Bag>> {
+    let mut bags = Vec::new();
+    for (drive, sight) in frames.iter().step_by(frames.len().div_ceil(most).max(1)) {
+        let (features, within) = (sight.patches()?.features(), patches_within(sight, sector));
+        let patches = Array2::from_shape_fn((within.len(), Patches::CHANNELS), |(row, channel)| {
+            f32::from(features[within[row]][channel]) / 255.0
+        });
+        bags.extend((within.len() >= BEST_PATCHES).then_some(Bag { drive: *drive, patches }));
+    }
+    Ok(bags)
+}
+
+impl Bag {
+    /// The mean of the patches that score highest.
+    fn best(&self, weights: &Array1<f32>) -> Row {
+        let ranked = ranking(self.patches.dot(weights).view());
+        (self.drive, mean(ranked[..BEST_PATCHES].iter().map(|at| self.patches.row(*at))))
+    }
+
+    fn score(&self, weights: &Array1<f32>) -> f32 {
+        self.best(weights).1.dot(weights)
+    }
+}
+
+/// Indices, the highest value first.
+fn ranking(values: ArrayView1<'_, f32>) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..values.len()).collect();
+    order.sort_by(|one, other| values[*other].total_cmp(&values[*one]));
+    order
+}
+
+fn mean<'a>(rows: impl Iterator<Item = ArrayView1<'a, f32>>) -> Array1<f32> {
+    let start = (Array1::zeros(Patches::CHANNELS), 0.0_f32);
+    let (sum, count) = rows.fold(start, |(sum, count), row| (sum + row, count + 1.0));
+    sum / count.max(1.0)
+}
+
+fn stacked<'a>(rows: impl Iterator<Item = ArrayView1<'a, f32>>) -> Array2<f32> {
+    let rows: Vec<_> = rows.collect();
+    ndarray::stack(Axis(0), &rows).unwrap_or_else(|_| Array2::zeros((0, Patches::CHANNELS)))
+}
+
+fn covariance(bags: &[Bag]) -> Array2<f32> {
+    // An odd step takes from every column.
+    let step = (bags.len() * Patches::COUNT / BACKGROUND_PATCHES) | 1;
+    let sample = stacked(bags.iter().flat_map(|bag| bag.patches.rows()).step_by(step));
+    let mut covariance = sample.t().dot(&sample) / sample.nrows() as f32;
+    let floor = SHRINKAGE * covariance.diag().mean().unwrap_or(0.0) + 1e-6;
+    covariance.diag_mut().map_inplace(|variance| *variance += floor);
+    covariance
+}
+
+/// The highest score of what is not the thing. One drive in six may have been mistaken about that.
+fn rival(unseen: &[Bag], weights: &Array1<f32>) -> f32 {
+    let by_drive = unseen.chunk_by(|one, next| one.drive == next.drive);
+    let highest: Array1<f32> =
+        by_drive.map(|own| own.iter().map(|bag| bag.score(weights)).fold(0.0, f32::max)).collect();
+    highest[ranking(highest.view())[highest.len() / 6]]
+}
+
+/// Weights under which the thing scores about 1.
+fn seed(seen: &[Bag], unseen: &[Bag], background: &Cholesky) -> Array1<f32> {
+    let firsts = seen.chunk_by(|one, next| one.drive == next.drive).take(SEEDING_DRIVES);
+    let seeds = firsts.flat_map(|own| own[0].patches.rows()).map(|patch| {
+        let weights = background.solve(patch);
+        &weights / weights.dot(&patch).max(f32::MIN_POSITIVE).sqrt()
+    });
+    let seeds: Vec<_> = seeds.collect();
+    let all = stacked(seeds.iter().map(Array1::view));
+    let totals = seen.iter().fold(Array1::<f32>::zeros(seeds.len()), |totals, bag| {
+        let best = all.dot(&bag.patches.t()).map_axis(Axis(1), |scores| {
+            ranking(scores)[..BEST_PATCHES].iter().map(|at| scores[*at]).sum::<f32>()
+        });
+        totals + best
+    });
+    let refined = ranking(totals.view()).into_iter().take(REFINED_SEEDS).map(|at| {
+        let weights = (0..2).fold(seeds[at].clone(), |weights, _| {
+            let best: Vec<Row> = seen.iter().map(|bag| bag.best(&weights)).collect();
+            let thing = mean(best.iter().map(|(_, row)| row.view()));
+            let weights = background.solve(thing.view());
+            &weights / weights.dot(&thing).max(f32::MIN_POSITIVE)
+        });
+        let usual = seen.iter().map(|bag| bag.score(&weights)).sum::<f32>() / seen.len() as f32;
+        (usual - rival(unseen, &weights), weights)
+    });
+    let best = refined.max_by(|one, other| one.0.total_cmp(&other.0));
+    best.map_or_else(|| Array1::zeros(Patches::CHANNELS), |(_, weights)| weights)
+}
+
+struct LeastSquares {
+    background: Array2<f32>,
+    things: Vec<Row>,
+    /// Gathered over so many rounds, each of which saw every frame.
+    others: Vec<Row>,
+    rounds: usize,
+}
+
+impl LeastSquares {
+    fn without(&self, drive: Option<usize>) -> Array1<f32> {
+        let [things, others] = [&self.things, &self.others].map(|rows| {
+            stacked(rows.iter().filter(|it| Some(it.0) != drive).map(|it| it.1.view()))
+        });
+        let (count, rounds) = (things.nrows().max(1) as f32, self.rounds as f32);
+        let moments = things.t().dot(&things) + others.t().dot(&others) / rounds;
+        let targets = things.sum_axis(Axis(0)) + others.sum_axis(Axis(0)) * (HARMLESS / rounds);
+        Cholesky::new(&(moments / count + &self.background)).solve((targets / count).view())
+    }
+}
+
+/// The rows of the lower factor of a symmetric, positive definite matrix.
+struct Cholesky(Vec<Vec<f32>>);
+
+impl Cholesky {
+    fn new(matrix: &Array2<f32>) -> Self {
+        let mut factor = Self(Vec::new());
+        for (at, row) in matrix.rows().into_iter().enumerate() {
+            let mut own = factor.forward(row);
+            own.push((row[at] - own.iter().map(|it| it * it).sum::<f32>()).max(1e-12).sqrt());
+            factor.0.push(own);
+        }
+        factor
+    }
+
+    fn forward(&self, targets: ArrayView1<'_, f32>) -> Vec<f32> {
+        let mut solved: Vec<f32> = Vec::new();
+        for (row, target) in self.0.iter().zip(targets) {
+            let known: f32 = row.iter().zip(&solved).map(|(one, other)| one * other).sum();
+            solved.push((target - known) / row[solved.len()]);
+        }
+        solved
+    }
+
+    fn solve(&self, targets: ArrayView1<'_, f32>) -> Array1<f32> {
+        let mut solved = self.forward(targets);
+        for (at, row) in self.0.iter().enumerate().rev() {
+            solved[at] /= row[at];
+            let own = solved[at];
+            solved[..at].iter_mut().zip(row).for_each(|(earlier, factor)| *earlier -= factor * own);
+        }
+        solved.into()
+    }
+}

@@ -1,0 +1,235 @@
+//! Finding out what a person was looking at: where they ended a turn, chose a way, or waited.
+//!
+//! Each such place gives frames that should show a thing and frames that should not. What is found
+//! becomes a candidate, whose numbers compete with the distances. A drive is always measured by a
+//! look that was learned without it, or any look would seem to explain its own frames.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::cut::Symbol;
+use super::evidence::{Evidence, Instance, Moment, Motions};
+use super::fit::Fitted;
+use super::look::{self, Shown};
+use super::noise::{SCALES, marginal, stop_cost};
+use super::path::Path;
+use super::skeleton::{self, Node};
+use super::span::Span;
+use crate::error::Result;
+use crate::senses::{DriveLog, Sector, Senses};
+use crate::skill::{Appearance, Direction, Sighting, Thing};
+
+/// Turns whose stations differ by no more than this are told well enough by their angle.
+const SAME_ANGLE: f32 = 6.0;
+/// A thing that a turn ends at was out of view this many stations before.
+const OUT_OF_VIEW: f32 = 11.0;
+/// The stations along a leg, from its start or back from its end, that show it again.
+const AGAIN: [f32; 3] = [7.0, 14.0, 21.0];
+/// A rest of fewer seconds is as likely a hesitation.
+const LONG_REST: f32 = 2.0;
+/// The ticks from a rest's end by which the frame is surely newer than the person's decision.
+pub(super) const AFTER_REST: usize = 4;
+/// In nats: a thing that no drive confirms for another, and a turn that ends at no sight of it.
+const UNCONFIRMED_COST: f32 = 1.0;
+const MISSED_COST: f32 = 7.0;
+const MAX_CLASSES: usize = 32;
+
+pub(super) struct Candidate {
+    whole: Appearance,
+    /// By drive. Empty where `whole` serves for all.
+    without: Vec<Appearance>,
+    /// Where in the picture it was seen to matter.
+    pub sector: Sector,
+    pub cost: f32,
+}
+
+impl Candidate {
+    pub fn known(thing: &Thing) -> Self {
+        let whole = thing.appearance.clone();
+        Self { whole, without: Vec::new(), sector: Appearance::ANYWHERE, cost: 0.0 }
+    }
+
+    /// As it is known from all drives, or from all but one.
+    pub fn appearance(&self, without: Option<usize>) -> &Appearance {
+        without.and_then(|drive| self.without.get(drive)).unwrap_or(&self.whole)
+    }
+
+    /// Whether it came or went during a rest.
+    pub fn ends_rest(&self, drive: usize, path: &Path<'_>, rest: &std::ops::Range<usize>) -> bool {
+        let ticks = [rest.start.midpoint(rest.end), (rest.end + AFTER_REST).min(path.last())];
+        let [before, after] = ticks.map(|tick| {
+            Some(self.appearance(Some(drive)).find(path.senses(tick), self.sector)?.matches)
+        });
+        before.zip(after).is_some_and(|(before, after)| (before - after).abs() > 0.25)
+    }
+
+    /// The cost of these turns, if each was meant to end facing it.
+    pub fn facing_cost(&self, turns: &Motions) -> f32 {
+        let aims: Vec<_> = (turns.iter())
+            .map(|turn| (turn.span.length, aim(&turn.span, self.appearance(Some(turn.drive)))))
+            .collect();
+        let costs = SCALES.map(|(scale, prior)| {
+            let each = aims.iter().map(|(length, aim)| match aim {
+                Some((at, matches)) => stop_cost(length - at, scale) - matches.max(0.3).ln(),
+                None => MISSED_COST,
+            });
+            prior + each.sum::<f32>()
+        });
+        self.cost + marginal(costs.into_iter())
+    }
+}
+
+/// The station of a turn at which the best match lies straight ahead, and how good that is.
+pub(super) fn aim(turn: &Span, appearance: &Appearance) -> Option<(f32, f32)> {
+    let Symbol::Move(direction) = turn.symbol else { return None };
+    let sightings = turn.stations.iter().enumerate().filter_map(|(at, senses)| {
+        let Sighting { matches, bearing, .. } = appearance.find(senses, Appearance::ANYWHERE)?;
+        Some((at as f32 + direction.sign() * bearing / turn.symbol.spacing(), matches))
+    });
+    // Of equals, the one that the person saw last.
+    let best = sightings.filter(|(at, _)| *at < turn.length + OUT_OF_VIEW);
+    best.max_by(|one, other| one.1.total_cmp(&other.1)).filter(|it| it.1 > Sighting::FOLLOWED)
+}
+
+/// Each class that a detector reported.
+pub(super) fn detected(drives: &[DriveLog]) -> Vec<Candidate> {
+    let ticks = drives.iter().flat_map(|drive| drive.ticks.iter());
+    let boxes = ticks.filter_map(|tick| tick.senses.detections.as_deref()).flatten();
+    let classes =
+        BTreeSet::from_iter(boxes.filter(|it| it.score > Sighting::FOUND).map(|it| &it.class));
+    let cost = (classes.len() as f32).ln();
+    let candidates = classes.into_iter().take(MAX_CLASSES).flat_map(|class| {
+        [(Appearance::ANYWHERE, 0.0), (Appearance::AHEAD, 0.5)].map(|(sector, more)| Candidate {
+            whole: Appearance::Class(class.clone()),
+            without: Vec::new(),
+            sector,
+            cost: cost + more,
+        })
+    });
+    candidates.collect()
+}
+
+/// The looks that might explain a program that was learned without them.
+pub(super) fn looked_at(
+    evidence: &Evidence<'_>,
+    fitted: &Fitted,
+    motions: &[Motions],
+) -> Result<Vec<Candidate>> {
+    let (mut questions, nodes) = (Vec::new(), skeleton::nodes(&fitted.body));
+    for (id, (node, tally)) in nodes.iter().zip(&fitted.tally.nodes).enumerate() {
+        match node {
+            Node::Leaf(symbol) if symbol.is_turn() => {
+                questions.extend(about_turns(tally.ends.stopped.iter(), motions));
+            }
+            Node::Branch(..) | Node::Loop(_) => questions.extend(about_choice(&tally.decisions)),
+            _ => {}
+        }
+        if node.is_either_turn() {
+            let turns = fitted.tally.nodes[id + 1..=id + 2].iter().flat_map(|it| &it.ends.stopped);
+            questions.extend(about_turns(turns, motions));
+        }
+    }
+    questions.extend(about_rests(&evidence.paths));
+
+    let mut candidates = Vec::new();
+    for Question { mut seen, mut unseen, sector, cost } in questions {
+        for frames in [&mut seen, &mut unseen] {
+            frames.sort_by_key(|(drive, _)| *drive);
+            frames.dedup_by(|one, other| one.1.is_same_frame(other.1));
+        }
+        let Some(found) = look::find(&seen, &unseen, sector, motions.len())? else { continue };
+        let appearance = |look| Appearance::Look(Box::new(look));
+        candidates.push(Candidate {
+            cost: cost + if found.without.is_empty() { UNCONFIRMED_COST } else { 0.0 },
+            sector: if sector == Appearance::FACED { Appearance::AHEAD } else { sector },
+            whole: appearance(found.look),
+            without: found.without.into_iter().map(appearance).collect(),
+        });
+    }
+    Ok(candidates)
+}
+
+/// Is there something, within the sector, that all of `seen` show and none of `unseen`?
+struct Question<'a> {
+    seen: Vec<Shown<'a>>,
+    unseen: Vec<Shown<'a>>,
+    sector: Sector,
+    cost: f32,
+}
+
+fn shown(drive: usize, senses: &Senses) -> Option<Shown<'_>> {
+    Some((drive, senses.sight.as_ref()?))
+}
+
+fn about_turns<'a>(
+    turns: impl Iterator<Item = &'a Rc<Instance>> + Clone,
+    motions: &'a [Motions],
+) -> Option<Question<'a>> {
+    let lengths = turns.clone().map(|turn| turn.span.length);
+    if lengths.clone().fold(0.0, f32::max) - lengths.fold(f32::MAX, f32::min) <= SAME_ANGLE {
+        return None;
+    }
+    let (mut seen, mut unseen) = (Vec::new(), Vec::new());
+    for turn in turns {
+        let Instance { drive, span, .. } = &**turn;
+        seen.extend(shown(*drive, span.at(span.length)));
+        let next = motions[*drive].iter().find(|it| it.span.ticks.start >= span.ticks.end);
+        if let Some(leg) = next.filter(|it| it.span.symbol == Symbol::Move(Direction::Forward)) {
+            // With no distances, the thing must be known from close by too, to stop in front of it.
+            let is_blind = span.at(0.0).laser.is_none() && span.at(0.0).depth.is_none();
+            let stretch = if is_blind { leg.span.length / AGAIN[2] } else { 1.0 };
+            let again =
+                AGAIN.iter().map(|at| at * stretch).filter(|at| *at < leg.span.length + 1.0);
+            seen.extend(again.filter_map(|at| shown(*drive, leg.span.at(at))));
+        }
+        // Past a whole turn, the thing would be in view again.
+        let before = (span.length + OUT_OF_VIEW - 72.0).max(0.0) as usize
+            ..(span.length - OUT_OF_VIEW + 1.0) as usize;
+        unseen.extend(before.step_by(3).filter_map(|at| shown(*drive, span.at(at as f32))));
+    }
+    Some(Question { seen, unseen, sector: Appearance::FACED, cost: 0.0 })
+}
+
+fn about_choice(decisions: &[(Moment, bool)]) -> Vec<Question<'_>> {
+    let frames = |way: bool| {
+        let moments = decisions.iter().filter(|it| it.1 == way).map(|it| &it.0);
+        let frames = moments.flat_map(|Moment { motion, is_after }| {
+            let (span, end) = (&motion.span, if *is_after { motion.span.length } else { 0.0 });
+            let earlier = AGAIN[..2].iter().map(move |back| end - back);
+            let stations =
+                [end].into_iter().chain(earlier.filter(|at| span.symbol.is_leg() && *at >= 0.0));
+            stations.filter_map(|at| shown(motion.drive, span.at(at)))
+        });
+        frames.collect()
+    };
+    either_way([frames(true), frames(false)])
+}
+
+fn about_rests<'a>(paths: &'a [Path<'_>]) -> Vec<Question<'a>> {
+    let (mut during, mut after) = (Vec::new(), Vec::new());
+    for (drive, path) in paths.iter().enumerate() {
+        for rest in path.rests().into_iter().filter(|rest| path.seconds(rest) >= LONG_REST) {
+            let at = |tick: usize| shown(drive, path.senses(tick.min(path.last())));
+            during.extend([rest.start + rest.len() / 4, rest.start + rest.len() / 2].map(at));
+            after.extend([rest.end + AFTER_REST, rest.end + 3 * AFTER_REST].map(at));
+        }
+    }
+    let frames: [Vec<_>; 2] = [during, after].map(|it| it.into_iter().flatten().collect());
+    // One rest cannot show what was waited for.
+    let is_repeated = frames[0].iter().any(|(drive, _)| *drive != frames[0][0].0);
+    if is_repeated { either_way(frames) } else { Vec::new() }
+}
+
+/// Either set of frames may be the one with the thing, ahead or anywhere.
+fn either_way(frames: [Vec<Shown<'_>>; 2]) -> Vec<Question<'_>> {
+    let sectors = [(Appearance::AHEAD, 0.0), (Appearance::ANYWHERE, 1.0)];
+    let questions = [0, 1].into_iter().flat_map(|way| {
+        sectors.map(|(sector, cost)| Question {
+            seen: frames[way].clone(),
+            unseen: frames[1 - way].clone(),
+            sector,
+            cost,
+        })
+    });
+    questions.collect()
+}

@@ -1,0 +1,100 @@
+//! The camera during a run: its newest masked frame, or why that cannot be trusted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use evaps_core::error::{Error, Result};
+use evaps_core::picture::Picture;
+use evaps_core::senses::{Encode, Pose, Sight};
+
+/// An older frame is not what the robot sees.
+const MAX_AGE: Duration = Duration::from_millis(1500);
+/// A picture whose samples average less than this, of 255, shows nothing.
+const DARK: usize = 12;
+/// Metres and radians over which a working camera's picture changes.
+const FROZEN: [f32; 2] = [0.3, 0.35];
+
+pub(super) struct Eye {
+    encoder: Arc<dyn Encode>,
+    /// The newest frame's time, and the frame with the pose at which it first looked so.
+    newest: Option<(Duration, Result<(Sight, Pose)>)>,
+}
+
+impl Eye {
+    pub fn new(encoder: Arc<dyn Encode>) -> Self {
+        Self { encoder, newest: None }
+    }
+
+    pub fn last_time(&self) -> Option<Duration> {
+        self.newest.as_ref().map(|(time, _)| *time)
+    }
+
+    pub fn see(&mut self, time: Duration, picture: Result<Picture>, pose: Pose) {
+        let before = self.newest.take().and_then(|(_, frame)| frame.ok());
+        let frame = picture.map(|picture| {
+            let same = before.filter(|(sight, _)| sight.picture().rgb() == picture.rgb());
+            same.unwrap_or_else(|| (Sight::new(picture, self.encoder.clone()), pose))
+        });
+        self.newest = Some((time, frame));
+    }
+
+    /// An error says what is wrong with the camera.
+    pub fn sight(&self, now: Duration, pose: Pose) -> Result<Sight> {
+        let Some((time, frame)) = &self.newest else {
+            return Err(Error::world("no picture has come"));
+        };
+        let (sight, taken_at) = frame.as_ref().map_err(Clone::clone)?;
+        let (samples, step) = (sight.picture().rgb(), taken_at.to(pose));
+        let fault = if now.saturating_sub(*time) > MAX_AGE {
+            "its pictures have stopped coming; check its driver and its cable"
+        } else if samples.iter().map(|it| usize::from(*it)).sum::<usize>() < DARK * samples.len() {
+            "its picture is dark; uncover the lens, or switch on the light"
+        } else if step.x.hypot(step.y) > FROZEN[0] || step.heading.abs() > FROZEN[1] {
+            "its picture is frozen, though the robot has moved; restart its driver"
+        } else {
+            return sight.fault().map_or(Ok(sight.after_turning(step.heading)), Err);
+        };
+        Err(Error::world(fault))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use evaps_core::senses::Patches;
+    use evaps_vision::privacy::Gate;
+
+    use super::*;
+
+    #[derive(Debug)]
+    struct Broken;
+
+    impl Encode for Broken {
+        fn encode(&self, _: &Picture) -> Result<Patches> {
+            Err(Error::internal("the card fell out"))
+        }
+    }
+
+    fn grey(shade: u8) -> Result<Picture> {
+        let ppm = [b"P6 2 2 255\n".as_slice(), &[shade; 12]].concat();
+        Ok(Gate::dropping().admit_map(&ppm, true).unwrap().unwrap())
+    }
+
+    #[test]
+    fn a_camera_that_cannot_be_trusted_says_why() {
+        let (mut eye, here) = (Eye::new(Arc::new(Broken)), Pose::default());
+        let (second, turned) = (Duration::from_secs(1), Pose { heading: 0.5, ..here });
+        let fault = |eye: &Eye, time, pose| eye.sight(time, pose).unwrap_err().message;
+        assert_eq!(fault(&eye, second, here), "no picture has come");
+
+        eye.see(second, grey(100), here);
+        assert!(fault(&eye, 3 * second, here).contains("stopped coming"));
+        eye.see(2 * second, grey(100), turned);
+        assert!(fault(&eye, 2 * second, turned).contains("frozen"));
+        eye.see(2 * second, grey(3), turned);
+        assert!(fault(&eye, 2 * second, turned).contains("dark"));
+
+        eye.see(2 * second, grey(101), turned);
+        eye.sight(2 * second, turned).unwrap().patches().unwrap_err();
+        assert_eq!(fault(&eye, 2 * second, turned), "the card fell out");
+    }
+}

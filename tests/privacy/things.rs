@@ -1,0 +1,86 @@
+//! Things, learned from real photographs through the gate and the encoder.
+
+use evaps_core::learn::{Lesson, learn};
+use evaps_core::picture::Picture;
+use evaps_core::senses::{DriveLog, Pose, Senses, Sight, Tick};
+use evaps_core::skill::{Appearance, Setup, Sighting};
+use evaps_testkit::photos::*;
+use evaps_vision::encoder::Encoder;
+use evaps_vision::privacy::Gate;
+use image::RgbImage;
+use image::imageops::{crop_imm, replace, thumbnail};
+
+/// The middle and the half side of the yellow die in TUM's desk photographs, by their number, at
+/// 160 by 120 pixels. They are model-labelled. The first three are taught.
+const DIE: [(u32, [u32; 3]); 6] = [
+    (3, [130, 80, 8]),
+    (4, [130, 76, 12]),
+    (5, [79, 31, 11]),
+    (6, [36, 28, 11]),
+    (7, [37, 74, 9]),
+    (9, [48, 34, 8]),
+];
+
+fn picture(pixels: &RgbImage) -> Picture {
+    Gate::dropping().admit_map(&rgb8(pixels), true).unwrap().unwrap()
+}
+
+/// A turn past the photograph without the die, which ends with the die in its middle.
+fn turn_to_the_die(photo: &RgbImage, [x, y, half]: [u32; 3], ticks: usize) -> DriveLog {
+    let cut = |x: u32| crop_imm(photo, x - half, y - half, 2 * half, 2 * half).to_image();
+    let mut without = photo.clone();
+    replace(&mut without, &cut(x - 3 * half), (x - half).into(), (y - half).into());
+    let mut with = without.clone();
+    replace(&mut with, &cut(x), (80 - half).into(), (y - half).into());
+    let frames = [without, with].map(|it| picture(&it));
+    let ticks = (0..=ticks).map(|at| Tick {
+        time: at as f32 / 10.0,
+        pose: Pose { heading: (10.0 * at as f32).to_radians(), ..Pose::default() },
+        senses: Senses {
+            camera: Some(frames[usize::from(at == ticks)].clone()),
+            ..Senses::default()
+        },
+    });
+    DriveLog { ticks: ticks.collect(), ..DriveLog::default() }
+}
+
+#[test]
+fn a_thing_marked_in_three_photographs_is_the_best_match_from_new_sides_and_is_found_nowhere_else()
+{
+    let folders =
+        evaps_testkit::data("no-faces/tum-desk").zip(evaps_testkit::data("depth/7scenes"));
+    let Some(((desk, elsewhere), _)) = folders.zip(encoder()) else { return };
+    let open =
+        |path: std::path::PathBuf| thumbnail(&image::open(path).unwrap().into_rgb8(), 160, 120);
+    let (photo, encoder) =
+        (|number| open(desk.join(format!("{number}.png"))), Encoder::on_demand(&runtime()));
+    let drives = DIE.iter().zip([8, 14, 20]).map(|((number, place), ticks)| {
+        turn_to_the_die(&photo(*number), *place, ticks).seen_through(&encoder)
+    });
+    let drives: Vec<_> = drives.collect();
+    let lesson = Lesson { drives: &drives, domain: None, setup: Setup::default() };
+    let skill = learn(&lesson, &|| false).unwrap().skill;
+    assert_eq!(skill.lines()[0].text, "TURN_LEFT TO thing 1");
+
+    let find = |pixels: RgbImage| {
+        let sight = Some(Sight::new(picture(&pixels), encoder.clone()));
+        let senses = Senses { sight, ..Senses::default() };
+        skill.vocabulary.things[0].appearance.find(&senses, Appearance::ANYWHERE).unwrap()
+    };
+    let sightings = DIE[3..].iter().map(|(number, [x, y, _])| {
+        let Sighting { matches, region: [left, top, right, bottom], .. } = find(photo(*number));
+        let is_there = (left..right).contains(&(*x as f32 / 160.0))
+            && (top..bottom).contains(&(*y as f32 / 120.0));
+        println!("photograph {number}: {matches:.2}, on the die: {is_there}");
+        (is_there, matches)
+    });
+    let sightings: Vec<_> = sightings.collect();
+    let others = std::fs::read_dir(elsewhere).unwrap().map(|entry| entry.unwrap().path());
+    let others = others.filter(|path| path.extension().is_some_and(|it| it == "jpg"));
+    let others: Vec<f32> =
+        others.map(open).chain([8, 10].map(photo)).map(|it| find(it).matches).collect();
+    println!("elsewhere: {others:.3?}");
+    // From farther off it falls short of the limit; docs/things.md has the figures.
+    assert!(sightings[0].1 > Sighting::FOUND && sightings[0].0 && sightings[1].0);
+    assert!(others.len() > 20 && others.iter().all(|matches| *matches < Sighting::FOUND));
+}
