@@ -120,8 +120,8 @@ def fisheye(photo: Scene) -> list[Scene]:
     size = np.array(photo.pixels.shape[1::-1])
     centre, corner, half_view = size / 2, np.hypot(*size) / 2, np.radians(70)
     focal = corner / np.tan(half_view)
-    # The picture's longer side just fits.
-    pixels_a_radian = centre.max() / np.arctan(centre.max() / focal)
+    # The picture's shorter side just fits, so no face leaves the frame.
+    pixels_a_radian = centre.min() / np.arctan(centre.min() / focal)
 
     def warp(points: Pixels, radius: Callable[[Pixels], Pixels]) -> Pixels:
         offsets = points - centre
@@ -136,7 +136,6 @@ def fisheye(photo: Scene) -> list[Scene]:
         midpoints = [x, y] + np.array([[0, 0.5], [1, 0.5], [0.5, 0], [0.5, 1]]) * [width, height]
         seen = warp(midpoints, lambda r: pixels_a_radian * np.arctan(r / focal))
         (left, top), (right, bottom) = np.floor(seen.min(0)), np.ceil(seen.max(0))
-        left, top = min(left, size[0] - 1), min(top, size[1] - 1)
         faces.append((int(left), int(top), int(right - left), int(bottom - top)))
     return [Scene(pixels, faces)]
 

@@ -64,7 +64,7 @@ fn a_mask_is_clipped_to_the_frame_and_one_in_the_padding_is_none() {
     let mut centres = [(1.0, 2.0), (32.0, 30.0), (60.0, 9.0)].into_iter();
     let mut gate = scripted_gate(move || centres.next());
     let png = file(RgbImage::new(33, 31), ImageFormat::Png);
-    for expected in [&[[0, 0, 16, 18]][..], &[[16, 14, 17, 17]], &[]] {
+    for expected in [&[[0, 0, 22, 22]][..], &[[12, 10, 21, 21]], &[]] {
         let masks = gate.rewrite_file(&png, ImageFormat::Png).unwrap().masks;
         assert_eq!(masks.into_iter().map(Label::from).collect::<Vec<_>>(), expected);
     }

@@ -258,7 +258,7 @@ fn a_real_robots_bags_keep_every_message() {
     let Some(neato) = weights().and(evaps_testkit::data("neato")) else { return };
     let folder = tempfile::tempdir().unwrap();
     let output = folder.path().join("out.mcap");
-    for storage in ["mcap"] {
+    for storage in ["mcap", "sqlite", "ros1"] {
         let bags = neato.join(storage).read_dir().unwrap().map(|entry| entry.unwrap().path());
         for bag in bags.filter(|path| !path.ends_with("LICENSE")) {
             let (status, table, notes) = desensitize(&bag, &output, &[]);

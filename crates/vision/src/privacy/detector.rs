@@ -12,9 +12,6 @@ use super::view::{exposures, resized};
 use super::yunet::{Candidate, YuNet};
 use super::{PrivacyOptions, Rotation};
 
-/// Each pass is this many times smaller than the one before, so that most faces are seen twice.
-const REDUCTION: u32 = 2;
-
 /// A box under this many pixels needs only `SMALL_FACE_SHARE` of the threshold.
 const SMALL_FACE: f32 = 32.0;
 const SMALL_FACE_SHARE: f32 = 0.6;
@@ -22,8 +19,11 @@ const SMALL_FACE_SHARE: f32 = 0.6;
 /// At the mirrored edge any speck is symmetric, as a face is. So a box this small needs more there.
 const SPECK: f32 = 14.0;
 
-/// The pixels by which a box may be off, whatever its size.
-const SLACK: f32 = 3.0;
+/// The box of a face that the frame cuts comes out too small.
+const CUT_FACE_GROWTH: f32 = 1.3;
+
+/// The pixels by which a small box may be off, which growing it would not make up for.
+const SLACK: f32 = 4.0;
 
 /// A picture no longer than this holds no face that is too large for the network.
 const LARGEST_FACE: u32 = 256;
@@ -72,32 +72,51 @@ impl Detector {
         let rotations = if self.all_rotations { &Rotation::ALL[..] } else { &[mounting] };
         let (width, height) = (picture.width() as f32, picture.height() as f32);
         let mut candidates = Vec::new();
-        let mut level = Cow::Borrowed(picture);
-        loop {
-            let (across, down) = level.dimensions();
+        let mut search = |level: &RgbImage, rotations: &[Rotation]| -> Result<()> {
+            let scale = (width / level.width() as f32, height / level.height() as f32);
             for &rotation in rotations {
-                for Candidate { region, score } in self.scan(&level, rotation)? {
-                    let region = region.scaled((width / across as f32, height / down as f32));
-                    if score >= self.least_score(region, (width, height), rotation == mounting) {
+                for Candidate { region, score } in self.scan(level, rotation)? {
+                    let region = region.scaled(scale);
+                    let is_cut = !region.is_inside((width, height));
+                    if score
+                        >= self.least_score(region, width * height, is_cut, rotation == mounting)
+                    {
+                        let region = region.grown(if is_cut { CUT_FACE_GROWTH } else { 1.0 });
                         candidates.push(Candidate { region, score });
                     }
                 }
             }
-            if across.max(down) <= LARGEST_FACE {
-                return Ok(candidates);
+            Ok(())
+        };
+        let mut level = Cow::Borrowed(picture);
+        search(&level, rotations)?;
+        // The network's range spans a step of four. The size between is a second look at most faces.
+        while level.width().max(level.height()) > LARGEST_FACE {
+            for rotations in [&[mounting], rotations] {
+                let (across, down) = level.dimensions();
+                level = Cow::Owned(resized(&level, across.div_ceil(2), down.div_ceil(2)));
+                search(&level, rotations)?;
             }
-            level =
-                Cow::Owned(resized(&level, across.div_ceil(REDUCTION), down.div_ceil(REDUCTION)));
         }
+        Ok(candidates)
     }
 
     /// A false mask costs its area, and a real face that is large scores high. So a box must score
-    /// more the larger its share of the picture, the more so at an unexpected rotation.
-    fn least_score(&self, region: Region, size: (f32, f32), as_mounted: bool) -> f32 {
+    /// more the larger its share of the picture, the more so at an unexpected rotation. A face
+    /// that the frame cuts scores low at any size.
+    fn least_score(
+        &self,
+        region: Region,
+        picture_area: f32,
+        is_cut: bool,
+        as_mounted: bool,
+    ) -> f32 {
         let side = region.width.max(region.height);
-        let caution = match (region.area() / (size.0 * size.1), as_mounted) {
-            _ if side < SPECK && !region.is_inside(size) => 0.4,
+        let caution = match (region.area() / picture_area, as_mounted) {
+            _ if side < SPECK && is_cut => 0.4,
             (_, true) if side < SMALL_FACE => return SMALL_FACE_SHARE * self.threshold,
+            (_, true) if is_cut => 0.0,
+            (_, false) if is_cut => 0.6,
             (..0.02, true) => 0.0,
             (_, true) | (..0.02, false) => 0.2,
             (..0.1, false) => 0.4,
@@ -131,7 +150,9 @@ impl Detector {
         let mut masks: Vec<Region> = Vec::new();
         for Candidate { region, .. } in candidates {
             if masks.iter().all(|mask| mask.overlap(region) < 0.9 * region.area()) {
-                masks.push(region.squared().grown(self.grow).padded(SLACK));
+                let square = region.squared();
+                let slack = if square.width < SMALL_FACE { SLACK } else { 0.0 };
+                masks.push(square.grown(self.grow).padded(slack));
             }
         }
         masks
