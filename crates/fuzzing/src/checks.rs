@@ -99,12 +99,16 @@ pub fn picture(bytes: &[u8]) -> Result<()> {
 
 pub fn ros_message(bytes: &[u8]) -> Result<()> {
     macro_rules! round_trips {
-        ($($message:ident),*) => {[$(
+        ($($message:ident),*) => {[$({
+            // Without its first four bytes, a seed is much like a message of ROS 1.
+            if let Some(Ok(cdr)) = from_ros1($message::TYPE, bytes.get(4..).unwrap_or_default()) {
+                assert!($message::decode(&cdr).is_ok());
+            }
             $message::decode(bytes).map(|message| {
                 let once = message.encode();
                 assert_eq!($message::decode(&once).unwrap().encode(), once);
             })
-        ),*]};
+        }),*]};
     }
     stamp_of(bytes);
     let outcomes = round_trips!(

@@ -2,9 +2,11 @@
 //!
 //! `fuzz/` hands them to libFuzzer, and this crate's test runs each briefly on the stable toolchain.
 
+mod calls;
 mod checks;
 mod data_set;
 mod driving;
+mod other_bags;
 mod screen;
 mod seeds;
 
@@ -14,8 +16,10 @@ use evaps_core::error::{ErrorCode, Result};
 
 type Target = (&'static str, fn(&[u8]) -> Result<()>, fn() -> Vec<Vec<u8>>);
 
-pub const TARGETS: [Target; 17] = [
+pub const TARGETS: [Target; 21] = [
     ("bag", checks::bag, seeds::bag),
+    ("call_message", calls::message, calls::message_seeds),
+    ("call_table", calls::table, calls::table_seeds),
     ("config", checks::config, seeds::config),
     ("data_set", data_set::check, data_set::seeds),
     ("domain", checks::domain, seeds::domain),
@@ -23,11 +27,13 @@ pub const TARGETS: [Target; 17] = [
     ("picture", checks::picture, seeds::picture),
     ("program", checks::program, seeds::program),
     ("recording", driving::recording, driving::recording_seeds),
+    ("ros1_bag", checks::bag, other_bags::ros1),
     ("ros_message", checks::ros_message, seeds::ros_message),
     ("ros_token", checks::ros_token, seeds::ros_token),
     ("screen", screen::check, screen::seeds),
     ("sensors", driving::sensors, driving::sensor_seeds),
     ("skill", checks::skill, seeds::skill),
+    ("sqlite_bag", checks::bag, other_bags::sqlite),
     ("task", checks::task, seeds::task),
     ("teaching", checks::teaching, seeds::teaching),
     ("weights", checks::weights, seeds::weights),

@@ -206,6 +206,15 @@ pub fn world_reply() -> Vec<Vec<u8>> {
         "unknown": ["INTARGET Demon"], "state": {"x": 1.5}, "pictures": ["map"], "deterministic": false}"#])
 }
 
+/// What a bag has on the daemon's own topics.
+pub const LESSON: [(&str, &str); 5] = [
+    ("teach", "begin s"),
+    ("percepts", "[]"),
+    ("action", "ATTACK"),
+    ("percepts", "[]"),
+    ("teach", "end"),
+];
+
 pub fn bag() -> Vec<Vec<u8>> {
     let layouts = [
         (false, None),
@@ -213,19 +222,12 @@ pub fn bag() -> Vec<Vec<u8>> {
         (true, Some(mcap::Compression::Zstd)),
         (true, Some(mcap::Compression::Lz4)),
     ];
-    let messages = [
-        ("teach", "begin s"),
-        ("percepts", "[]"),
-        ("action", "ATTACK"),
-        ("percepts", "[]"),
-        ("teach", "end"),
-    ];
     let written = layouts.map(|(chunks, compression)| {
         let mut file = Cursor::new(Vec::new());
         let options = mcap::WriteOptions::new().use_chunks(chunks).compression(compression);
         let mut writer = options.calculate_chunk_crcs(false).create(&mut file).unwrap();
         let schema = writer.add_schema(Text::TYPE, "ros2msg", b"string data").unwrap();
-        for ((name, text), time) in messages.into_iter().zip(1..) {
+        for ((name, text), time) in LESSON.into_iter().zip(1..) {
             let topic = format!("/evaps/r1/{name}");
             let channel_id =
                 writer.add_channel(schema, &topic, "cdr", &Default::default()).unwrap();

@@ -1,0 +1,5 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(init: evaps_fuzzing::sow("call_table"), |bytes: &[u8]| {
+    evaps_fuzzing::check("call_table", bytes);
+});
