@@ -51,6 +51,7 @@ def _child(command: Sequence[str | Path]) -> Iterator[Process]:
     with subprocess.Popen(
         command,
         stdout=subprocess.PIPE,
+        env={"EVAPS_LOG": "warn", **os.environ},
         start_new_session=True,
         preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
     ) as process:

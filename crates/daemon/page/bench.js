@@ -1,11 +1,13 @@
 // Times the page in Chromium against the rover: the stick, stopping, other viewers, and idling.
 
+import assert from "node:assert/strict";
 import fs from "node:fs";
+import os from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import WebSocket from "ws";
 
-import { LAPTOP, holdStick, launch, open } from "./tests/browser.js";
+import { LAPTOP, holdStick, launch, open, press } from "./tests/browser.js";
 import { Rig, eventually } from "./tests/rig.js";
 
 const MOVES = 40;
@@ -51,18 +53,22 @@ async function timeStick(page, what) {
 }
 
 /** From `lose` to the first command to stand still. */
-async function timeStop(browser, what, lose) {
+async function timeStop(browser, what, begin, lose) {
   const delays = [];
   for (let stop = 0; stop < STOPS; stop++) {
     const link = await rig.link();
-    const page = await open(browser, link.url, LAPTOP);
-    await holdStick(page, 0, 1);
+    const page = await open(browser, `${link.url}#skill=spin`, LAPTOP);
+    await begin(page);
     await eventually(() => rig.moves(Date.now() - 1000).length > 10);
+    // Anywhere between two of the page's messages.
+    await sleep(stop * 11);
     const lost = Date.now();
     await lose(page, link);
     await rig.standstill();
     delays.push(rig.commands[rig.commands.indexOf(rig.moves().at(-1)) + 1].time - lost);
     await page.close();
+    // The next page must find the stick free, and the run over.
+    await sleep(1500);
   }
   report(what, delays);
 }
@@ -76,10 +82,23 @@ function viewer(isStalled) {
   );
 }
 
+async function command(type, fields) {
+  const response = await fetch(`${rig.url}api/command`, {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ type, ...fields }),
+  });
+  assert.ok(response.ok, await response.text());
+}
+
 await rig.startRover();
 await rig.startDaemon();
 const bag = fs.readFileSync(rig.recordBag("lap", 5));
-await fetch(`${rig.url}api/bag?skill=lap&name=lap.mcap`, { method: "POST", body: bag });
+const upload = `${rig.url}api/bag?skill=lap&name=lap.mcap`;
+assert.ok((await fetch(upload, { method: "POST", body: bag })).ok);
+const spin = "SKILL format 1\nUNTIL STOPPED:\n    TURN_LEFT 360 deg\n";
+await command("add_version", { skill: "spin", text: spin });
+await command("approve", { skill: "spin", version: 1 });
 
 const browser = await launch();
 const page = await open(browser, rig.url, LAPTOP);
@@ -94,12 +113,7 @@ await page.evaluate(() => {
 });
 await timeStick(page, "alone");
 
-const learn = {
-  method: "POST",
-  headers: { "content-type": "application/json" },
-  body: '{"type": "learn", "skill": "lap"}',
-};
-const learning = setInterval(() => fetch(`${rig.url}api/command`, learn), 200);
+const learning = setInterval(() => command("learn", { skill: "lap" }), 200);
 await timeStick(page, "while a skill is learned again and again");
 clearInterval(learning);
 
@@ -112,11 +126,15 @@ clearInterval(stalling);
 viewers.forEach((socket) => socket.terminate());
 await page.close();
 
-await timeStop(browser, "closed tab to stop", (page) => page.close());
-await timeStop(browser, "cut link to stop", (_, link) => link.cut());
+const ways = { stick: (page) => holdStick(page, 0, 1), run: (page) => press(page, "Run") };
+for (const [way, begin] of Object.entries(ways)) {
+  await timeStop(browser, `${way}, closed tab to stop`, begin, (page) => page.close());
+  await timeStop(browser, `${way}, cut link to stop`, begin, (_, link) => link.cut());
+}
 await browser.close();
 
 console.log(`no viewer, the rover publishing: ${await idleShare()}`);
 rig.rover.kill("SIGSTOP");
 console.log(`no viewer, no messages: ${await idleShare()}`);
+console.log(`load average: ${os.loadavg()[1].toFixed(1)} on ${os.availableParallelism()} cores`);
 rig.close();

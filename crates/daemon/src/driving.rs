@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 use evaps_core::domain::{Action, Domain};
 use evaps_core::error::{Error, Result};
 use evaps_core::skill::Skill;
-use evaps_robot::executor::{self, Ending, Options, Phase, Platform, Remote, Report, Velocity};
+use evaps_robot::executor::{
+    self, Ending, Options, Phase, Platform, Reading, Remote, Report, Velocity,
+};
 use evaps_robot::sensing::{Recording, SkillName};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -190,18 +192,16 @@ impl Driving {
             (state.current_run().unwrap_or(run), is_steered)
         };
         let failure = |why: &str| RunState::Failed(why.to_owned());
-        (run.line, run.state) = (
-            None,
-            match report.as_ref().map(|report| report.ending) {
-                Ok(Ending::Finished) => RunState::Finished,
-                Ok(Ending::Stopped) => RunState::Stopped,
-                Ok(Ending::TakenOver) => RunState::TakenOver,
-                Ok(Ending::Overran) => failure("it reached the domain's `max_actions`"),
-                Ok(Ending::Stalled) => failure("a loop turned without acting"),
-                Err(error) => failure(&error.message),
-            },
-        );
+        run.state = match report.as_ref().map(|report| report.ending) {
+            Ok(Ending::Finished) => RunState::Finished,
+            Ok(Ending::Stopped) => RunState::Stopped,
+            Ok(Ending::TakenOver) => RunState::TakenOver,
+            Ok(Ending::Overran) => failure("it reached the domain's `max_actions`"),
+            Ok(Ending::Stalled) => failure("a loop turned without acting"),
+            Err(error) => failure(&error.message),
+        };
         let has_failed = matches!(run.state, RunState::Failed(_));
+        run.line = run.line.filter(|_| has_failed);
         context.stats.counter("runs", "Runs of approved skills").inc();
         context.stats.counter("runs_failed", "Runs that a doubt stopped").inc_by(has_failed.into());
         tracing::info!("the run of {} has ended: {:?}", run.skill, run.state);
@@ -298,6 +298,10 @@ impl Driving {
     /// The run under way, or else the last.
     pub fn latest_run(&self) -> Option<Run> {
         self.state.lock().current_run()
+    }
+
+    pub fn reading(&self) -> Option<Reading> {
+        self.state.lock().activity.as_ref()?.remote.progress().reading
     }
 
     pub fn correction(&self) -> Option<Correction> {

@@ -44,7 +44,7 @@ use evaps_vision::privacy::Gate;
 pub use health::{Health, Pulse, TICK};
 pub use jobs::Jobs;
 use learning::Attempts;
-use library::Library;
+use library::{Library, Recent};
 use parts::Parts;
 pub use process::serve;
 use query_server::QueryServer;
@@ -67,6 +67,7 @@ pub struct Context {
     pub stats: Arc<Stats>,
     pub health: Arc<Health>,
     driving: Arc<Driving>,
+    recent: Arc<Recent>,
     attempts: Arc<Attempts>,
     runtime: Runtime,
     encoder: Arc<dyn Encode>,
@@ -81,8 +82,8 @@ impl Context {
     }
 
     fn library(&self) -> Library {
-        let Self { store, domain, config, encoder, .. } = self.clone();
-        Library { store, domain, setup: config.sensing.clone(), encoder }
+        let Self { store, domain, config, encoder, recent, .. } = self.clone();
+        Library { store, domain, setup: config.sensing.clone(), encoder, recent }
     }
 }
 
@@ -130,6 +131,7 @@ impl Daemon {
             stats,
             health,
             driving: Arc::default(),
+            recent: Arc::default(),
             attempts: Arc::default(),
             runtime,
             bundle,
@@ -193,8 +195,9 @@ impl Daemon {
         let fixed = config.keep_fixed(&old.config);
         let Parts { config, domain, runtime, bundle, tools } = Parts::load(config)?;
         let is_masking = tools.gate.is_masking();
-        let encoder = Encoder::on_demand(&runtime);
-        let new = Context { config, domain, runtime, encoder, bundle, is_masking, ..old.clone() };
+        let (encoder, recent) = (Encoder::on_demand(&runtime), Arc::default());
+        let new =
+            Context { config, domain, runtime, encoder, recent, bundle, is_masking, ..old.clone() };
         // A new bundle alone must not cost a demonstration that is under way.
         let is_same = new.config == old.config
             && new.domain.source == old.domain.source

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use evaps_core::domain::Domain;
 use evaps_core::error::{Error, Result};
@@ -10,6 +11,7 @@ use evaps_core::senses::Encode;
 use evaps_core::skill::Setup;
 use evaps_robot::sensing::{Recorded, Recording, SkillName};
 use evaps_vision::document::{ExampleDocument, TaskDocument, ToDocument};
+use parking_lot::Mutex;
 
 use crate::service::{Demonstration, Kept};
 use crate::store::{Content, Store, StoredExample};
@@ -25,6 +27,24 @@ pub(crate) struct Library {
     pub domain: Arc<Domain>,
     pub setup: Setup,
     pub encoder: Arc<dyn Encode>,
+    pub recent: Arc<Recent>,
+}
+
+/// The demonstrations that were last asked for. A page asks again at each edit, and reading them,
+/// with their pictures, is the slow part.
+#[derive(Default)]
+pub(crate) struct Recent(Mutex<Option<(Instant, Vec<Demonstration>)>>);
+
+impl Recent {
+    const KEPT_FOR: Duration = Duration::from_secs(300);
+
+    pub fn keep_house(&self) {
+        self.0.lock().take_if(|(asked, _)| asked.elapsed() > Self::KEPT_FOR);
+    }
+
+    fn find(&self, id: u64, time: i64) -> Option<Demonstration> {
+        self.0.lock().as_ref()?.1.iter().find(|it| (it.id, it.time) == (id, time)).cloned()
+    }
 }
 
 /// What a skill is learned from.
@@ -119,10 +139,15 @@ impl Library {
     pub fn demonstrations(&self, skill: &SkillName) -> Result<Vec<Demonstration>> {
         let stored = self.store.examples(skill, 0)?.into_iter().filter(|it| it.steps.is_none());
         let read = |StoredExample { id, time, .. }| {
+            if let Some(known) = self.recent.find(id, time) {
+                return Ok(Some(known));
+            }
             let log = self.recording(id)?.map(|it| it.drive_log(&self.domain, &self.setup));
             Ok(log.map(|log| Demonstration { id, time, log: log.seen_through(&self.encoder) }))
         };
-        stored.map(read).filter_map(Result::transpose).collect()
+        let all = stored.map(read).filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
+        *self.recent.0.lock() = Some((Instant::now(), all.clone()));
+        Ok(all)
     }
 
     pub fn task(&self, skill: &SkillName) -> Result<TaskDocument> {

@@ -6,7 +6,7 @@ import { send } from "./link.js";
 import { addressOf } from "./loading.js";
 import { store, update } from "./store.js";
 import { action, toast } from "./toast.js";
-import { counted, sentence } from "./words.js";
+import { counted, inPageWords, sentence } from "./words.js";
 
 /** @import { Kept } from "./types.js" */
 
@@ -40,7 +40,7 @@ export const record = action(async () => {
 /** @param {Kept} kept @param {string} more */
 function announce({ ids, warnings }, more = "") {
   const kept = ids.length === 1 ? "Example kept." : `${counted(ids.length, "example")} kept.`;
-  toast([kept, ...warnings.map(sentence), more].join(" ").trim());
+  toast([kept, ...warnings.map(inPageWords).map(sentence), more].join(" ").trim());
   update({ version: null });
 }
 

@@ -3,7 +3,14 @@
 import * as actions from "./actions.js";
 import { button, find, h, icon, region } from "./dom.js";
 import { canDrive } from "./driving.js";
-import { activeRun, approvedVersion, liveState, runningLine, store } from "./store.js";
+import {
+  activeRun,
+  approvedVersion,
+  awaitsApproval,
+  liveState,
+  runningLine,
+  store,
+} from "./store.js";
 import { clock } from "./words.js";
 
 const ENDINGS = { finished: "The run has finished.", stopped: "The run was stopped." };
@@ -33,6 +40,7 @@ export function renderDock() {
     store.link,
     store.name,
     approvedVersion()?.number,
+    awaitsApproval(),
     state?.allow_motion,
     room?.showing,
     calls.join("\n"),
@@ -77,7 +85,7 @@ function buttons(mode) {
   const canRun = Boolean(approvedVersion());
   return [
     button([h("span", { class: "dot record" }), "Record"], actions.record, {
-      class: !canRun && "primary",
+      class: !canRun && !awaitsApproval() && "primary",
       disabled: !state,
     }),
     canRun &&
@@ -110,17 +118,30 @@ function status() {
   }
   if (!state.allow_motion)
     return ["doubt", "This page may not move the robot. Its installer can set allow_motion."];
+  if (!state.sensors.some((sensor) => sensor.was_heard && !sensor.fault))
+    return ["doubt", "Waiting for the robot's sensors."];
   if (store.frame?.other_drives) return ["doubt", "Someone else is driving."];
   if (run?.skill === store.name) {
-    if (run.error) return ["bad", `The run failed: ${run.error}.`];
+    if (run.cause) return ["bad", failure(run.cause, run.line)];
     if (run.state === "finished" || run.state === "stopped") return ["", ENDINGS[run.state]];
   }
+  const [approved, shown] = [approvedVersion()?.number, store.skill?.shown];
+  if (approved && approved !== shown)
+    return ["doubt", `Run starts version ${approved}, until you approve this one.`];
+  if (awaitsApproval()) return ["", "Read what it will do, and approve it."];
+  if (approved) return ["", "Press Run, and touch the stick to take over."];
   return [
     "",
     matchMedia("(pointer: coarse)").matches
       ? "Hold the stick to drive."
       : "Hold the stick or the arrow keys to drive.",
   ];
+}
+
+/** The executor's message begins with the line's text, where a number will do. @param {string} error @param {number | null} line */
+function failure(error, line) {
+  if (line === null) return `The run failed: ${error}.`;
+  return `The run failed in line ${line + 1}: ${error.replace(/^stopped in step .*?`: /, "")}.`;
 }
 
 /** A phone that falls asleep would stop the robot. Browsers offer this only over TLS or loopback. @param {boolean} isWanted */

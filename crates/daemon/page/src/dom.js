@@ -26,9 +26,18 @@ function present(children) {
   return /** @type {(Node | string)[]} */ (children.filter(Boolean));
 }
 
-/** @param {Child | Child[]} label @param {(event: Event) => unknown} click @param {Attributes} attributes */
+/**
+ * It looks busy for as long as its `click` takes.
+ * @param {Child | Child[]} label @param {(event: Event) => unknown} click @param {Attributes} attributes
+ */
 export function button(label, click, attributes = {}) {
-  return h("button", { type: "button", click, ...attributes }, label);
+  const element = h("button", { type: "button", ...attributes }, label);
+  element.addEventListener("click", async (event) => {
+    element.classList.add("busy");
+    await click(event);
+    element.classList.remove("busy");
+  });
+  return element;
 }
 
 /** @param {string} selector @param {ParentNode} within */

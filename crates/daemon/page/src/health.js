@@ -13,7 +13,9 @@ export function renderHealth() {
     return [robot];
   });
   const sensors = liveState()?.sensors ?? [];
-  const warnings = [...(liveState()?.warnings ?? []), ...(activeRun()?.warnings ?? [])];
+  const warnings = [...(liveState()?.warnings ?? []), ...(activeRun()?.warnings ?? [])].filter(
+    (warning) => !sensors.some((sensor) => sensor.fault === warning),
+  );
   const [tone, text] = summary(sensors, warnings);
   region("#health-summary", [text], () => [h("span", { class: `dot ${tone}` }), text]);
   region("#health-list", [text, JSON.stringify([sensors, warnings])], () => [
@@ -39,7 +41,7 @@ function summary(sensors, warnings) {
 /** @param {Sensor} sensor */
 function sensorItem({ role, topic, was_heard, fault }) {
   const tone = !was_heard ? "" : fault ? "bad" : "good";
-  const verdict = !was_heard ? "Not heard." : fault ? sentence(fault) : "Working.";
+  const verdict = !was_heard ? "Not heard yet." : fault ? "Not working." : "Working.";
   return h(
     "li",
     {},
@@ -51,6 +53,7 @@ function sensorItem({ role, topic, was_heard, fault }) {
       " ",
       h("code", {}, topic),
       h("p", {}, verdict),
+      fault && h("p", { class: "aside" }, sentence(fault)),
     ),
   );
 }

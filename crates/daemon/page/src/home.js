@@ -14,6 +14,8 @@ const STEPS = [
   ["Try it.", "Approve it, run it, and take over if it goes wrong."],
 ];
 
+const FIRST_JOBS = 4;
+
 export function startHome() {
   const name = /** @type {HTMLInputElement} */ (find("#new-name"));
   find("#new-skill").addEventListener("submit", async (event) => {
@@ -42,9 +44,14 @@ export function renderHome() {
         }),
       ),
     );
-    return jobs.length
-      ? [h("h3", {}, "Or pick a job, and get a room for it"), h("ul", { class: "list" }, ideas)]
-      : [];
+    if (ideas.length === 0) return [];
+    const more = ideas.splice(FIRST_JOBS);
+    return [
+      h("h3", {}, "Or pick a job, and get a room for it"),
+      h("ul", { class: "list" }, ideas),
+      more.length > 0 &&
+        h("details", {}, h("summary", {}, "More jobs"), h("ul", { class: "list" }, more)),
+    ];
   });
 }
 

@@ -8,8 +8,6 @@ import { sentence } from "./words.js";
 const RETRY_MS = 700;
 /** Frames come ten times a second, so after this long the link is taken for lost. */
 const SILENCE_MS = 3000;
-/** A run that this page started pauses after 250 ms without a word from it. */
-const WATCHING_MS = 50;
 
 /** @type {WebSocket | null} */
 let socket = null;
@@ -20,7 +18,6 @@ export function startLink() {
     document.hidden ? hangUp("connecting") : connect(),
   );
   addEventListener("pagehide", () => hangUp("connecting"));
-  setInterval(() => send("watching"), WATCHING_MS);
   connect();
 }
 

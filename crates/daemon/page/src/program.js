@@ -3,8 +3,8 @@
 import { approve } from "./actions.js";
 import { button, drawing, find, h, icon, region } from "./dom.js";
 import { editName, editNumber, editText } from "./editor.js";
-import { activeRun, runningLine, shownVersion, shownView, store, update } from "./store.js";
-import { fit } from "./words.js";
+import { liveState, runningLine, shownVersion, shownView, store, update } from "./store.js";
+import { capitalized, fit } from "./words.js";
 
 /** @import { Condition, Line, Phrase, Version, View } from "./types.js" */
 
@@ -128,7 +128,7 @@ function light(view) {
   document.querySelectorAll(".lines > li").forEach((item, index) => {
     item.classList.toggle("pointed", index === pointed);
     item.ariaCurrent = index === running ? "step" : null;
-    const text = index === running && view ? reading(view, index) : "";
+    const text = index === running ? reading() : "";
     if (find(".reading", item).textContent !== text) find(".reading", item).textContent = text;
   });
   const last = pointed === null ? -1 : (view?.lines[pointed]?.last ?? -1);
@@ -139,12 +139,12 @@ function light(view) {
   }
 }
 
-/** @param {View} view @param {number} line */
-function reading(view, line) {
-  const numbers = view.lines[line].conditions.flatMap((index) => {
-    const [pair, { name, sectors }] = [activeRun()?.readings[index], view.conditions[index]];
-    const shown = pair?.slice(0, sectors.length).map((metres) => `${metres.toFixed(2)} m`);
-    return shown ? [`${name}: ${shown.join(" against ")} now`] : [];
-  });
-  return numbers.join(" · ");
+function reading() {
+  const { name, number, limit, unit } = liveState()?.reading ?? {};
+  if (number === undefined || limit === undefined) return "";
+  const shown = (/** @type {number} */ value) =>
+    unit === "m" ? `${value.toFixed(2)} m` : `${value.toFixed(0)}${unit === "deg" ? "°" : unit}`;
+  return name === "turned" || name === "driven"
+    ? `${capitalized(name)} ${shown(Math.max(0, number))} of ${shown(limit)}`
+    : `${name}: ${shown(number)} now`;
 }

@@ -2,13 +2,10 @@
 
 import { learn } from "./actions.js";
 import { button, h, icon, region } from "./dom.js";
-import { approvedVersion, liveState, shownVersion, store } from "./store.js";
-import { counted, sentence } from "./words.js";
+import { ENOUGH_EXAMPLES, approvedVersion, liveState, shownVersion, store } from "./store.js";
+import { counted, inPageWords, sentence } from "./words.js";
 
 /** @import { Learning } from "./types.js" */
-
-/** From fewer, a habit of one place is easily taken for the job. */
-const ENOUGH_EXAMPLES = 3;
 
 export function renderSkill() {
   const { name, skill, failure } = store;
@@ -43,7 +40,10 @@ function coach(learning, job) {
   const count = skill.demonstrations.length;
   const again = button("Learn again", learn, { class: "small" });
   if (learning?.error && count > 0)
-    return [...note("Nothing could be learned", sentence(learning.error), "bad"), again];
+    return [
+      ...note("Nothing could be learned", sentence(inPageWords(learning.error)), "bad"),
+      again,
+    ];
   if (learning && !learning.error) {
     const time = learning.seconds > 1 && h("small", {}, ` ${learning.seconds} s`);
     return [
@@ -67,6 +67,9 @@ function coach(learning, job) {
 /** @param {string} title @param {string} text @param {string} [tone] */
 const note = (title, text, tone) => [h("h3", { class: tone }, title), h("p", {}, text)];
 
+/** The learner quotes a line between backticks. @param {string} text */
+const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
+
 /** @param {string} title @param {string[]} items */
 const list = (title, items) =>
   items.length
@@ -75,7 +78,7 @@ const list = (title, items) =>
         h(
           "ul",
           {},
-          items.map((item) => h("li", {}, sentence(item))),
+          items.map((item) => h("li", {}, withCode(sentence(inPageWords(item))))),
         ),
       ]
     : [];

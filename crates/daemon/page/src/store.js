@@ -2,6 +2,9 @@
 
 /** @import { Frame, Skill, Summary, View } from "./types.js" */
 
+/** From fewer, a habit of one place is easily taken for the job. */
+export const ENOUGH_EXAMPLES = 3;
+
 export const store = {
   /** The newest frame, which stays on show while the link is down. @type {Frame | null} */
   frame: null,
@@ -60,6 +63,14 @@ export const shownVersion = () =>
   store.skill?.versions.find((it) => it.number === store.skill?.shown);
 
 export const approvedVersion = () => store.skill?.versions.find((it) => it.is_approved);
+
+/** The skill has been shown often enough, fits, and has no approved version. */
+export const awaitsApproval = () =>
+  Boolean(
+    !approvedVersion() &&
+    shownVersion()?.is_verified &&
+    (store.skill?.demonstrations.length ?? 0) >= ENOUGH_EXAMPLES,
+  );
 
 /** The running line's index, if the version on show is the one that runs. */
 export function runningLine() {

@@ -14,6 +14,7 @@
  * @property {{skill: string, seconds: number, fault: string | null} | null} recording
  * @property {Learning[]} learning
  * @property {Run | null} run The one under way, or else the last.
+ * @property {Reading | null} reading The number that the running line waits on.
  * @property {{skill: string, is_open: boolean} | null} correction
  * @property {string} revision Changes whenever something is stored.
  * @property {string[]} warnings
@@ -26,9 +27,10 @@
  * @property {number} version
  * @property {number | null} line
  * @property {"running" | "blocked" | "finished" | "stopped" | "taken_over" | "failed"} state
- * @property {string | null} error
+ * @property {string} [cause] Why it failed.
  * @property {string[]} warnings
- * @property {([number, number] | null)[]} readings Each condition's number and limit.
+ *
+ * @typedef {{name: string, number: number, limit: number, unit: string}} Reading
  */
 
 /**
@@ -68,7 +70,7 @@
  */
 
 /**
- * @typedef {{file: string, unverified: boolean, lines: Line[], conditions: Condition[], demonstrations: Replay[]}} View
+ * @typedef {{file: string, unverified: boolean, fits: boolean, lines: Line[], conditions: Condition[], demonstrations: Replay[]}} View
  * @typedef {{depth: number, text: string, sentence: Phrase[], last: number, conditions: number[], sectors: Sector[]}} Line
  * @typedef {{name: string, text: string, sentence: Phrase[], sectors: Sector[]}} Condition
  * @typedef {{fits: boolean, map: DriveMap, remarks: string[], plots: string[]}} Replay

@@ -11,6 +11,7 @@ const FORMATS = [
   ["Skill file", "skill", "skill.txt"],
   ["Python", "python", "py"],
   ["Behaviour tree", "behavior_tree", "xml"],
+  ["Nav2 tree", "nav2", "nav2.xml"],
 ];
 
 export function renderVersions() {

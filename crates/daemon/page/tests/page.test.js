@@ -49,7 +49,11 @@ describe("the page", { skip }, () => {
     test(name, async (context) => {
       if (isLost) return context.skip("an earlier step has failed");
       isLost = true;
-      await work(context);
+      await work(context).catch(async (error) => {
+        context.diagnostic(`The page says: ${await page.locator("footer").innerText()}`);
+        context.diagnostic(`The daemon's log ends: ${rig.log.slice(-2000)}`);
+        throw error;
+      });
       isLost = false;
     });
 
@@ -65,7 +69,7 @@ describe("the page", { skip }, () => {
 
   step("with no robot in sight, it says what it waits for", async () => {
     await page.getByText("No sensor heard").tap();
-    await see(page, "No sensor is heard: ");
+    await see(page, "Not heard yet.");
     await inspect(page, "waiting");
     await page.getByText("No sensor heard").tap();
   });
@@ -131,7 +135,7 @@ describe("the page", { skip }, () => {
       await reopen(LAPTOP);
       await page.locator(".lines > li").first().hover();
       await page.locator('#laser .sectors[d^="M0 0L"]').waitFor({ state: "attached" });
-      assert.equal(await page.locator(".motion.lit .sector").count(), 4);
+      assert.equal(await page.locator(".examples > li:has(.motion.lit .sector)").count(), 4);
       await press(page, "Replay Example 1");
       await page.locator(".lines > li").first().hover();
       await inspect(page, "pointing");
@@ -191,12 +195,14 @@ describe("the page", { skip }, () => {
     await movesOn(Date.now());
     const since = Date.now();
     await page.keyboard.down("ArrowRight");
-    await eventually(() => rig.moves(since).filter(({ twist }) => twist[1] < -0.7).length > 10);
+    await eventually(() => rig.moves(since).filter(({ twist }) => twist[1] < -0.7).length > 20);
     await page.keyboard.up("ArrowRight");
     await see(page, "You took over.");
     await inspect(page, "correcting");
     await press(page, "Keep");
     await see(page, "Correction 5");
+    await see(page, "Learned again with each example left out");
+    assert.equal(await page.getByText("hardly moved").count(), 0);
   });
 
   step(
@@ -241,7 +247,7 @@ describe("the page", { skip }, () => {
     await eventually(() => rig.log.includes("has fallen silent"));
     await rig.standstill();
     link.mend();
-    await see(page, "The run failed");
+    await see(page, "The run failed in line 1: the link");
     await inspect(page, "run-failed");
 
     await holdStick(page, 0, 1);
@@ -272,12 +278,15 @@ describe("the page", { skip }, () => {
     assert.ok(await page.getByRole("button", { name: "Run", exact: true }).isDisabled());
   });
 
-  step("a downloaded skill loads under another name", async () => {
-    const [download] = await Promise.all([
-      page.waitForEvent("download"),
-      press(page, "Skill file"),
-    ]);
-    const [before, buffer] = [await sentences(), fs.readFileSync(await download.path())];
+  step("a skill is exported, and its file loads under another name", async () => {
+    const download = async (label) => {
+      const [file] = await Promise.all([page.waitForEvent("download"), press(page, label)]);
+      return fs.readFileSync(await file.path());
+    };
+    assert.match(String(await download("Python")), /^def run\(/m);
+    assert.match(String(await download("Behaviour tree")), /ID="&lt;img src=x&gt; &quot;wall/);
+    assert.match(String(await download("Nav2 tree")), /<Spin /);
+    const [before, buffer] = [await sentences(), await download("Skill file")];
     await page.getByLabel("All skills").click();
     await chooseFile(page, "Load a skill from a file", {
       name: "Copy.skill.txt",

@@ -31,6 +31,7 @@ impl Service {
             driver: driving.driver(),
             recording: teaching.open(),
             run: driving.latest_run(),
+            reading: driving.reading(),
             correction: driving.correction(),
             learning: context.attempts.all(),
             revision: context.store.changes(),
@@ -91,6 +92,7 @@ impl Service {
         let Context { jobs, stats, store, driving, .. } = &context;
         jobs.expire();
         driving.keep_house();
+        context.recent.keep_house();
         let (running, queued) = jobs.depth();
         let gauges = [
             ("jobs_running", "Jobs being worked on", running as u64),

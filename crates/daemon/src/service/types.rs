@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use evaps_core::senses::{DriveLog, Senses};
+use evaps_robot::executor::Reading;
 use evaps_robot::sensing::SkillName;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,8 @@ pub struct Snapshot {
     pub recording: Option<OpenDemonstration>,
     /// The run under way, or else the last.
     pub run: Option<Run>,
+    /// The number that the running line waits on.
+    pub reading: Option<Reading>,
     pub correction: Option<Correction>,
     pub learning: Vec<Learning>,
     /// Changes whenever the store does.
@@ -52,7 +55,7 @@ pub struct OpenDemonstration {
 pub struct Run {
     pub skill: SkillName,
     pub version: u64,
-    /// An index into the skill's lines.
+    /// The index of the line that runs, or that failed.
     pub line: Option<usize>,
     #[serde(flatten)]
     pub state: RunState,

@@ -6,15 +6,13 @@ use std::time::{Duration, Instant};
 use axum::body::Bytes;
 use evaps_core::picture::Picture;
 use evaps_core::senses::{BEARINGS, Ranges};
-use evaps_core::skill::Definition;
-use evaps_robot::sensing::SkillName;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 use tokio::time::MissedTickBehavior;
 
 use super::Front;
 use crate::contained;
-use crate::service::{RunState, Snapshot};
+use crate::service::{Run, Snapshot};
 
 const PERIOD: Duration = Duration::from_millis(100);
 const PICTURE_WIDTH: usize = 480;
@@ -39,7 +37,7 @@ pub(super) struct Frame {
 
 /// Each channel has a task of its own, so that a slow one holds up no other.
 pub(super) fn start(front: &Arc<Front>) {
-    tokio::spawn(while_watched(front.clone(), None, publish_frame));
+    tokio::spawn(while_watched(front.clone(), (), publish_frame));
     tokio::spawn(while_watched(front.clone(), None, publish_picture));
     if front.playground.is_some() {
         tokio::spawn(while_watched(front.clone(), (), publish_room));
@@ -92,33 +90,16 @@ fn publish_room(front: &Front, (): &mut ()) {
     }
 }
 
-/// The conditions of the version that runs.
-struct Conditions {
-    skill: SkillName,
-    version: u64,
-    definitions: Vec<Definition>,
-}
-
-fn publish_frame(front: &Front, conditions: &mut Option<Conditions>) {
+fn publish_frame(front: &Front, (): &mut ()) {
     let (taken, snapshot) = (Instant::now(), front.service.snapshot());
-    let running = snapshot.run.as_ref().filter(|run| run.is_under_way());
-    *conditions = running.and_then(|run| {
-        let known =
-            conditions.take().filter(|it| it.skill == run.skill && it.version == run.version);
-        known.or_else(|| {
-            let text = front.version(&run.skill, run.version).ok()?.text;
-            let definitions = front.service.parse_skill(&text).ok()?.vocabulary.definitions;
-            Some(Conditions { skill: run.skill.clone(), version: run.version, definitions })
-        })
-    });
-    let definitions = conditions.as_ref().map_or(&[][..], |it| &it.definitions);
-    let json = document(front, &snapshot, definitions).to_string();
-    let frame = Frame { json, taken, is_running: running.is_some(), driver: snapshot.driver };
+    let is_running = snapshot.run.as_ref().is_some_and(Run::is_under_way);
+    let json = document(front, &snapshot).to_string();
+    let frame = Frame { json, taken, is_running, driver: snapshot.driver };
     front.feed.frames.send_replace(Some(Arc::new(frame)));
 }
 
 /// `State` in the page's `types.js`.
-fn document(front: &Front, snapshot: &Snapshot, definitions: &[Definition]) -> Value {
+fn document(front: &Front, snapshot: &Snapshot) -> Value {
     let senses = &snapshot.senses;
     let sensors = snapshot.sensors.iter().map(|sensor| {
         let (role, topic, fault) = (&sensor.role, &sensor.topic, &sensor.fault);
@@ -132,21 +113,6 @@ fn document(front: &Front, snapshot: &Snapshot, definitions: &[Definition]) -> V
         let seconds = if it.error.is_some() { 0 } else { it.elapsed.as_secs() };
         json!({"skill": it.skill.as_str(), "seconds": seconds, "error": it.error})
     });
-    let run = snapshot.run.as_ref().map(|run| {
-        let (state, error) = match &run.state {
-            RunState::Running => ("running", None),
-            RunState::Blocked => ("blocked", None),
-            RunState::Finished => ("finished", None),
-            RunState::Stopped => ("stopped", None),
-            RunState::TakenOver => ("taken_over", None),
-            RunState::Failed(error) => ("failed", Some(error)),
-        };
-        let readings: Vec<_> = definitions.iter().map(|it| it.comparison.measure(senses)).collect();
-        json!({
-            "skill": run.skill.as_str(), "version": run.version, "line": run.line,
-            "state": state, "error": error, "warnings": run.warnings, "readings": readings,
-        })
-    });
     json!({
         "robot": front.service.config().robot.to_string(),
         "laser": senses.laser.as_ref().map(centimetres),
@@ -157,7 +123,8 @@ fn document(front: &Front, snapshot: &Snapshot, definitions: &[Definition]) -> V
         "allow_motion": snapshot.allow_motion,
         "recording": recording,
         "learning": learning.collect::<Vec<_>>(),
-        "run": run,
+        "run": snapshot.run,
+        "reading": snapshot.reading,
         "correction": snapshot.correction,
         "revision": snapshot.revision.to_string(),
         "warnings": snapshot.warnings,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use axum::body::Bytes;
 use axum::extract::State;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::response::Response;
@@ -14,7 +15,7 @@ use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use evaps_robot::sensing::SkillName;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::{sleep_until, timeout};
+use tokio::time::{MissedTickBehavior, interval, sleep_until, timeout};
 
 use super::Front;
 use super::api::Failure;
@@ -30,6 +31,10 @@ const FRESH: Duration = Duration::from_millis(700);
 /// A viewer is given up when it has been silent for this long, or takes this long over a message.
 const PATIENCE: Duration = Duration::from_secs(15);
 const SEND_PATIENCE: Duration = Duration::from_secs(1);
+/// A run goes on only while its viewer answers pings. The browser does that, so a page that is busy
+/// for a moment does not hold up the robot. One that is frozen has no Stop, and is soon given up.
+const PING_PERIOD: Duration = Duration::from_millis(50);
+const FROZEN: Duration = Duration::from_secs(3);
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -47,8 +52,6 @@ enum Incoming {
     Run {
         skill: SkillName,
     },
-    /// Keeps this viewer's run going.
-    Watching,
 }
 
 pub(super) async fn upgrade(
@@ -103,18 +106,24 @@ impl Viewer {
         let (mut frames, mut pictures) = (feed.frames.subscribe(), feed.pictures.subscribe());
         feed.viewer_came.notify_waiters();
         let mut rate = Rate::per_second(200);
+        let mut pings = interval(PING_PERIOD);
+        pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
+            let has_run = self.run_since.is_some();
+            let patience = if has_run { FROZEN } else { PATIENCE };
             tokio::select! {
                 biased;
                 message = self.socket.recv() => match message {
                     Some(Ok(_)) if !rate.allows() => return Err(Error::busy("it sent too much")),
                     Some(Ok(Message::Text(text))) => self.hear(&text).await?,
+                    Some(Ok(Message::Pong(_))) if has_run => front.service.watch_run(),
                     Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
                     _ => return Ok(()),
                 },
-                () = sleep_until((self.heard + PATIENCE).into()) => {
+                () = sleep_until((self.heard + patience).into()) => {
                     return Err(Error::world("it fell silent"));
                 }
+                _ = pings.tick(), if has_run => self.send(Message::Ping(Bytes::new())).await?,
                 Ok(()) = frames.changed(), if self.frames_out < WINDOW => {
                     let frame = frames.borrow_and_update().clone();
                     if let Some(frame) = frame {
@@ -154,9 +163,6 @@ impl Viewer {
                 self.front.blocking(move |front| front.service.run(&skill)).await?;
                 self.run_since = Some(Instant::now());
                 self.front.service.watch_run();
-            }
-            Incoming::Watching => {
-                self.run_since.iter().for_each(|_| self.front.service.watch_run())
             }
         }
         Ok(())

@@ -4,6 +4,7 @@ use evaps_core::error::{Error, ErrorCode, Result};
 use evaps_core::learn;
 use evaps_core::senses::DriveLog;
 use evaps_render::view::{Map, SkillView};
+use evaps_render::{Form, export};
 use evaps_robot::sensing::SkillName;
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +45,9 @@ pub(super) struct Draft {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Format {
     Skill,
+    Python,
+    BehaviorTree,
+    Nav2,
 }
 
 impl Front {
@@ -83,9 +87,13 @@ impl Front {
 
     pub fn export(&self, name: &SkillName, number: u64, format: Format) -> Result<String> {
         let text = self.version(name, number)?.text;
-        match format {
-            Format::Skill => Ok(text),
-        }
+        let form = match format {
+            Format::Skill => return Ok(text),
+            Format::Python => Form::Python,
+            Format::BehaviorTree => Form::Tree,
+            Format::Nav2 => Form::Nav2,
+        };
+        Ok(export(&self.service.parse_skill(&text)?, form, name.as_str(), None)?.text)
     }
 }
 

@@ -25,7 +25,10 @@ const NOMINAL_REACH: f32 = 1.5;
 pub struct SkillView {
     /// The skill's whole text.
     pub file: String,
+    /// Whether that text is marked `NOT VERIFIED`.
     pub unverified: bool,
+    /// Whether it fits its demonstrations, but for a few slips.
+    pub fits: bool,
     /// One for each of [`Skill::lines`].
     pub lines: Vec<LineView>,
     /// One for each of the skill's definitions.
@@ -108,7 +111,9 @@ impl SkillView {
             sectors: compared_sectors(&definition.comparison),
         });
         let (conditions, demonstrations) = (conditions.collect(), demonstrations.collect());
-        Self { file: skill.file(), unverified: skill.unverified, lines, conditions, demonstrations }
+        let (unverified, fits) =
+            (skill.unverified, !drives.is_empty() && learn::is_verified(replays));
+        Self { file: skill.file(), unverified, fits, lines, conditions, demonstrations }
     }
 }
 
