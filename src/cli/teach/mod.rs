@@ -152,7 +152,6 @@ pub(super) fn numbered(reply: &Reply) -> impl Iterator<Item = String> {
 fn print_result(Answer { result, skill_version, not_stored, .. }: &Answer) -> Result<ExitCode> {
     let status = print_program(result)?;
     eprint!("{}", result.open_questions());
-    result.remarks.iter().for_each(|remark| eprintln!("{remark}"));
     let warnings = result.warnings.iter().filter(|it| !result.remarks.contains(it));
     warnings.chain(not_stored).for_each(|warning| eprintln!("warning: {warning}"));
     skill_version.iter().for_each(|number| eprintln!("stored as version {number}"));

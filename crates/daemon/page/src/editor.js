@@ -2,7 +2,7 @@
 //
 // It is no modal dialog, because Stop must stay within reach.
 
-import { command, messageOf, post } from "./api.js";
+import { command, get, messageOf, post } from "./api.js";
 import { button, find, h } from "./dom.js";
 import { shownView, store, update } from "./store.js";
 import { action, toast } from "./toast.js";
@@ -11,7 +11,12 @@ import { fit, sentence } from "./words.js";
 /** @import { Adjustable } from "./types.js" */
 
 /** @type {Record<string, [step: number, name: string]>} */
-const UNITS = { m: [0.05, "Metres"], "°": [5, "Degrees"], s: [0.5, "Seconds"] };
+const UNITS = {
+  m: [0.05, "Metres"],
+  "°": [5, "Degrees"],
+  s: [0.5, "Seconds"],
+  "%": [5, "Percent"],
+};
 const TYPING_MS = 150;
 
 /** What the edit in hand was begun on. */
@@ -45,10 +50,10 @@ export function editNumber(line, { quantity, value, unit }) {
   });
 }
 
-/** @param {number} condition @param {string} name */
-export function editName(condition, name) {
+/** @param {string} name @param {object} edit Which condition or thing has that name. */
+export function editName(name, edit) {
   const field = h("input", { value: name, autocomplete: "off" });
-  open("Name", field, [], () => ({ edit: { type: "rename", condition, name: field.value } }));
+  open("Name", field, [], () => ({ edit: { ...edit, name: field.value } }));
 }
 
 export function editText() {
@@ -108,9 +113,12 @@ function open(label, field, beside, change) {
 }
 
 const saveDraft = action(async () => {
-  const { version } = await command("add_version", { skill: store.name, text: store.draft?.file });
+  const { name } = store;
+  const { version } = await command("add_version", { skill: name, text: store.draft?.file });
+  // The draft stays on show until then, so that nobody approves the old version in its place.
+  const skill = await get("skill", { skill: name });
+  if (name === store.name) update({ skill, version: null });
   close();
-  update({ version: null });
   toast(`Saved as version ${version}.`);
 });
 

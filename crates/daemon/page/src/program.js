@@ -6,20 +6,16 @@ import { editName, editNumber, editText } from "./editor.js";
 import { liveState, runningLine, shownVersion, shownView, store, update } from "./store.js";
 import { capitalized, fit } from "./words.js";
 
-/** @import { Condition, Line, Phrase, Version, View } from "./types.js" */
+/** @import { Condition, Crop, Line, Phrase, Thing, Version, View } from "./types.js" */
 
 export function renderProgram() {
   const [view, version] = [shownView(), shownVersion()];
   region("#program", [view, version], () => (view && version ? program(view, version) : []));
   region("#conditions", [view], () =>
-    view?.conditions.length
+    view && view.conditions.length + view.things.length > 0
       ? [
           h("h3", {}, "What it looks for"),
-          h(
-            "p",
-            { class: "aside" },
-            "In each example, the solid curve is the measured distance and the dashed one its limit.",
-          ),
+          ...view.things.map(thing),
           ...view.conditions.map((it, index) => condition(view, it, index)),
         ]
       : [],
@@ -107,18 +103,53 @@ function condition(view, { name, sentence }, index) {
   return h(
     "div",
     { class: "condition" },
-    h(
-      "div",
-      { class: "row" },
-      h("strong", {}, name),
-      button("Rename", () => editName(index, name), {
-        class: "quiet small",
-        "aria-label": `Rename ${name}`,
-      }),
-    ),
+    renamable(name, { type: "rename", condition: index }),
     h("p", {}, "True when ", phrases(sentence, null), "."),
     plots.length > 0 &&
-      h("details", {}, h("summary", {}, "In each example"), h("div", { class: "plots" }, plots)),
+      h(
+        "details",
+        {},
+        h("summary", {}, "In each example"),
+        h(
+          "p",
+          { class: "aside" },
+          "The solid curve is what was measured, and the dashed one the limit.",
+        ),
+        h("div", { class: "plots" }, plots),
+      ),
+  );
+}
+
+/** @param {Thing} thing @param {number} index */
+function thing({ name, seen, rivals }, index) {
+  const strip = (/** @type {Crop[]} */ crops) =>
+    h(
+      "div",
+      { class: "crops" },
+      crops.map(({ svg, percent }) =>
+        h("figure", {}, drawing(svg), h("figcaption", {}, `${percent}%`)),
+      ),
+    );
+  return h(
+    "div",
+    { class: "condition" },
+    renamable(name, { type: "rename_thing", thing: index }),
+    seen.length > 0
+      ? strip(seen)
+      : h("p", { class: "aside" }, "No example here has a picture of it."),
+    rivals.length > 0 &&
+      h("details", {}, h("summary", {}, "Most like it, but not taken for it"), strip(rivals)),
+  );
+}
+
+/** @param {string} name @param {object} edit */
+function renamable(name, edit) {
+  const attributes = { class: "quiet small", "aria-label": `Rename ${name}` };
+  return h(
+    "div",
+    { class: "row" },
+    h("strong", {}, name),
+    button("Rename", () => editName(name, edit), attributes),
   );
 }
 

@@ -1,6 +1,6 @@
 // What the robot senses: distances from above, its camera, and the playground's room.
 
-import { find } from "./dom.js";
+import { drawing, find, region } from "./dom.js";
 import { isIdle, runningLine, shownView, store } from "./store.js";
 
 /** @import { Point, Room, Sector } from "./types.js" */
@@ -25,7 +25,14 @@ export function startStage() {
 export function renderStage() {
   const { state, room } = store.frame ?? {};
   const line = store.pointed ?? runningLine();
-  const sectors = (line !== null && shownView()?.lines[line]?.sectors) || [];
+  const view = shownView();
+  const { sectors = [], things = [] } = (line !== null && view?.lines[line]) || {};
+  region("#sought", [view, line], () =>
+    things
+      .flatMap((index) => view?.things[index].seen ?? [])
+      .slice(0, 3)
+      .map(({ svg }) => drawing(svg)),
+  );
   setPath("#laser .sectors", sectors.map(wedge).join(""));
 
   if (state?.has_camera) find("#camera").hidden = false;

@@ -70,9 +70,11 @@
  */
 
 /**
- * @typedef {{file: string, unverified: boolean, fits: boolean, lines: Line[], conditions: Condition[], demonstrations: Replay[]}} View
- * @typedef {{depth: number, text: string, sentence: Phrase[], last: number, conditions: number[], sectors: Sector[]}} Line
+ * @typedef {{file: string, unverified: boolean, fits: boolean, lines: Line[], conditions: Condition[], things: Thing[], demonstrations: Replay[]}} View
+ * @typedef {{depth: number, text: string, sentence: Phrase[], last: number, conditions: number[], things: number[], sectors: Sector[]}} Line
  * @typedef {{name: string, text: string, sentence: Phrase[], sectors: Sector[]}} Condition
+ * @typedef {{name: string, seen: Crop[], rivals: Crop[]}} Thing
+ * @typedef {{svg: string, demonstration: number, percent: number}} Crop
  * @typedef {{fits: boolean, map: DriveMap, remarks: string[], plots: string[]}} Replay
  * @typedef {{svg: string, track: [number, number, number, number][]}} DriveMap
  * @typedef {{from: number, to: number, reach: number}} Sector

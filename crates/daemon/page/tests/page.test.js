@@ -164,8 +164,7 @@ describe("the page", { skip }, () => {
       await page.getByLabel("Name", { exact: true }).fill('<i>"near" 🧱');
       await page.locator("#editor").getByText("Fits all 4 examples").waitFor();
       await press(page, "Save");
-      await see(page, "What it will do");
-      await press(page, "Approve");
+        await press(page, "Approve");
       await see(page, "Ready to run");
       assert.match(await page.locator(".lines code").first().textContent(), /UNTIL <i>"near" 🧱/);
     },
@@ -284,7 +283,7 @@ describe("the page", { skip }, () => {
       return fs.readFileSync(await file.path());
     };
     assert.match(String(await download("Python")), /^def run\(/m);
-    assert.match(String(await download("Behaviour tree")), /ID="&lt;img src=x&gt; &quot;wall/);
+    assert.match(String(await download("Behaviour tree")), /<BehaviorTree ID="\w*wall\w*">/);
     assert.match(String(await download("Nav2 tree")), /<Spin /);
     const [before, buffer] = [await sentences(), await download("Skill file")];
     await page.getByLabel("All skills").click();
@@ -333,5 +332,25 @@ describe("the page", { skip }, () => {
       shown.every((spread) => spread < 12),
       `${shown}`,
     );
+  });
+
+  step("a call's button makes the call, and a recording learns it", async () => {
+    const lamp = '{ publish = "/lamp", type = "std_msgs/msg/Bool", message.data = true }';
+    const domain = `format = 1\nname = "lit"\nauto = true\ndo.LAMP = ${lamp}\n`;
+    fs.writeFileSync(path.join(rig.folder, "lit.toml"), domain);
+    await rig.startDaemon({ domain: "lit.toml" });
+    await page.goto(`${rig.url}#skill=light`);
+    await see(page, "Sensors working");
+    await page.getByRole("button", { name: "LAMP" }).waitFor();
+    await press(page, "New room");
+    await press(page, "Record");
+    const [since, letGo] = [Date.now(), await holdStick(page, 1, 0)];
+    await eventually(() => rig.moves(since).length > 20);
+    await letGo();
+    await press(page, "LAMP");
+    await eventually(() => rig.isLampLit);
+    await inspect(page, "calling");
+    await press(page, "Done");
+    await see(page, "Do “LAMP”");
   });
 });

@@ -1,4 +1,4 @@
-"""Prints each command on /cmd_vel as a line of JSON, and can stand in for a camera."""
+"""Prints what comes on /cmd_vel and /lamp as lines of JSON, and can stand in for a camera."""
 
 import json
 import struct
@@ -18,6 +18,10 @@ def _hear(sample: zenoh.Sample) -> None:
     print(json.dumps({"time": time.time() * 1000, "twist": twist}), flush=True)
 
 
+def _light(sample: zenoh.Sample) -> None:
+    print(json.dumps({"lamp": bool(sample.payload.to_bytes()[4])}), flush=True)
+
+
 def _show(session: zenoh.Session, jpeg: bytes) -> None:
     header = b"\0\1\0\0" + struct.pack("<III4sI8sI", 0, 0, 1, b"", 5, b"jpeg", len(jpeg))
     while True:
@@ -26,7 +30,11 @@ def _show(session: zenoh.Session, jpeg: bytes) -> None:
 
 
 def main(endpoint: str, photo: str | None = None) -> None:
-    with open_session(connect=[endpoint]) as session, session.declare_subscriber("cmd_vel", _hear):
+    with (
+        open_session(connect=[endpoint]) as session,
+        session.declare_subscriber("cmd_vel", _hear),
+        session.declare_subscriber("lamp", _light),
+    ):
         if photo:
             jpeg = Path(photo).read_bytes()
             threading.Thread(target=_show, args=(session, jpeg), daemon=True).start()

@@ -55,6 +55,7 @@ export class Rig {
   config = path.join(this.folder, "evaps.toml");
   /** What was heard on the command topic: `{time, twist}`. */
   commands = [];
+  isLampLit = false;
   #children = [];
 
   constructor() {
@@ -83,7 +84,11 @@ export class Rig {
     const serve = ["serve", "--listen", this.endpoint, "--seed", "1", "--exit-with-stdin"];
     this.rover = await this.#python(["-m", "evaps_sim.rover", ...serve]);
     const probe = [fileURLToPath(new URL("probe.py", import.meta.url)), this.endpoint];
-    await this.#python(probe.concat(photo ?? []), (line) => this.commands.push(JSON.parse(line)));
+    await this.#python(probe.concat(photo ?? []), (line) => {
+      const heard = JSON.parse(line);
+      if (heard.twist) this.commands.push(heard);
+      else this.isLampLit = heard.lamp;
+    });
   }
 
   recordBag(job, drives) {
@@ -98,6 +103,7 @@ export class Rig {
     motion = true,
     host = "127.0.0.1",
     web = "",
+    domain = "auto",
     camera = "/camera/color/image_raw",
   } = {}) {
     await this.killDaemon();
@@ -108,7 +114,7 @@ export class Rig {
       : "zenoh.listen = []";
     fs.writeFileSync(
       this.config,
-      `format = 1\nrobot = "rover"\ndomain = "auto"\nallow_motion = ${motion}\n${bus}\n` +
+      `format = 1\nrobot = "rover"\ndomain = "${domain}"\nallow_motion = ${motion}\n${bus}\n` +
         `sensing.camera = "${camera}"\nweb.listen = "${host}:${this.port}"\n${web}\n`,
     );
     const daemon = spawn(EVAPS, ["serve", "--config", this.config], {

@@ -1,7 +1,9 @@
 //! The changes that an owner makes to a skill without touching its text.
 
+use std::sync::Arc;
+
 use evaps_core::error::{Error, Result};
-use evaps_core::skill::{self, Comparison, Guide, Program, Skill, Statement, Step};
+use evaps_core::skill::{self, Comparison, Guide, Program, Skill, Statement, Step, Thing};
 use evaps_core::{dsl, text};
 use evaps_render::view::Quantity;
 use serde::Deserialize;
@@ -11,6 +13,10 @@ use serde::Deserialize;
 pub(super) enum Edit {
     Rename {
         condition: usize,
+        name: String,
+    },
+    RenameThing {
+        thing: usize,
         name: String,
     },
     /// A condition's limit belongs to no one line.
@@ -28,20 +34,22 @@ impl Edit {
         let definitions = &mut skill.vocabulary.definitions;
         match *self {
             Self::Rename { condition, ref name } => {
-                let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
-                skill::check_name(&name)?;
-                let taken =
-                    definitions.iter().position(|it| text::fold(&it.name) == text::fold(&name));
-                if taken.is_some_and(|other| other != condition) {
-                    return Err(Error::bad_input("another condition has that name"));
-                }
+                let name = free_name(name, condition, definitions.iter().map(|it| &it.name))?;
                 definitions.get_mut(condition).ok_or_else(gone)?.name = name;
+            }
+            Self::RenameThing { thing, ref name } => {
+                let things = &skill.vocabulary.things;
+                let name = free_name(name, thing, things.iter().map(|it| &it.name))?;
+                let old = things.get(thing).ok_or_else(gone)?.clone();
+                replace_thing(&mut skill, &old, Thing { name, ..(*old).clone() })?;
             }
             Self::Number { quantity: Quantity::Limit(index), value, .. } => {
                 match definitions.get_mut(index).map(|definition| &mut definition.comparison) {
-                    Some(Comparison::Below(_, limit) | Comparison::Above(_, limit)) => {
-                        *limit = value
-                    }
+                    Some(
+                        Comparison::Below(_, limit)
+                        | Comparison::Above(_, limit)
+                        | Comparison::Sees(.., limit),
+                    ) => *limit = value,
                     _ => return Err(gone()),
                 }
             }
@@ -63,6 +71,43 @@ impl Edit {
         }
         Ok(skill.file())
     }
+}
+
+/// `name` as it would be stored, unless another than `own` among `names` has it.
+fn free_name<'a>(
+    name: &str,
+    own: usize,
+    mut names: impl Iterator<Item = &'a String>,
+) -> Result<String> {
+    let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
+    skill::check_name(&name)?;
+    match names.position(|other| text::fold(other) == text::fold(&name)) {
+        Some(other) if other != own => Err(Error::bad_input("that name is taken")),
+        _ => Ok(name),
+    }
+}
+
+fn replace_thing(skill: &mut Skill, old: &Thing, new: Thing) -> Result<()> {
+    let new = Arc::new(new);
+    let replace = |thing: &mut Arc<Thing>| {
+        if thing.name == old.name {
+            thing.clone_from(&new);
+        }
+    };
+    let mut statements = skill.program.statements().to_vec();
+    for mut line in 0..skill.lines().len() {
+        if let Some(Statement::Act(Step::Move(motion))) = on_line(&mut statements, &mut line) {
+            motion.target.iter_mut().for_each(replace);
+        }
+    }
+    for definition in &mut skill.vocabulary.definitions {
+        if let Comparison::Sees(thing, ..) = &mut definition.comparison {
+            replace(thing);
+        }
+    }
+    skill.vocabulary.things.iter_mut().for_each(replace);
+    skill.program = Program::new(statements)?;
+    Ok(())
 }
 
 fn whole(value: f32) -> Result<u32> {
@@ -142,5 +187,16 @@ mod tests {
         for name in ["", "Far", "a or b", "a = b"] {
             assert!(rename(name).is_err(), "{name}");
         }
+    }
+
+    #[test]
+    fn a_thing_is_renamed_in_its_motions_and_its_conditions() {
+        let text = "SKILL format 1\nREPEAT 2:\n    TURN_LEFT TO cup\nFORWARD TOWARD cup UNTIL there\n\
+            WHERE:\nthere = size of cup > 30 %\nTHINGS:\ncup = class \"41\"\ndog = class \"16\"";
+        let skill = Skill::parse(text, None).unwrap();
+        let rename =
+            |name: &str| Edit::RenameThing { thing: 0, name: name.to_owned() }.apply(skill.clone());
+        assert_eq!(rename("my  mug").unwrap(), skill.file().replace("cup", "my mug"));
+        assert!(rename("Dog").is_err());
     }
 }

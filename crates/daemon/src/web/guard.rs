@@ -15,7 +15,7 @@ use subtle::ConstantTimeEq;
 use super::rate::Rate;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
-    img-src 'self' blob:; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+    img-src 'self' blob: data:; connect-src 'self'; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'";
 const HEADERS: [(&str, &str); 5] = [
     ("content-security-policy", POLICY),

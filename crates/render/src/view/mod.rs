@@ -1,11 +1,12 @@
 //! A skill as people are shown it: sentences, and drawings of its demonstrations.
 //!
 //! The report and the daemon's page both lay out this one view. Its drawings are SVG elements that
-//! hold numbers only, so they can go into a document as they are. All else is text to be escaped.
+//! hold no one's text, so they can go into a document as they are. All else is text to be escaped.
 
 mod map;
 mod plot;
 mod sentence;
+mod thing;
 
 use evaps_core::learn::{self, Learned, Replay, Replayed};
 use evaps_core::senses::{DriveLog, RangeSensor, Sector};
@@ -14,6 +15,7 @@ use serde::Serialize;
 
 pub use map::Map;
 pub use sentence::{Number, Phrase, Quantity};
+pub use thing::{Crop, ThingView};
 
 /// The colours, and the look of the drawings.
 pub const THEME: &str = include_str!("theme.css");
@@ -33,6 +35,8 @@ pub struct SkillView {
     pub lines: Vec<LineView>,
     /// One for each of the skill's definitions.
     pub conditions: Vec<ConditionView>,
+    /// One for each of the skill's things.
+    pub things: Vec<ThingView>,
     pub demonstrations: Vec<DemonstrationView>,
 }
 
@@ -45,6 +49,8 @@ pub struct LineView {
     pub last: usize,
     /// Indices of the conditions that it tests.
     pub conditions: Vec<usize>,
+    /// Indices of the things that it goes to or tests for.
+    pub things: Vec<usize>,
     /// What it reads, to test or to steer by.
     pub sectors: Vec<SectorView>,
 }
@@ -111,9 +117,11 @@ impl SkillView {
             sectors: compared_sectors(&definition.comparison),
         });
         let (conditions, demonstrations) = (conditions.collect(), demonstrations.collect());
+        let things = skill.vocabulary.things.iter().map(|it| ThingView::new(it, drives, replays));
+        let things = things.collect();
         let (unverified, fits) =
             (skill.unverified, !drives.is_empty() && learn::is_verified(replays));
-        Self { file: skill.file(), unverified, fits, lines, conditions, demonstrations }
+        Self { file: skill.file(), unverified, fits, lines, conditions, things, demonstrations }
     }
 }
 
@@ -124,10 +132,17 @@ pub fn lines(skill: &Skill) -> Vec<LineView> {
         let body = lines[index + 1..].iter().take_while(|inner| inner.depth > line.depth);
         let conditions = statement.map(tested_conditions).unwrap_or_default();
         let definitions = conditions.iter().map(|index| &skill.vocabulary.definitions[*index]);
-        let mut sectors: Vec<_> =
-            definitions.flat_map(|definition| compared_sectors(&definition.comparison)).collect();
+        let mut sectors: Vec<_> = definitions
+            .clone()
+            .flat_map(|definition| compared_sectors(&definition.comparison))
+            .collect();
         sectors.extend(motion_of(*statement).and_then(|it| it.guide).into_iter().flat_map(walls));
+        let target = motion_of(*statement).and_then(|motion| motion.target.as_deref());
+        let sought = definitions.filter_map(|it| it.comparison.thing()).chain(target);
+        let known = skill.vocabulary.things.iter().enumerate();
+        let things = known.filter(|(_, known)| sought.clone().any(|it| it.name == known.name));
         LineView {
+            things: things.map(|(index, _)| index).collect(),
             depth: line.depth,
             text: line.text.clone(),
             sentence: sentence::line(*statement, &skill.vocabulary),

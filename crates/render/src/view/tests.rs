@@ -1,4 +1,8 @@
-use evaps_core::senses::{Pose, Ranges, Senses, Tick};
+use std::sync::Arc;
+
+use evaps_core::error::Result;
+use evaps_core::picture::{MaskedPicture, Picture};
+use evaps_core::senses::{Encode, Patches, Pose, Ranges, Senses, Tick};
 
 use super::*;
 
@@ -114,4 +118,70 @@ fn the_report_names_misses_and_keeps_names_as_text() {
         assert!(page.contains(part), "{part}");
     }
     assert!(!page.contains("<script>"));
+}
+
+/// A picture of 160 by 120 pixels. It encodes itself, with a thing in its top left corner or not.
+#[derive(Clone, Debug)]
+struct Corner([u8; 1]);
+
+impl MaskedPicture for Corner {
+    fn width(&self) -> usize {
+        160
+    }
+
+    fn height(&self) -> usize {
+        120
+    }
+
+    fn rgb(&self) -> &[u8] {
+        &self.0
+    }
+
+    fn resized(&self, _: usize, _: usize) -> Picture {
+        Arc::new(self.clone())
+    }
+
+    fn to_png(&self) -> Result<Vec<u8>> {
+        Ok(self.0.into())
+    }
+
+    fn to_jpeg(&self) -> Result<Vec<u8>> {
+        Ok(self.0.into())
+    }
+}
+
+impl Encode for Corner {
+    fn encode(&self, picture: &Picture) -> Result<Patches> {
+        let values = (0..Patches::COUNT * Patches::CHANNELS).map(|at| {
+            let (patch, channel) = (at / Patches::CHANNELS, at % Patches::CHANNELS);
+            let is_thing = picture.rgb() == [1]
+                && patch % Patches::COLUMNS < 2
+                && patch / Patches::COLUMNS < 2;
+            f32::from(channel % 64 == usize::from(!is_thing))
+        });
+        Ok(Patches::new(&values.collect::<Vec<_>>()).unwrap())
+    }
+}
+
+#[test]
+fn a_thing_is_cropped_where_it_was_seen_and_belongs_to_the_lines_that_seek_it() {
+    let weights = "7f81".repeat(96);
+    let text = format!(
+        "SKILL format 1\nBACKWARD 1 m\nFORWARD TOWARD box UNTIL there\nWHERE:\n\
+         there = size of box > 30 %\nTHINGS:\nbox = look 1 0.0125 -1.5 {weights}"
+    );
+    let encoder: Arc<dyn Encode> = Arc::new(Corner([0]));
+    let drives = [0, 1].map(|is_shown| {
+        let (drive, picture): (_, Picture) = (towards_a_wall(1.0), Arc::new(Corner([is_shown])));
+        let mut ticks = drive.ticks.to_vec();
+        ticks.iter_mut().for_each(|tick| tick.senses.camera = Some(picture.clone()));
+        DriveLog { ticks: ticks.into(), ..drive }.seen_through(&encoder)
+    });
+    let view = SkillView::replayed(&Skill::parse(&text, None).unwrap(), &drives);
+    assert_eq!((&view.lines[0].things, &view.lines[1].things), (&vec![], &vec![0]));
+    let ThingView { seen, rivals, .. } = &view.things[0];
+    let told =
+        |crops: &[Crop]| Vec::from_iter(crops.iter().map(|it| (it.demonstration, it.percent)));
+    assert_eq!((told(seen), told(rivals)), (vec![(1, 100)], vec![(0, 0)]));
+    assert!(seen[0].svg.contains(r#"viewBox="0 0 28 28""#), "{}", seen[0].svg);
 }
