@@ -13,7 +13,7 @@ FACE_MODELS ?= $(wildcard ../shared/data/models)
 setup = @target/$(1)/evaps setup $(2) --into .deps $(if $(FACE_MODELS),--from "$(FACE_MODELS:~/%=$(HOME)/%)") \
 	|| [ $$? = 3 ]
 
-.PHONY: build trainer demo test lint bench gpu-check deb deb-test
+.PHONY: build trainer bundle demo test lint bench gpu-check deb deb-test
 .PHONY: playground bench-page
 .PHONY: arm64 deb-arm64 ros-test
 .PHONY: prerequisites venv test-tools libtorch
@@ -26,6 +26,13 @@ build: venv
 trainer: venv libtorch
 	$(CARGO) build $(CARGO_FLAGS) --workspace
 	$(call setup,release)
+
+# Trains the shipped networks anew. docs/training.md says what that takes.
+bundle: trainer
+	scripts/bundle.sh synthesizer
+	scripts/bundle.sh repair
+	scripts/bundle.sh perception
+	cp runs/shipped/perception/bundle/* models/
 
 # ONNX Runtime is in .venv, so the demo is spared the built-in engine, which is slow to compile.
 demo: venv

@@ -16,6 +16,7 @@ enum Command {
     Train(crate::train::Args),
     Export(crate::export::Args),
     Eval(crate::eval::Args),
+    Videos(crate::eval::videos::Args),
     Compare(crate::compare::Args),
 }
 
@@ -30,6 +31,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Train(args) => crate::train::run(&args),
         Command::Export(args) => crate::export::run(&args),
         Command::Eval(args) => crate::eval::run(&args),
+        Command::Videos(args) => crate::eval::videos::run(&args),
         Command::Compare(args) => crate::compare::run(&args),
     }
 }

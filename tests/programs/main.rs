@@ -5,6 +5,7 @@ mod export_skills;
 mod fixtures;
 mod networks;
 mod outcomes;
+mod perceive;
 mod questions;
 mod report;
 mod search;

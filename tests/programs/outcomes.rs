@@ -168,7 +168,7 @@ fn a_step_is_paid_for_once_and_again_only_after_a_reset() {
     ];
     for (body, verdict, spent) in tries {
         let code = program(&format!("DEF run m( {body} m)")).compile();
-        assert_eq!(trials.attempt(&code, 0, |_| true).unwrap(), Ok(verdict), "{body}");
+        assert_eq!(trials.attempt(&code, 0, |_| true), Ok(verdict), "{body}");
         assert_eq!(trials.spent(), spent, "{body}");
     }
 }

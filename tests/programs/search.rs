@@ -6,13 +6,13 @@ use evaps_core::domain::{Action, Domain, Percepts};
 use evaps_core::dsl::Program;
 use evaps_core::example::{Demonstration, Observation};
 use evaps_core::synthesis::traces::{self, Judge};
-use evaps_core::synthesis::{Source, Stop};
+use evaps_core::synthesis::{Pipeline, ResultDocument, Settings, Source, Stop, TraceSettings};
 use evaps_testkit::grid::{self, Grid};
 use evaps_testkit::teacher::{Teacher, reproduces};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::fixtures::{on_grid, rover, shown, synthesize, teach_rover};
+use crate::fixtures::{examples, on_grid, rover, shown, synthesize, teach_rover};
 
 fn best(lines: &[&str]) -> String {
     let result = teach_rover(lines, 0);
@@ -156,4 +156,82 @@ fn contradictory_demonstrations_have_no_program() {
     let domain = rover();
     let runs = [shown(&domain, "clear > go; >"), shown(&domain, "clear > turn; >")];
     assert_eq!(traces::programs(&domain, &[&runs[0], &runs[1]], 5, &|| false), []);
+}
+
+fn domain_of(actions: &str, percepts: usize) -> Domain {
+    let percepts: Vec<String> = (0..percepts).map(|number| format!("p{number}")).collect();
+    let source = format!("format = 1\nname = 'many'\nactions = {actions}\npercepts = {percepts:?}");
+    Domain::parse(&source).unwrap()
+}
+
+/// A run of `program` in which `p0` holds for the first `turns` steps, and all else is a coin.
+fn among_coins(program: &Program, turns: usize, rng: &mut ChaCha8Rng, all: u64) -> Demonstration {
+    let mut seen = Vec::new();
+    let mut look = || {
+        let holding = rng.random::<u64>() & all & !1 | u64::from(seen.len() < turns);
+        let percepts = Percepts { holding, unknown: 0 };
+        seen.push(Observation { percepts, ..Default::default() });
+        percepts
+    };
+    let trace = program.compile().run(look(), usize::MAX, |_| Ok::<_, ()>(Some(look()))).unwrap();
+    let end = seen.pop().unwrap();
+    Demonstration { steps: seen.into_iter().zip(trace.actions).collect(), end }
+}
+
+/// Gives the search little work, since unoptimized it is slow to spend the usual.
+fn solve_briefly(domain: &Domain, runs: &[Demonstration], traces: TraceSettings) -> ResultDocument {
+    let traces =
+        TraceSettings { min_work: 500_000, max_work: 4_000_000, variant_work: 500_000, ..traces };
+    let settings = Settings { traces, ..Settings::default() };
+    let mut pipeline = Pipeline::new(domain.clone().into(), None);
+    pipeline.synthesize(&examples(runs), &settings, None, &|| false).unwrap().document(None, domain)
+}
+
+fn recovers(source: &str, percepts: usize, (count, most_turns): (usize, usize), seed: u64) -> bool {
+    let domain = domain_of("['a', 'b', 'c', 'd']", percepts);
+    let (truth, rng) =
+        (Program::parse(source, &domain).unwrap(), &mut ChaCha8Rng::seed_from_u64(seed));
+    let mut runs = |count| -> Vec<Demonstration> {
+        let all = u64::MAX >> (64 - percepts);
+        (0..count).map(|run| among_coins(&truth, most_turns - run % most_turns, rng, all)).collect()
+    };
+    let result = solve_briefly(&domain, &runs(count), TraceSettings::default());
+    let found = Program::parse(&result.programs[0].text, &domain).unwrap().compile();
+    result.stop == Stop::Solved && runs(5).iter().all(|fresh| reproduces(&found, fresh))
+}
+
+#[test]
+fn one_long_run_of_a_rule_gives_the_rule() {
+    let rule = "WHILE p0:\n IF p1:\n  a\n ELSE:\n  IF p2:\n   b\n  ELSE:\n   IF p3:\n    c\n   ELSE:\n    d";
+    assert!(recovers(rule, 4, (1, 2000), 1));
+}
+
+#[test]
+fn a_loop_is_found_among_dozens_of_percepts_that_are_coins() {
+    let rule = "WHILE p0:\n IF p7:\n  a\n ELSE:\n  b";
+    let steps_apart = "WHILE p0:\n IF p7:\n  a\n b\nc";
+    for (seed, percepts) in [(1, 40), (3, 64)] {
+        assert!(recovers(rule, percepts, (100, 12), seed), "{percepts}");
+        assert!(recovers(steps_apart, percepts, (100, 12), seed), "{percepts}");
+    }
+}
+
+#[test]
+fn a_long_list_of_what_was_done_is_solved_only_once_it_is_shown_again() {
+    let domain = grid::domain();
+    let once = scribbles(&domain, 1, 200);
+    let result = solve_briefly(&domain, &once, TraceSettings::default());
+    assert!(result.stop != Stop::Solved && !result.programs[0].verified);
+    assert!(result.remarks().iter().any(|remark| remark.contains("only lists what was done")));
+    let twice = [once[0].clone(), once[0].clone()];
+    assert_eq!(solve_briefly(&domain, &twice, TraceSettings::default()).stop, Stop::Solved);
+}
+
+#[test]
+fn pruning_does_not_change_the_best_program() {
+    let (domain, usual) = (grid::domain(), TraceSettings::default());
+    let runs = on_grid("WHILE frontIsClear:\n move\nIF markersPresent:\n pickMarker", 0, 12);
+    let unpruned = TraceSettings { prunes_dominated: false, clash_lookahead: None, ..usual };
+    let [pruned, unpruned] = [usual, unpruned].map(|traces| solve_briefly(&domain, &runs, traces));
+    assert_eq!(pruned.programs[0], unpruned.programs[0]);
 }

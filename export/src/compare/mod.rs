@@ -15,7 +15,7 @@ use evaps_core::example::Engine;
 pub use record::{RateSearch, Terms, Trial};
 
 use crate::baselines::Method;
-use crate::dataset::{DataArgs, Dataset, Split};
+use crate::dataset::{DataArgs, Dataset, Split, Symmetries};
 use crate::eval::{Plan, TOP, Variant, score, solver_of};
 use crate::run::{Preset, Progress, Run, Stage};
 use crate::train::{Budget, Setup, Trainer};
@@ -119,6 +119,7 @@ impl Contest<'_> {
                 per_bucket: terms.per_bucket,
                 budget: vec![terms.budget],
                 variant: Variant { engine: Engine::Evaps, without, beam, ..Variant::default() },
+                symmetries: Symmetries::default(),
                 skips_strict: true,
             };
             let (began, rows) = (Instant::now(), score(&mut *solver, self.dataset, &plan));

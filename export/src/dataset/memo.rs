@@ -56,14 +56,14 @@ impl Memo {
     }
 
     /// Each remembered step of a split, sorted: its seed, its actions, and whether it has pictures.
-    pub fn ways(&self, split: Split) -> Result<Vec<(u32, Vec<Action>, bool)>> {
+    pub fn paths(&self, split: Split) -> Result<Vec<(u32, Vec<Action>, bool)>> {
         self.with_pool(&Trajectory { seed: split.scenes(1).start, actions: Vec::new() }, |pool| {
             let listed = |(trajectory, step): (&Trajectory, &Step)| {
                 (trajectory.seed, trajectory.actions.clone(), step.pictures.is_some())
             };
-            let mut ways: Vec<_> = pool.steps.iter().map(listed).collect();
-            ways.sort_unstable();
-            ways
+            let mut paths: Vec<_> = pool.steps.iter().map(listed).collect();
+            paths.sort_unstable();
+            paths
         })
     }
 
@@ -111,7 +111,7 @@ pub struct MemoWorld {
     live: Option<LiveWorld>,
     trajectory: Trajectory,
     /// Where the live world's episode stands.
-    live_way: Option<Trajectory>,
+    live_trajectory: Option<Trajectory>,
     gate: Gate,
 }
 
@@ -121,13 +121,24 @@ impl MemoWorld {
             memo,
             live,
             trajectory: Trajectory::default(),
-            live_way: None,
+            live_trajectory: None,
             gate: Gate::dropping(),
         }
     }
 
     pub fn memo(&self) -> &Memo {
         &self.memo
+    }
+
+    /// The world itself, for what the cache does not keep.
+    pub fn live(&mut self) -> Result<&mut dyn World> {
+        self.live_trajectory = None;
+        match &mut self.live {
+            Some(live) => Ok(&mut **live),
+            None => Err(Error::not_found(
+                "camera pictures are not cached; start the world and pass --world and --connect",
+            )),
+        }
     }
 
     fn observe(&mut self, pictures: Pictures) -> Result<Observation> {
@@ -164,7 +175,7 @@ impl MemoWorld {
                 && trajectory != &self.trajectory
                 && self.trajectory.actions.starts_with(&trajectory.actions)
         };
-        let (done, mut seen) = match self.live_way.take().filter(leads_here) {
+        let (done, mut seen) = match self.live_trajectory.take().filter(leads_here) {
             Some(trajectory) => (trajectory.actions.len(), Observation::default()),
             None => (0, live.reset(&scene(self.trajectory.seed), wanted(0))?),
         };
@@ -176,7 +187,7 @@ impl MemoWorld {
                 "the world does not repeat itself, so a data set could not be rendered again",
             ));
         }
-        self.live_way = Some(self.trajectory.clone());
+        self.live_trajectory = Some(self.trajectory.clone());
         let depth = seen
             .depth
             .map(|depth| depth_to_png(&depth.resized(FRAME_WIDTH, FRAME_HEIGHT)))

@@ -1,23 +1,27 @@
 //! A data set: a small index of programs and scenes, and a cache of what the world showed.
 
+mod held_out;
 mod memo;
 mod noise;
+mod symmetry;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use evaps_core::domain::Domain;
+use evaps_core::domain::{Action, Domain};
 use evaps_core::dsl::{Ending, Program};
 use evaps_core::error::{Error, Result};
-use evaps_core::example::{Example, Outcome};
+use evaps_core::example::{Example, Observation, Outcome};
 use evaps_core::world::{Episode, Pictures, World};
 pub use evaps_dataset::index::{BUCKETS, Entry, Index, Recipe, Split, bucket_name, bucket_of};
 use evaps_neural::context::{EXAMPLES, Layout};
 use evaps_neural::runtime::{Runtime, RuntimeOptions};
 use evaps_robot::bus;
 use evaps_vision::privacy::{Gate, PrivacyOptions};
+pub use held_out::HeldOut;
 pub use memo::{Memo, MemoWorld, scene};
 pub use noise::{Noise, Noisy};
+pub use symmetry::{Augmentation, Symmetries};
 
 /// A world that a thread can take with it.
 pub type LiveWorld = Box<dyn World + Send>;
@@ -27,7 +31,8 @@ pub struct DataArgs {
     /// The data set's folder.
     #[arg(long, default_value = "benchmark")]
     pub data: PathBuf,
-    /// The key of a world that renders what the cache lacks. `generate` uses all that are given.
+    /// The key of a world that renders what the cache lacks. `generate` and `train --scenes` use
+    /// all that are given.
     #[arg(long)]
     pub world: Vec<String>,
     /// A zenoh endpoint at which the worlds are reached.
@@ -36,14 +41,14 @@ pub struct DataArgs {
 }
 
 impl DataArgs {
-    pub fn open_worlds(&self, domain: &Arc<Domain>) -> Result<Vec<LiveWorld>> {
+    /// Camera pictures pass the privacy gate only `with_cameras`, which needs the face detector.
+    pub fn open_worlds(&self, domain: &Arc<Domain>, with_cameras: bool) -> Result<Vec<LiveWorld>> {
         if self.world.is_empty() {
             return Ok(Vec::new());
         }
         let session = bus::connect(&self.connect)?;
         let open = |key: &String| {
-            // No camera picture is asked for, so only a photographed map needs the detector.
-            let gate = if domain.map_rendered {
+            let gate = if domain.map_rendered && !with_cameras {
                 Gate::dropping()
             } else {
                 Gate::open(&Runtime::open(&RuntimeOptions::default())?, &PrivacyOptions::default())?
@@ -58,13 +63,22 @@ pub struct Dataset {
     domain: Arc<Domain>,
     layout: Layout,
     splits: [Arc<[Entry]>; 3],
-    world: MemoWorld,
+    /// At least one, which has no live world behind it if none was given.
+    worlds: Vec<MemoWorld>,
 }
 
 impl Dataset {
     pub fn open(args: &DataArgs) -> Result<Self> {
+        Self::connect(args, false)
+    }
+
+    pub fn open_with_cameras(args: &DataArgs) -> Result<Self> {
+        Self::connect(args, true)
+    }
+
+    fn connect(args: &DataArgs, with_cameras: bool) -> Result<Self> {
         let index = Index::load(&args.data)?;
-        let worlds = args.open_worlds(&index.domain)?;
+        let worlds = args.open_worlds(&index.domain, with_cameras)?;
         Self::new(&args.data, index, worlds)
     }
 
@@ -79,8 +93,11 @@ impl Dataset {
                 folder.display()
             ))
         })?;
-        let world = MemoWorld::new(Memo::new(folder, &index.domain), worlds.into_iter().next());
-        Ok(Self { domain: index.domain, layout, splits: index.splits.map(Arc::from), world })
+        let (memo, mut live) = (Memo::new(folder, &index.domain), worlds.into_iter());
+        let first = MemoWorld::new(memo.clone(), live.next());
+        let others = live.map(|live| MemoWorld::new(memo.clone(), Some(live)));
+        let worlds = [first].into_iter().chain(others).collect();
+        Ok(Self { domain: index.domain, layout, splits: index.splits.map(Arc::from), worlds })
     }
 
     pub fn domain(&self) -> &Arc<Domain> {
@@ -96,18 +113,23 @@ impl Dataset {
     }
 
     pub fn world(&mut self) -> &mut MemoWorld {
-        &mut self.world
+        &mut self.worlds[0]
+    }
+
+    /// They share one cache.
+    pub fn worlds(&mut self) -> &mut [MemoWorld] {
+        &mut self.worlds
     }
 
     /// Writes newly rendered steps to the cache.
     pub fn save(&mut self) -> Result<()> {
-        self.world.memo().save()
+        self.world().memo().save()
     }
 
     /// Runs any program in one of the data set's scenes.
     pub fn play(&mut self, program: &Program, seed: u32, pictures: Pictures) -> Result<Episode> {
         Episode::play(
-            &mut self.world,
+            &mut self.worlds[0],
             &scene(seed),
             &program.compile(),
             self.domain.max_actions,
@@ -142,4 +164,16 @@ impl Dataset {
 pub fn outcome(seed: u32, episode: &Episode) -> Outcome {
     let (start, goal) = (episode.observations[0].clone(), episode.end().clone());
     Outcome { scene: scene(seed), start, goal, goal_has_percepts: true }
+}
+
+/// What is seen at the end of `path`, the only step whose pictures are asked for.
+pub fn look(
+    world: &mut dyn World,
+    seed: u32,
+    path: &[Action],
+    pictures: Pictures,
+) -> Result<Observation> {
+    let after = |actions: usize| if actions == path.len() { pictures } else { Pictures::None };
+    let start = world.reset(&scene(seed), after(0))?;
+    path.iter().zip(1..).try_fold(start, |_, (action, taken)| world.step(*action, after(taken)))
 }

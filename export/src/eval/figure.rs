@@ -56,11 +56,19 @@ impl Figure {
     /// With Wilson's interval. `None` if there is no task.
     pub fn of<'a>(metric: Metric, tasks: impl IntoIterator<Item = &'a TaskScore>) -> Option<Self> {
         let hits = tasks.into_iter().map(|task| (task.bucket, f64::from(metric.holds(task))));
-        let (share, count) = mean_of_buckets(hits)?;
+        mean_of_buckets(hits).map(|(share, count)| Self::wilson(share, count))
+    }
+
+    /// With Wilson's interval.
+    pub fn share(hits: usize, count: usize) -> Self {
+        Self::wilson(hits as f64 / count as f64, count as f64)
+    }
+
+    fn wilson(share: f64, count: f64) -> Self {
         let pull = Z * Z / count;
         let centre = (share + pull / 2.0) / (1.0 + pull);
         let reach = Z * ((share * (1.0 - share) + pull / 4.0) / count).sqrt() / (1.0 + pull);
-        Some(Self::in_percent(share, centre - reach, centre + reach))
+        Self::in_percent(share, centre - reach, centre + reach)
     }
 
     /// `one` less `other` on the same tasks. Pairing them makes the interval narrower.
@@ -100,7 +108,7 @@ mod tests {
     fn tasks(bucket: usize, hits: usize, misses: usize) -> Vec<TaskScore> {
         let task = |number: usize| TaskScore {
             bucket,
-            is_unseen: false,
+            is_held_out: false,
             ranks: Ranks::default(),
             is_strict: number < hits,
             actions: 0,

@@ -9,6 +9,7 @@ mod score;
 mod solver;
 mod tables;
 mod variant;
+pub mod videos;
 
 use std::path::{Path, PathBuf};
 

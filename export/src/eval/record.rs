@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::judge::Ranks;
 use super::variant::spelled;
 use super::{Plan, Variant};
-use crate::dataset::Split;
+use crate::dataset::{Split, Symmetries};
 
 const FORMAT: u32 = 1;
 
@@ -19,8 +19,8 @@ const FORMAT: u32 = 1;
 #[serde(from = "Columns", into = "Columns")]
 pub struct TaskScore {
     pub bucket: usize,
-    /// No training task has its program.
-    pub is_unseen: bool,
+    /// No training task has its program, in any symmetric form.
+    pub is_held_out: bool,
     pub ranks: Ranks,
     /// The first program generalizes, on fresh scenes too.
     pub is_strict: bool,
@@ -37,16 +37,16 @@ impl From<TaskScore> for Columns {
     fn from(task: TaskScore) -> Self {
         let Ranks { exact, semantic, general } = task.ranks;
         let ranks = [exact, semantic, general].map(Option::unwrap_or_default);
-        let (unseen, strict) = (task.is_unseen.into(), task.is_strict.into());
-        Self(task.bucket, unseen, ranks, strict, task.actions, task.verified)
+        let (held_out, strict) = (task.is_held_out.into(), task.is_strict.into());
+        Self(task.bucket, held_out, ranks, strict, task.actions, task.verified)
     }
 }
 
 impl From<Columns> for TaskScore {
-    fn from(Columns(bucket, unseen, ranks, strict, actions, verified): Columns) -> Self {
+    fn from(Columns(bucket, held_out, ranks, strict, actions, verified): Columns) -> Self {
         let [exact, semantic, general] = ranks.map(|rank| (rank > 0).then_some(rank));
         let ranks = Ranks { exact, semantic, general };
-        Self { bucket, is_unseen: unseen > 0, ranks, is_strict: strict > 0, actions, verified }
+        Self { bucket, is_held_out: held_out > 0, ranks, is_strict: strict > 0, actions, verified }
     }
 }
 
@@ -63,6 +63,8 @@ pub struct Run {
     pub split: Split,
     pub per_bucket: Option<usize>,
     pub variant: Variant,
+    #[serde(default)]
+    pub symmetries: Symmetries,
     pub bundle: Option<String>,
     pub rows: Vec<Row>,
 }
@@ -70,7 +72,8 @@ pub struct Run {
 impl Run {
     pub fn new(plan: &Plan, bundle: Option<String>, rows: Vec<Row>) -> Self {
         let Plan { split, per_bucket, variant, .. } = *plan;
-        Self { format: FORMAT, split, per_bucket, variant, bundle, rows }
+        let symmetries = plan.symmetries.clone();
+        Self { format: FORMAT, split, per_bucket, variant, symmetries, bundle, rows }
     }
 
     pub fn row(&self, budget: Option<u64>) -> Option<&Row> {
@@ -85,6 +88,7 @@ impl Run {
         flags.push(format!("budget {}", budgets.collect::<Vec<_>>().join(",")));
         flags.extend((self.split != Split::Test).then(|| format!("split {}", spelled(self.split))));
         flags.extend(self.per_bucket.map(|count| format!("per-bucket {count}")));
+        flags.extend(self.symmetries.flags());
         format!("--{}", flags.join(" --"))
     }
 

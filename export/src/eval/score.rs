@@ -8,11 +8,10 @@ use evaps_core::world::Pictures;
 use indicatif::ProgressBar;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use rustc_hash::FxHashSet;
 
 use super::judge::Judge;
 use super::{Row, Solver, TaskScore, Variant};
-use crate::dataset::{BUCKETS, Dataset, Entry, Noisy, Split, bucket_of};
+use crate::dataset::{BUCKETS, Dataset, Entry, HeldOut, Noisy, Split, Symmetries, bucket_of};
 
 /// The longest list of programs that any figure looks at.
 pub const TOP: usize = 20;
@@ -30,6 +29,9 @@ pub struct Plan {
     pub budget: Vec<u64>,
     #[command(flatten)]
     pub variant: Variant,
+    /// Those that training was given, which decide the programs that it held out.
+    #[command(flatten)]
+    pub symmetries: Symmetries,
     /// Leaves strict generalization at 0, which saves most of the judge's world actions.
     #[arg(skip)]
     pub skips_strict: bool,
@@ -43,13 +45,13 @@ pub fn score(solver: &mut dyn Solver, dataset: &mut Dataset, plan: &Plan) -> Res
     budgets.dedup();
     let mut rows: Vec<Row> =
         budgets.into_iter().map(|budget| Row { budget, tasks: Vec::new() }).collect();
-    let (training, tasks) = (dataset.tasks(Split::Train), dataset.tasks(plan.split));
-    let trained_on: FxHashSet<&Program> = training.iter().map(|entry| &entry.program).collect();
+    let tasks = dataset.tasks(plan.split);
+    let held_out = HeldOut::of(dataset, &plan.symmetries.augmentations(dataset.domain())?);
     let chosen = first_of_each_bucket(&tasks, plan.per_bucket.unwrap_or(usize::MAX));
     let bar = ProgressBar::new(chosen.len() as u64);
     for (done, (number, entry)) in (1..).zip(bar.wrap_iter(chosen.into_iter())) {
-        let is_unseen = !trained_on.contains(&entry.program);
-        let mut task = Task { solver, dataset, entry, plan, number, is_unseen };
+        let is_held_out = held_out.contains(&entry.program);
+        let mut task = Task { solver, dataset, entry, plan, number, is_held_out };
         let (examples, mut last) = (task.examples()?, None::<TaskScore>);
         for row in rows.iter_mut().rev() {
             let score = match (row.budget, last) {
@@ -84,7 +86,7 @@ struct Task<'a> {
     plan: &'a Plan,
     /// Its place in the split, which seeds its noise.
     number: u64,
-    is_unseen: bool,
+    is_held_out: bool,
 }
 
 impl Task<'_> {
@@ -129,7 +131,7 @@ impl Task<'_> {
         let is_strict = !self.plan.skips_strict
             && ranks.general == Some(1)
             && judge.is_strictly_right(&programs[0])?;
-        let (bucket, is_unseen) = (bucket_of(self.entry.steps), self.is_unseen);
-        Ok(TaskScore { bucket, is_unseen, ranks, is_strict, actions, verified })
+        let (bucket, is_held_out) = (bucket_of(self.entry.steps), self.is_held_out);
+        Ok(TaskScore { bucket, is_held_out, ranks, is_strict, actions, verified })
     }
 }

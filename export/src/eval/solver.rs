@@ -4,13 +4,13 @@ use evaps_core::domain::Domain;
 use evaps_core::dsl::Program;
 use evaps_core::error::Result;
 use evaps_core::example::Example;
-use evaps_core::synthesis::{Pipeline, Pool, Settings, Synthesis};
-use evaps_core::world::{Pictures, Trials, World};
+use evaps_core::synthesis::{Pipeline, Pool, Search, Settings, Synthesis};
+use evaps_core::world::{Interrupt, Pictures, Trials, World};
 use evaps_neural::model::{Networks, beam_search};
 use tch::Device;
 
 use crate::baselines::Method;
-use crate::baselines::sed::Search;
+use crate::baselines::sed::Sed;
 use crate::export::{Export, cpu_runtime};
 use crate::networks::Live;
 use crate::nn::Pass;
@@ -48,7 +48,7 @@ pub fn solver_of(run: &Run) -> Result<Box<dyn Solver>> {
     }
     let model = run.debugger(Device::Cpu)?;
     run.load_best(Stage::Repair, &model.weights)?;
-    Ok(Box::new(Search { synthesizer, debugger: model.network, pass: Pass::EXACT }))
+    Ok(Box::new(Sed { synthesizer, debugger: model.network, pass: Pass::EXACT }))
 }
 
 impl Solver for Pipeline {
@@ -71,7 +71,7 @@ impl Solver for Pipeline {
     }
 }
 
-impl Solver for Search {
+impl Solver for Sed {
     fn reads_pictures(&self) -> bool {
         false
     }
@@ -100,7 +100,7 @@ impl Solver for Search {
     ) -> Result<Synthesis> {
         let trials = Trials::new(domain, examples, &|| false);
         let mut pool = Pool::new(trials.in_world(world, settings.budget, Pictures::None));
-        let stop = self.run(&mut pool, settings)?;
+        let stop = self.run(&mut pool, settings).or_else(Interrupt::into_stop)?;
         Ok(pool.finish(stop, settings))
     }
 }

@@ -26,7 +26,7 @@ pub(super) fn markdown(runs: &[Run]) -> String {
         ),
         table(
             "Generalization at top-1",
-            "Engine | Budget | All tasks | Strict | Programs not in training | Mean actions \
+            "Engine | Budget | All tasks | Strict | Held-out programs | Mean actions \
              | Verified: proposed / repaired / searched",
             plain().map(Line::first_program),
         ),
@@ -102,14 +102,18 @@ impl Line<'_> {
 
     fn first_program(&self) -> Cells {
         let tasks = &self.row.tasks;
-        let unseen = || tasks.iter().filter(|task| task.is_unseen);
+        let held_out = || tasks.iter().filter(|task| task.is_held_out);
         let actions = tasks.iter().map(|task| task.actions).sum::<u64>() as f64;
         let count = |source| tasks.iter().filter(|task| task.verified == Some(source)).count();
         let sources = [Source::Proposed, Source::Repaired, Source::Searched];
         self.named([
             shown(Figure::of(Metric::General(1), tasks)),
             shown(Figure::of(Metric::Strict, tasks)),
-            format!("{} of {}", shown(Figure::of(Metric::General(1), unseen())), unseen().count()),
+            format!(
+                "{} of {}",
+                shown(Figure::of(Metric::General(1), held_out())),
+                held_out().count()
+            ),
             format!("{:.0}", actions / tasks.len().max(1) as f64),
             sources.map(|source| count(source).to_string()).join(" / "),
         ])

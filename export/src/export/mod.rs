@@ -14,7 +14,7 @@ use serde_json::json;
 use tch::Device;
 
 use crate::baselines::Method;
-use crate::networks::{Evaps, Repair};
+use crate::networks::{Evaps, Perception, Repair};
 use crate::onnx;
 use crate::run::{self, Checkpoint, Model, Run, Stage};
 
@@ -54,14 +54,24 @@ pub fn cpu_runtime() -> Result<Runtime> {
 pub struct Export {
     pub synthesizer: Model<Evaps>,
     pub repair: Option<Model<Repair>>,
+    pub perception: Option<Model<Perception>>,
     manifest: Manifest,
     files: BTreeMap<String, Vec<u8>>,
 }
 
 impl Export {
-    /// The run's best synthesizer and, if it has one, its best repair network.
+    /// The run's best synthesizer and, if it has them, its best repair and perception networks.
     pub fn of(run: &Run) -> Result<Self> {
         let (mut export, teacher) = Self::of_synthesizer(run)?;
+        if run.path(Stage::Perception).exists() {
+            let model = run.perception(Device::Cpu)?;
+            let progress = run.load_best(Stage::Perception, &model.weights)?;
+            export.manifest.training["perception"] =
+                json!(run.best_validation(Stage::Perception, &progress));
+            let graph = onnx::perception_graph(&model.network, &run.record.layout);
+            export.add(Part::Perception, "perception.onnx", graph);
+            export.perception = Some(model);
+        }
         let Some(Checkpoint { progress, .. }) = run.checkpoint(Stage::Repair)? else {
             return Ok(export);
         };
@@ -72,7 +82,7 @@ impl Export {
         }
         let repair = run.repair(Device::Cpu);
         run.load_best(Stage::Repair, &repair.weights)?;
-        export.manifest.training["repair"] = json!(progress.best());
+        export.manifest.training["repair"] = json!(run.best_validation(Stage::Repair, &progress));
         export.add(Part::Frames, "frames.onnx", onnx::frames_graph(&repair.network));
         export.add(
             Part::Repair,
@@ -99,10 +109,12 @@ impl Export {
         let mut manifest = Manifest::new(&run.domain, layout.clone());
         manifest.skips_forced = synthesizer.network.skips_forced;
         manifest.commands = run.record.commands.clone();
-        manifest.training = json!({ "run": run.record, "synthesizer": progress.best() });
+        let validation = run.best_validation(Stage::Synthesizer, &progress);
+        manifest.training = json!({ "run": run.record, "synthesizer": validation });
         let encoder = onnx::encoder_graph(&synthesizer.network, layout);
         let decoder = onnx::decoder_graph(&synthesizer.network, layout);
-        let mut export = Self { synthesizer, repair: None, manifest, files: BTreeMap::new() };
+        let mut export =
+            Self { synthesizer, repair: None, perception: None, manifest, files: BTreeMap::new() };
         export.add(Part::Encoder, "encoder.onnx", encoder);
         export.add(Part::Decoder, "decoder.onnx", decoder);
         Ok((export, progress.best_samples()))

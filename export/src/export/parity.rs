@@ -5,7 +5,7 @@ use evaps_core::domain::Domain;
 use evaps_core::dsl::{Program, Token};
 use evaps_core::error::Result;
 use evaps_neural::context::{
-    EXAMPLES, FRAME_PIXELS, FRAMES_PER_EXAMPLE, Frames, GRID, Layout, PROGRESS_FEATURES,
+    CAMERA, EXAMPLES, FRAME_PIXELS, FRAMES_PER_EXAMPLE, Frames, GRID, Layout, PROGRESS_FEATURES,
     RepairContext, adjacency,
 };
 use evaps_neural::model::{Bundle, Networks};
@@ -46,6 +46,12 @@ pub(super) fn difference(export: &Export, domain: &Domain, bundle: &mut Bundle) 
         if let Some(repair) = &export.repair {
             probe.repair(&repair.network, &synthesizer.summarize(&examples, false), &programs)?;
         }
+    }
+    if let Some(perception) = &export.perception {
+        let pixels: Vec<u8> = (0..CAMERA[0] * CAMERA[1] * 3).map(|_| probe.rng.random()).collect();
+        let picture = Tensor::from_slice(&pixels).view([1, CAMERA[0] as i64, -1, 3]);
+        let found = probe.bundle.perceive(&pixels)?;
+        probe.compare(&perception.network.forward(&picture, false), &found);
     }
     Ok(probe.worst)
 }

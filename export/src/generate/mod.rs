@@ -59,7 +59,7 @@ pub fn run(args: Args) -> Result<()> {
         max_words: args.max_tokens,
         max_depth: args.max_depth,
     };
-    let worlds = args.data.open_worlds(&domain)?;
+    let worlds = args.data.open_worlds(&domain, false)?;
     print!("{}", statistics::table(&generate(&args.data.data, domain, recipe, worlds)?));
     Ok(())
 }

@@ -1,10 +1,14 @@
-//! The synthesizer of EVAPS: examples are pooled once, and one LSTM decodes.
+//! The synthesizer of EVAPS: one LSTM reads the prefix and a summary of the examples, and then each
+//! example may have its own say on the next token.
 
 use evaps_neural::context::Layout;
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
-use super::{Advanced, DecoderState, Encoder, EncoderShape, Syntax, SyntaxShape, Synthesizer};
+use super::{
+    Advanced, DecoderState, Encoder, EncoderShape, PerExample, PerExampleShape, Syntax,
+    SyntaxShape, Synthesizer,
+};
 use crate::nn::{Embedding, Linear, Lstm, Norm, Scope};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +22,9 @@ pub struct EvapsShape {
     pub embedding: i64,
     pub width: i64,
     pub depth: i64,
+    /// Without it the decoder knows the examples by their summary alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub per_example: Option<PerExampleShape>,
     pub syntax: SyntaxShape,
     /// Whether the decoder passes over the tokens that the grammar forces.
     pub skips_forced: bool,
@@ -30,6 +37,7 @@ pub struct Evaps {
     pub embedding: Embedding,
     /// Reads a token's embedding followed by the task's context.
     pub decoder: Lstm,
+    pub per_example: Option<PerExample>,
     pub output: Linear,
     pub syntax: Syntax,
     pub skips_forced: bool,
@@ -45,6 +53,8 @@ impl Evaps {
             bridge: shape.bridge.map(|width| Linear::new(scope.at("bridge"), summary, width)),
             embedding: Embedding::new(scope.at("embedding"), tokens, shape.embedding),
             decoder: Lstm::new(scope.at("decoder"), inputs, shape.width, shape.depth),
+            per_example: (shape.per_example)
+                .map(|own| PerExample::new(scope.at("per_example"), summary, shape.width, own)),
             output: Linear::new(scope.at("output"), shape.width, tokens),
             syntax: Syntax::new(scope.at("syntax"), shape.embedding, tokens, shape.syntax),
             skips_forced: shape.skips_forced,
@@ -53,15 +63,11 @@ impl Evaps {
 
     /// `[tasks, encoder width]`, which the repair network reads too.
     pub fn summarize(&self, examples: &Tensor, train: bool) -> Tensor {
-        let pooled = self.encoder.forward(examples, train).amax(1, false);
-        self.norm.iter().fold(pooled, |pooled, norm| norm.forward(&pooled, train))
+        self.pool(&self.encoder.forward(examples, train), train)
     }
 
-    /// The decoder before its first token.
-    pub fn begin(&self, summary: Tensor) -> DecoderState {
-        let state = vec![self.decoder.rest(&summary), self.syntax.lstm.rest(&summary)];
-        let context = self.bridge.iter().fold(summary, |x, bridge| bridge.forward(&x).leaky_relu());
-        DecoderState { memory: vec![context], state }
+    fn pool(&self, encoded: &Tensor, train: bool) -> Tensor {
+        self.norm.iter().fold(encoded.amax(1, false), |pooled, norm| norm.forward(&pooled, train))
     }
 }
 
@@ -71,7 +77,12 @@ impl Synthesizer for Evaps {
     }
 
     fn read(&self, examples: &Tensor, train: bool) -> DecoderState {
-        self.begin(self.summarize(examples, train))
+        let encoded = self.encoder.forward(examples, train);
+        let summary = self.pool(&encoded, train);
+        let keys = self.per_example.as_ref().map(|part| part.keys(&encoded, &summary, train));
+        let state = vec![self.decoder.rest(&summary), self.syntax.lstm.rest(&summary)];
+        let context = self.bridge.iter().fold(summary, |x, bridge| bridge.forward(&x).leaky_relu());
+        DecoderState { memory: [context].into_iter().chain(keys).collect(), state }
     }
 
     fn advance(
@@ -84,6 +95,7 @@ impl Synthesizer for Evaps {
         let context = memory[0].unsqueeze(1).expand([-1, tokens.size()[1], -1], false);
         let (outputs, next) =
             self.decoder.forward(&Tensor::cat(&[&embedded, &context], 2), &state[0]);
+        let outputs = self.per_example.iter().fold(outputs, |x, part| part.forward(&x, &memory[1]));
         self.syntax.apply(&embedded, &state[1], &self.output.forward(&outputs), vec![next])
     }
 }

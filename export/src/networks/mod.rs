@@ -1,10 +1,12 @@
-//! The two networks of EVAPS, and what all synthesizers have in common.
+//! The two networks of EVAPS, the perception network, and what all synthesizers have in common.
 
 mod appraiser;
 mod encoder;
 mod evaps;
 mod frames;
 mod live;
+mod per_example;
+mod perception;
 mod repair;
 mod syntax;
 
@@ -13,6 +15,8 @@ pub use appraiser::Appraiser;
 pub use encoder::{Encoder, EncoderShape, channels_last, flatten_cells};
 pub use frames::{FrameEncoder, PictureEncoder};
 pub use live::Live;
+pub use per_example::{PerExample, PerExampleShape};
+pub use perception::{Perception, PerceptionShape};
 pub use repair::{Candidates, Repair, RepairShape};
 pub use syntax::{Syntax, SyntaxShape};
 use tch::Tensor;

@@ -32,6 +32,12 @@ impl Pass {
         Self { train: false, ..self }
     }
 
+    /// How many rows to compute at once. A CPU takes few of like length, to waste little on padding;
+    /// a GPU pays for each call and hardly for its size.
+    pub fn rows_at_once(self, on_cpu: usize) -> usize {
+        if self.device == Device::Cpu { on_cpu } else { 4096 }
+    }
+
     pub fn floats(self, values: &[f32], shape: &[i64]) -> Tensor {
         Tensor::from_slice(values).view(shape).to_device(self.device)
     }

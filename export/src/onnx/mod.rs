@@ -5,10 +5,12 @@
 //! the graph. So a bundle is also a checkpoint.
 
 mod layers;
+mod perception;
 mod repair;
 mod synthesizer;
 mod tensors;
 
+pub use perception::perception_graph;
 pub use repair::{appraisal_graph, frames_graph, repair_graph};
 pub use synthesizer::{decoder_graph, encoder_graph};
 pub use tensors::{read_operators, read_weights};

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod preset;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use checkpoint::{Checkpoint, Progress, Tensors, Validation};
@@ -18,7 +19,7 @@ use tch::Device;
 
 use crate::baselines::sed::Debugger;
 use crate::baselines::{InferredTrace, LatentExecution, Lgrl, Method, Transformer};
-use crate::networks::{Evaps, Repair, Synthesizer};
+use crate::networks::{Evaps, Perception, Repair, Synthesizer};
 use crate::nn::Weights;
 use crate::onnx;
 
@@ -29,11 +30,12 @@ const FILE: &str = "run.json";
 pub enum Stage {
     Synthesizer,
     Repair,
+    Perception,
 }
 
 impl Stage {
     pub fn name(self) -> &'static str {
-        ["synthesizer", "repair"][self as usize]
+        ["synthesizer", "repair", "perception"][self as usize]
     }
 }
 
@@ -49,6 +51,9 @@ pub struct Record {
     pub preset: Preset,
     pub seed: u64,
     pub commands: Vec<String>,
+    /// By stage, the validation of the weights that were taken over from a bundle.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inherited: BTreeMap<String, Validation>,
 }
 
 /// A network and its tensors.
@@ -85,6 +90,7 @@ impl Run {
             preset: preset.narrowed_to(method),
             seed,
             commands: Vec::new(),
+            inherited: BTreeMap::new(),
         };
         Self { folder: folder.to_owned(), domain: domain.clone(), record }
     }
@@ -110,13 +116,16 @@ impl Run {
         let manifest = Manifest::parse(&files::read_bytes(&path)?).map_err(at_manifest)?;
         let record = Record::deserialize(&manifest.training["run"])
             .or_fail(ErrorCode::BadInput, "training.run");
-        let run =
+        let mut run =
             record.and_then(|record| Self::with_record(folder, record)).map_err(at_manifest)?;
         let stages = [
             (Stage::Synthesizer, &[Part::Encoder, Part::Decoder][..]),
             (Stage::Repair, &[Part::Frames, Part::Repair, Part::Appraisal]),
+            (Stage::Perception, &[Part::Perception]),
         ];
         for (stage, parts) in stages {
+            let validation = Validation::deserialize(&manifest.training[stage.name()]).ok();
+            run.record.inherited.extend(validation.map(|best| (stage.name().to_owned(), best)));
             let mut checkpoint = Checkpoint::default();
             for listed in parts.iter().filter_map(|part| manifest.graphs.get(part)) {
                 let path = bundle.join(&listed.file);
@@ -217,6 +226,26 @@ impl Run {
             network: Repair::new(weights.scope("repair"), layout, summary, preset.repair),
             weights,
         }
+    }
+
+    /// With its first, random weights.
+    pub fn perception(&self, device: Device) -> Result<Model<Perception>> {
+        let Record { layout, preset, seed, .. } = &self.record;
+        let shape = preset.perception.ok_or_else(preset::lacks_perception)?.shape;
+        let mut weights = Weights::new(*seed, device);
+        Ok(Model {
+            network: Perception::new(weights.scope("perception"), layout.percepts, shape),
+            weights,
+        })
+    }
+
+    /// The validation of a stage's best weights, for the manifest.
+    pub fn best_validation<'a>(
+        &'a self,
+        stage: Stage,
+        progress: &'a Progress,
+    ) -> Option<&'a Validation> {
+        progress.best().or(self.record.inherited.get(stage.name()))
     }
 
     /// Gives `weights` the stage's best, rounded as a bundle stores them.

@@ -16,12 +16,13 @@ use crate::baselines::{
     InferredTraceShape, LatentExecutionShape, LgrlShape, Method, TransformerShape,
 };
 use crate::dataset::Noise;
-use crate::networks::{EvapsShape, RepairShape};
+use crate::networks::{EvapsShape, PerceptionShape, RepairShape};
 use crate::nn::Rule;
 
 const FORMAT: u32 = 1;
-const SHIPPED: [(&str, &str); 2] = [
+const SHIPPED: [(&str, &str); 3] = [
     ("cpu", include_str!("../../presets/cpu.toml")),
+    ("large", include_str!("../../presets/large.toml")),
     ("paper", include_str!("../../presets/paper.toml")),
 ];
 const WIDEST: i64 = 4096;
@@ -34,6 +35,8 @@ pub struct Preset {
     pub repair: RepairShape,
     pub schedule: Schedules,
     pub variety: Variety,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub perception: Option<Taught<PerceptionShape>>,
     #[serde(default, skip_serializing_if = "Baselines::is_empty")]
     pub baselines: Baselines,
 }
@@ -134,7 +137,7 @@ impl Preset {
             None if Path::new(name_or_path).exists() => files::read_text(Path::new(name_or_path))?,
             None => {
                 return Err(Error::bad_input(format!(
-                    "there is no preset {name_or_path:?}; name a TOML file, `cpu` or `paper`"
+                    "there is no preset {name_or_path:?}; name a TOML file, `cpu`, `large` or `paper`"
                 )));
             }
         };
@@ -160,6 +163,10 @@ impl Preset {
     pub fn schedule_mut(&mut self, method: Method, stage: Stage) -> Result<&mut Schedule> {
         let all = &mut self.baselines;
         let schedule = match (method, stage) {
+            (_, Stage::Perception) => {
+                let schedule = self.perception.as_mut().map(|one| &mut one.schedule);
+                return schedule.ok_or_else(lacks_perception);
+            }
             (Method::Evaps, Stage::Synthesizer) => Some(&mut self.schedule.synthesizer),
             (Method::Evaps, Stage::Repair) => Some(&mut self.schedule.repair),
             (Method::Sed, Stage::Synthesizer) => all.sed.as_mut().map(|one| &mut one.schedule),
@@ -183,6 +190,7 @@ impl Preset {
         text::check_format("preset", self.format, FORMAT)?;
         let shapes = [("synthesizer", json!(self.synthesizer)), ("repair", json!(self.repair))];
         shapes.iter().try_for_each(|(name, shape)| check_sizes(name, shape))?;
+        check_sizes("perception.shape", &json!(self.perception)["shape"])?;
         for (name, taught) in json!(self.baselines).as_object().into_iter().flatten() {
             check_sizes(&format!("baselines.{name}.shape"), &taught["shape"])?;
         }
@@ -199,7 +207,7 @@ impl Preset {
             )?;
         }
         for method in Method::value_variants() {
-            for stage in [Stage::Synthesizer, Stage::Repair] {
+            for stage in Stage::value_variants().iter().copied() {
                 self.schedule_mut(*method, stage).map_or(Ok(()), |schedule| schedule.check())?;
             }
         }
@@ -228,6 +236,10 @@ pub(super) fn lacks(method: Method) -> Error {
     Error::bad_input(format!(
         "the preset lacks a table of `baselines` that {method} needs; copy it from the preset `cpu`"
     ))
+}
+
+pub(super) fn lacks_perception() -> Error {
+    Error::bad_input("the preset has no `perception` tables; copy them from the preset `large`")
 }
 
 fn demand(holds: bool, remedy: &str) -> Result<()> {

@@ -1,169 +1,209 @@
-//! Every cached step of one split as a tree in memory, in which programs run at no cost.
+//! The known steps of many scenes, as trees in memory in which programs run at no cost.
 
-use evaps_core::domain::{Action, Percepts};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use evaps_core::domain::{Action, Domain, Percepts};
 use evaps_core::dsl::{Code, Trace};
-use evaps_core::error::{self, Error, Result};
+use evaps_core::error::{Error, ErrorCode, Result};
 use evaps_core::example::Observation;
 use evaps_core::world::{Pictures, World};
-use rustc_hash::FxHashMap;
+use rand::{Rng, RngExt};
 use serde_json::Value;
 
-use super::augmentation::Augmentation;
-use crate::dataset::{Dataset, Split, scene};
+use crate::dataset::{Augmentation, Dataset, Split, look};
 
-/// A scene here is one of the split's in a [`Augmentation`]. Those in none come first.
-pub struct Atlas {
+/// The known steps of one scene. Node 0 is its start.
+pub struct Chart {
+    seed: u32,
     observations: Vec<Observation>,
     /// The observations' percepts again, close together.
     percepts: Vec<Percepts>,
-    /// `[steps, actions]`, and 0 where the cache is silent.
+    /// `[nodes, actions]`, and 0 for a step that is not known.
     children: Vec<u32>,
     actions: usize,
-    max_actions: usize,
-    starts: Vec<usize>,
-    scenes_by_seed: FxHashMap<u32, u32>,
-    augmentations: Vec<Augmentation>,
 }
 
-impl Atlas {
-    /// Has the cache's pictures too, if `pictures` asks for them.
-    pub fn new(
-        dataset: &mut Dataset,
-        split: Split,
-        augmentations: Vec<Augmentation>,
-        pictures: Pictures,
-    ) -> Result<Self> {
-        let (actions, max_actions) = (dataset.domain().actions.len(), dataset.domain().max_actions);
-        let (observations, percepts, children, starts, scenes_by_seed) = Default::default();
-        let mut atlas = Self {
-            observations,
-            percepts,
-            children,
-            actions,
-            max_actions,
-            starts,
-            scenes_by_seed,
-            augmentations,
-        };
-        for (seed, way, has_pictures) in dataset.world().memo().ways(split)? {
-            let node = atlas.observations.len();
-            if let Some((last, before)) = way.split_last() {
-                let start = atlas.scene_of(seed).map(|scene| atlas.start(scene).0);
-                let parent = before.iter().fold(start, |node, action| atlas.child(node?, *action));
-                let Some(parent) = parent else { continue };
-                atlas.children[parent * actions + last.index()] = node as u32;
-            } else {
-                atlas.scenes_by_seed.insert(seed, atlas.starts.len() as u32);
-                atlas.starts.push(node);
+impl Chart {
+    pub fn new(domain: &Domain, seed: u32, start: Observation) -> Self {
+        let actions = domain.actions.len();
+        let (percepts, children) = (vec![start.percepts], vec![0; actions]);
+        Self { seed, observations: vec![start], percepts, children, actions }
+    }
+
+    /// A chart of each scene of `split` that the cache has, with its pictures if they are asked for.
+    pub fn all_cached(dataset: &mut Dataset, split: Split, wanted: Pictures) -> Result<Vec<Self>> {
+        let (domain, mut charts) = (dataset.domain().clone(), Vec::<Self>::new());
+        for (seed, path, has_pictures) in dataset.world().memo().paths(split)? {
+            let pictures = if has_pictures { wanted } else { Pictures::None };
+            let Some((last, before)) = path.split_last() else {
+                charts.push(Self::new(&domain, seed, look(dataset.world(), seed, &[], pictures)?));
+                continue;
+            };
+            let Some(chart) = charts.last_mut().filter(|chart| chart.seed == seed) else {
+                continue;
+            };
+            if let Some(parent) = before.iter().try_fold(0, |node, next| chart.child(node, *next)) {
+                chart.add(parent, *last, look(dataset.world(), seed, &path, pictures)?);
             }
-            let seen = look(
-                dataset.world(),
-                seed,
-                &way,
-                if has_pictures { pictures } else { Pictures::None },
-            )?;
-            atlas.percepts.push(seen.percepts);
-            atlas.observations.push(seen);
-            atlas.children.resize((node + 1) * actions, 0);
         }
-        Ok(atlas)
+        Ok(charts)
     }
 
     pub fn steps(&self) -> usize {
         self.observations.len()
     }
 
-    /// How many scenes there are, with the disguised ones or without.
-    pub fn scenes(&self, disguised: bool) -> u32 {
-        (self.starts.len() * if disguised { self.augmentations.len() } else { 1 }) as u32
+    pub fn percepts(&self, node: usize) -> Percepts {
+        self.percepts[node]
     }
 
-    pub fn scene_of(&self, seed: u32) -> Option<u32> {
-        self.scenes_by_seed.get(&seed).copied()
-    }
-
-    /// A scene's disguise, and what it adds to the number of any plain scene.
-    pub fn disguise_of(&self, scene: u32) -> (u32, &Augmentation) {
-        (scene - scene % self.scenes(false), self.start(scene).1)
-    }
-
-    /// The trace has no ending if the run leaves the cache.
-    pub fn run(&self, code: &Code, scene: u32) -> Trace {
-        let (mut node, augmentation) = self.start(scene);
-        let Ok(trace) =
-            code.run(augmentation.percepts(self.percepts[node]), self.max_actions, |action| {
-                Ok::<_, std::convert::Infallible>(
-                    self.child(node, augmentation.action(action)).map(|child| {
-                        node = child;
-                        augmentation.percepts(self.percepts[child])
-                    }),
-                )
-            });
-        trace
-    }
-
-    /// A world of these scenes. A step that leaves the cache fails with [`Self::UNCHARTED`].
-    pub fn world(&self) -> impl World {
-        Walker { atlas: self, node: 0, augmentation: &self.augmentations[0] }
-    }
-
-    pub const UNCHARTED: error::ErrorCode = error::ErrorCode::NotFound;
-
-    fn start(&self, scene: u32) -> (usize, &Augmentation) {
-        let (scene, count) = (scene as usize, self.starts.len());
-        (self.starts[scene % count], &self.augmentations[scene / count])
-    }
-
-    fn child(&self, node: usize, action: Action) -> Option<usize> {
+    pub fn child(&self, node: usize, action: Action) -> Option<usize> {
         Some(self.children[node * self.actions + action.index()] as usize)
             .filter(|child| *child != 0)
     }
+
+    /// Returns the new node.
+    pub fn add(&mut self, parent: usize, action: Action, seen: Observation) -> usize {
+        let node = self.steps();
+        self.children[parent * self.actions + action.index()] = node as u32;
+        self.children.resize((node + 1) * self.actions, 0);
+        self.percepts.push(seen.percepts);
+        self.observations.push(seen);
+        node
+    }
 }
 
-/// What is seen at the end of `way`, the only step whose pictures are asked for.
-pub fn look(
-    world: &mut dyn World,
-    seed: u32,
-    way: &[Action],
-    pictures: Pictures,
-) -> Result<Observation> {
-    let after = |actions: usize| if actions == way.len() { pictures } else { Pictures::None };
-    let start = world.reset(&scene(seed), after(0))?;
-    way.iter().zip(1..).try_fold(start, |_, (action, taken)| world.step(*action, after(taken)))
+/// Charts, each under every [`Augmentation`]. More may be added while others read.
+///
+/// A scene's number is its chart's times the count of augmentations, plus its augmentation's.
+pub struct Atlas {
+    charts: Box<[OnceLock<Chart>]>,
+    /// How many of the first charts are there.
+    ready: AtomicUsize,
+    augmentations: Vec<Augmentation>,
+    max_actions: usize,
 }
 
+impl Atlas {
+    /// The code of the error that a step outside the charts gives.
+    pub const UNCHARTED: ErrorCode = ErrorCode::NotFound;
+
+    /// An empty atlas with room for `capacity` charts.
+    pub fn new(domain: &Domain, augmentations: &[Augmentation], capacity: usize) -> Self {
+        Self {
+            charts: (0..capacity).map(|_| OnceLock::new()).collect(),
+            ready: AtomicUsize::new(0),
+            augmentations: augmentations.to_vec(),
+            max_actions: domain.max_actions,
+        }
+    }
+
+    /// Draws use a chart once all those before it are there too.
+    pub fn insert(&self, number: usize, chart: Chart) {
+        self.charts[number].get_or_init(|| chart);
+        let advance = |ready: usize| self.charts.get(ready)?.get().map(|_| ready + 1);
+        while self.ready.try_update(Ordering::SeqCst, Ordering::SeqCst, advance).is_ok() {}
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.charts.len()
+    }
+
+    /// How many charts are in use.
+    pub fn charted(&self) -> usize {
+        self.ready.load(Ordering::SeqCst)
+    }
+
+    pub fn steps(&self) -> usize {
+        self.charts.iter().filter_map(OnceLock::get).map(Chart::steps).sum()
+    }
+
+    /// The number of the plain scene with this seed. Charts are in the order of their seeds.
+    pub fn scene_of(&self, seed: u32) -> Option<u32> {
+        let seed_of = |chart: &OnceLock<Chart>| chart.get().map(|chart| chart.seed);
+        let chart = self.charts[..self.charted()].binary_search_by_key(&Some(seed), seed_of);
+        chart.ok().map(|chart| (chart * self.augmentations.len()) as u32)
+    }
+
+    pub fn random_scene(&self, is_augmented: bool, rng: &mut impl Rng) -> u32 {
+        let plain = rng.random_range(0..self.charted() * self.augmentations.len()) as u32;
+        if is_augmented { plain } else { plain - plain % self.augmentations.len() as u32 }
+    }
+
+    /// An augmentation, and what it adds to the number of a plain scene.
+    pub fn random_augmentation(&self, rng: &mut impl Rng) -> (u32, &Augmentation) {
+        let number = rng.random_range(0..self.augmentations.len());
+        (number as u32, &self.augmentations[number])
+    }
+
+    /// The trace has no ending if the run leaves the chart.
+    pub fn run(&self, code: &Code, scene: u32) -> Trace {
+        let Some(mut walker) = self.enter(scene) else { return Trace::default() };
+        let Ok(trace) = code.run(walker.percepts(), self.max_actions, |action| {
+            Ok::<_, std::convert::Infallible>(walker.take(action).then(|| walker.percepts()))
+        });
+        trace
+    }
+
+    /// A world of these scenes. A step that leaves its chart fails with [`Self::UNCHARTED`].
+    pub fn world(&self) -> impl World {
+        AtlasWorld { atlas: self, walker: None }
+    }
+
+    fn enter(&self, scene: u32) -> Option<Walker<'_>> {
+        let (scene, count) = (scene as usize, self.augmentations.len());
+        let chart = self.charts.get(scene / count)?.get()?;
+        Some(Walker { chart, node: 0, augmentation: &self.augmentations[scene % count] })
+    }
+}
+
+/// A place in an augmented scene.
 struct Walker<'a> {
-    atlas: &'a Atlas,
+    chart: &'a Chart,
     node: usize,
     augmentation: &'a Augmentation,
 }
 
 impl Walker<'_> {
+    /// Returns false, and stays, if the step is not known.
+    fn take(&mut self, action: Action) -> bool {
+        let child = self.chart.child(self.node, self.augmentation.action(action));
+        self.node = child.unwrap_or(self.node);
+        child.is_some()
+    }
+
+    fn percepts(&self) -> Percepts {
+        self.augmentation.percepts(self.chart.percepts(self.node))
+    }
+
     fn observe(&self, pictures: Pictures) -> Observation {
-        let seen = &self.atlas.observations[self.node];
-        let (percepts, state) =
-            (self.augmentation.percepts(seen.percepts), self.augmentation.state(&seen.state));
+        let seen = &self.chart.observations[self.node];
         let (depth, map) = if pictures == Pictures::None {
             (None, None)
         } else {
             (seen.depth.clone(), seen.map.clone())
         };
-        Observation { percepts, state, camera: None, depth, map }
+        let state = self.augmentation.state(&seen.state);
+        Observation { percepts: self.percepts(), state, depth, map, ..Observation::default() }
     }
 }
 
-impl World for Walker<'_> {
+struct AtlasWorld<'a> {
+    atlas: &'a Atlas,
+    walker: Option<Walker<'a>>,
+}
+
+impl World for AtlasWorld<'_> {
     fn reset(&mut self, scene: &Value, pictures: Pictures) -> Result<Observation> {
-        let scene = scene["seed"].as_u64().filter(|scene| *scene < self.atlas.scenes(true).into());
-        let scene = scene.ok_or_else(|| Error::internal("the atlas has no such scene"))?;
-        (self.node, self.augmentation) = self.atlas.start(scene as u32);
-        Ok(self.observe(pictures))
+        self.walker = scene["seed"].as_u64().and_then(|scene| self.atlas.enter(scene as u32));
+        let start = self.walker.as_ref().map(|walker| walker.observe(pictures));
+        start.ok_or_else(|| Error::internal("the atlas has no such scene"))
     }
 
     fn step(&mut self, action: Action, pictures: Pictures) -> Result<Observation> {
-        let child = self.atlas.child(self.node, self.augmentation.action(action));
-        self.node =
-            child.ok_or_else(|| Error::new(Atlas::UNCHARTED, "the cache lacks this step"))?;
-        Ok(self.observe(pictures))
+        let moved = self.walker.as_mut().and_then(|walker| walker.take(action).then_some(walker));
+        let seen = moved.map(|walker| walker.observe(pictures));
+        seen.ok_or_else(|| Error::new(Atlas::UNCHARTED, "the cache lacks this step"))
     }
 }

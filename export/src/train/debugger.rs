@@ -3,14 +3,14 @@
 use evaps_core::dsl::Program;
 use evaps_core::error::{Error, Result};
 use evaps_core::example::Example;
-use evaps_core::world::{Pictures, Trials, Verdict};
+use evaps_core::world::{Interrupt, Pictures, Trials, Verdict};
 use evaps_neural::model::{Networks, beam_search};
 use rand::Rng;
 use rand::seq::IndexedRandom;
 use tch::Tensor;
 
 use super::atlas::Atlas;
-use super::fit::{Course, rng_for};
+use super::fit::{Course, Session, rng_for};
 use super::mutate::mutate;
 use super::tasks::{Task, Tasks};
 use crate::baselines::sed::{Debugger, Edit, Execution, shortest_script};
@@ -33,11 +33,7 @@ type Lesson = (Execution, Vec<Edit>);
 pub struct DebuggerCourse<'a> {
     pub network: &'a Debugger,
     pub synthesizer: Live,
-    pub tasks: &'a [Tasks; 2],
-    pub variety: Variety,
-    pub batch: usize,
-    pub seed: u64,
-    pub pass: Pass,
+    pub session: &'a Session,
     /// Gathered at the first validation.
     pub validation: Vec<Lesson>,
 }
@@ -53,7 +49,7 @@ impl DebuggerCourse<'_> {
     ) -> Result<Vec<Lesson>> {
         let mut lessons = Vec::new();
         for round in 0..PATIENCE {
-            for task in source.draw(count, variety.fresh, variety.fresh > 0.0, rng) {
+            for task in source.draw(count, variety.fresh, variety.fresh > 0.0, rng)? {
                 // Mutants stand in for a synthesizer that hardly fails.
                 lessons.extend(self.lessons(source, &task, is_real && round < 4, variety, rng)?);
                 if lessons.len() >= count {
@@ -111,8 +107,8 @@ fn lesson(
     let mut trials = trials.in_world(&mut world, u64::MAX, Pictures::None);
     for example in 0..examples.len() {
         match trials.attempt(&code, example, |_| true) {
-            Err(error) if error.code != Atlas::UNCHARTED => return Err(error),
-            verdict => fails |= verdict != Ok(Ok(Verdict::Fits)),
+            Err(Interrupt::Error(error)) if error.code != Atlas::UNCHARTED => return Err(error),
+            verdict => fails |= verdict != Ok(Verdict::Fits),
         }
     }
     let lesson = || {
@@ -126,19 +122,20 @@ fn lesson(
 
 impl Course for DebuggerCourse<'_> {
     fn loss(&mut self, step: u64, spent: f64) -> Result<Tensor> {
-        let (rng, variety, is_real) =
-            (&mut rng_for(!self.seed, step), self.variety, spent >= FINE_TUNED_FROM);
-        let lessons = self.gather(&self.tasks[0], self.batch, is_real, &variety, rng)?;
-        Ok(self.mean_loss(&lessons, self.pass))
+        let Session { training, variety, batch, seed, pass, .. } = self.session;
+        let (rng, is_real) = (&mut rng_for(!seed, step), spent >= FINE_TUNED_FROM);
+        let lessons = self.gather(training, *batch, is_real, variety, rng)?;
+        Ok(self.mean_loss(&lessons, *pass))
     }
 
     fn validate(&mut self, _: bool) -> Result<Validation> {
+        let Session { validation: tasks, seed, pass, .. } = self.session;
         if self.validation.is_empty() {
-            let (rng, plain) = (&mut rng_for(self.seed, 0), Variety::default());
-            let count = VALIDATION_LESSONS.min(self.tasks[1].listed.len());
-            self.validation = self.gather(&self.tasks[1], count, true, &plain, rng)?;
+            let (rng, plain) = (&mut rng_for(*seed, 0), Variety::default());
+            let count = VALIDATION_LESSONS.min(tasks.listed.len());
+            self.validation = self.gather(tasks, count, true, &plain, rng)?;
         }
-        let loss = self.mean_loss(&self.validation, self.pass.evaluating()).double_value(&[]);
+        let loss = self.mean_loss(&self.validation, pass.evaluating()).double_value(&[]);
         Ok(Validation { samples: 0, loss, others: [].into() })
     }
 }

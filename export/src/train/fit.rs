@@ -1,6 +1,7 @@
 //! The training loop, whatever the network.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use evaps_core::error::{Error, Result};
@@ -9,14 +10,28 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use tch::Tensor;
 
-use crate::nn::{Optimizer, Weights};
-use crate::run::{Checkpoint, Progress, Schedule, Validation};
+use super::tasks::Tasks;
+use crate::nn::{Optimizer, Pass, Weights};
+use crate::run::{Checkpoint, Progress, Schedule, Validation, Variety};
 
 /// A checkpoint is written at each validation, and at least this often.
 const MOST_SECONDS_UNSAVED: f64 = 300.0;
 /// This many steps in a row without a finite gradient end the run.
 const MOST_BAD_STEPS: u32 = 20;
 const BAR_LENGTH: u64 = 1000;
+
+/// What every course is given.
+pub struct Session {
+    pub training: Arc<Tasks>,
+    pub validation: Arc<Tasks>,
+    pub variety: Variety,
+    /// The samples of one step.
+    pub batch: usize,
+    pub seed: u64,
+    pub pass: Pass,
+    /// How many workers prepare batches.
+    pub loaders: usize,
+}
 
 /// What a network is taught.
 pub trait Course {

@@ -9,7 +9,7 @@ use super::lessons::{Edits, Lesson, Prospects};
 use crate::networks::{Appraiser, Candidates, Repair};
 use crate::nn::Pass;
 
-/// Candidates of like length go through the network together, this many at a time.
+/// Candidates of like length go through the network together, this many at a time on a CPU.
 const ROWS: usize = 48;
 /// The CPU's convolutions are compiled anew for each count of frames, so counts are rounded up.
 const FRAME_COUNT_STEP: usize = 32;
@@ -86,7 +86,8 @@ impl Encoded<'_, Edits> {
             let legal = (&counted + pass.floats(&barred, &counted.size())).log_softmax(1, None);
             legal.g_nll_loss::<Tensor>(&pass.integers(&classes, &[-1]), None, Reduction::Sum, -1)
         };
-        Tensor::stack(&self.rows.chunks(ROWS).map(loss).collect::<Vec<_>>(), 0).sum(None)
+        Tensor::stack(&self.rows.chunks(pass.rows_at_once(ROWS)).map(loss).collect::<Vec<_>>(), 0)
+            .sum(None)
     }
 }
 
@@ -104,7 +105,8 @@ impl Encoded<'_, Prospects> {
     pub fn appraisal_loss(&self, head: &Appraiser, ablation: Ablation) -> AppraisalLoss {
         let (pass, width) = (self.pass, APPRAISED + 1);
         let appraise = |rows| head.forward(&self.candidates(rows, ablation), &self.frames);
-        let (appraisals, fits): (Vec<_>, Vec<_>) = self.rows.chunks(2 * ROWS).map(appraise).unzip();
+        let (appraisals, fits): (Vec<_>, Vec<_>) =
+            self.rows.chunks(pass.rows_at_once(2 * ROWS)).map(appraise).unzip();
         let [mut logs, mut wrong] = [(); 2].map(|()| vec![BARRED; self.lessons.len() * width]);
         for (list, Lesson { truth, .. }) in self.lessons.iter().enumerate() {
             let (logs, wrong) = (&mut logs[list * width..], &mut wrong[list * width..][..width]);

@@ -1,12 +1,14 @@
 //! `train`: the synthesizer, and then the repair network on its failures.
 
 mod atlas;
-mod augmentation;
 mod debugger;
+mod explore;
 mod fit;
 mod lessons;
+mod loader;
 mod losses;
 mod mutate;
+mod perception;
 mod render;
 mod repair;
 mod synthesizer;
@@ -38,7 +40,7 @@ pub struct Args {
     /// EVAPS, or one of the paper's baselines. [default: the run's, else evaps]
     #[arg(long, value_enum, ignore_case = true)]
     method: Option<Method>,
-    /// `cpu`, `paper` or a TOML file. [default: the run's or the bundle's, else cpu]
+    /// `cpu`, `large`, `paper` or a TOML file. [default: the run's or the bundle's, else cpu]
     #[arg(long)]
     preset: Option<String>,
     /// [default: the run's, else 1]
@@ -47,21 +49,26 @@ pub struct Args {
     /// A bundle whose weights a new run starts from.
     #[arg(long, value_name = "BUNDLE")]
     from: Option<PathBuf>,
-    /// Train just this network.
+    /// Train just this network. The perception network is trained only when it is named here.
     #[arg(long)]
     only: Option<Stage>,
     /// The samples that each network sees in all. [default: the preset's]
-    #[arg(long, num_args = 2, value_names = ["SYNTHESIZER", "REPAIR"])]
+    #[arg(long, num_args = 2..=3, value_names = ["SYNTHESIZER", "REPAIR", "PERCEPTION"])]
     samples: Option<Vec<u64>>,
     /// The time that each network trains in all, in place of --samples.
-    #[arg(long, num_args = 2, value_names = ["SYNTHESIZER", "REPAIR"], conflicts_with = "samples")]
+    #[arg(long, num_args = 2..=3, value_names = ["SYNTHESIZER", "REPAIR", "PERCEPTION"], conflicts_with = "samples")]
     minutes: Option<Vec<f64>>,
     #[command(flatten)]
     setup: Setup,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    train(args, &mut Dataset::open(&args.data)?)
+    let open = if args.only == Some(Stage::Perception) {
+        Dataset::open_with_cameras
+    } else {
+        Dataset::open
+    };
+    train(args, &mut open(&args.data)?)
 }
 
 /// As [`run`], on a data set that is open already.
@@ -74,9 +81,10 @@ pub fn train(args: &Args, dataset: &mut Dataset) -> Result<()> {
     let method = run.record.method;
     let all = [Stage::Synthesizer].into_iter().chain(method.repairs().then_some(Stage::Repair));
     for stage in args.only.map_or_else(|| all.collect(), |only| vec![only]) {
-        let budget = match (&args.minutes, &args.samples) {
-            (Some(minutes), _) => Budget::Minutes(minutes[stage as usize]),
-            (_, Some(samples)) => Budget::Samples(samples[stage as usize]),
+        let minutes = args.minutes.iter().flatten().nth(stage as usize);
+        let budget = match (minutes, args.samples.iter().flatten().nth(stage as usize)) {
+            (Some(minutes), _) => Budget::Minutes(*minutes),
+            (_, Some(samples)) => Budget::Samples(*samples),
             _ => Budget::Samples(run.record.preset.schedule_mut(method, stage)?.samples),
         };
         let progress = trainer.train(dataset, &run, stage, budget, VALIDATIONS)?;
@@ -117,6 +125,8 @@ fn open_run(args: &Args, dataset: &Dataset) -> Result<Run> {
     }
     let mut preset = preset.map_or(record.preset, |preset| preset.narrowed_to(record.method));
     let seed = args.seed.unwrap_or(record.seed);
+    // A run or a bundle without a perception network may gain one.
+    record.preset.perception = record.preset.perception.or(preset.perception);
     if resumes && (preset != record.preset || seed != record.seed) {
         return Err(Error::bad_input(format!(
             "{} holds a run with another preset or seed; leave them out to resume it, or choose another --run",
@@ -126,7 +136,9 @@ fn open_run(args: &Args, dataset: &Dataset) -> Result<Run> {
     // A bundle that does not appraise may gain that head.
     let had = record.preset.repair;
     let repair = RepairShape { appraisal: had.appraisal.or(preset.repair.appraisal), ..had };
-    if (preset.synthesizer, preset.repair) != (record.preset.synthesizer, repair) {
+    let perception = |preset: Preset| preset.perception.map(|taught| taught.shape);
+    let sees_alike = perception(record.preset).is_none_or(|had| perception(preset) == Some(had));
+    if (preset.synthesizer, preset.repair) != (record.preset.synthesizer, repair) || !sees_alike {
         return Err(Error::bad_input(
             "--preset: its networks have other shapes than the bundle's; leave it out, or make them agree",
         ));

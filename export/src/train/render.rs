@@ -9,8 +9,7 @@ use evaps_neural::context::EXAMPLES;
 use indicatif::ProgressIterator;
 use rustc_hash::FxHashMap;
 
-use super::atlas::look;
-use crate::dataset::{Dataset, Split};
+use crate::dataset::{Dataset, Split, look};
 
 const SAVED_EVERY: usize = 2000;
 
@@ -27,14 +26,14 @@ pub fn render(dataset: &mut Dataset, split: Split, pictured: usize) -> Result<()
         }
         save_now_and_then(dataset, count)?;
     }
-    let mut ways: Vec<_> =
-        visits.into_iter().map(|(way, visits)| (Reverse(visits), way.1.len(), way)).collect();
-    ways.sort_unstable();
-    let mut ways: Vec<_> = ways.into_iter().take(pictured).map(|(.., way)| way).collect();
+    let mut paths: Vec<_> =
+        visits.into_iter().map(|(path, visits)| (Reverse(visits), path.1.len(), path)).collect();
+    paths.sort_unstable();
+    let mut paths: Vec<_> = paths.into_iter().take(pictured).map(|(.., path)| path).collect();
     // In this order most steps go on from the one before, with no reset.
-    ways.sort_unstable();
-    for (count, (seed, way)) in ways.iter().progress().enumerate() {
-        look(dataset.world(), *seed, way, Pictures::Context)?;
+    paths.sort_unstable();
+    for (count, (seed, path)) in paths.iter().progress().enumerate() {
+        look(dataset.world(), *seed, path, Pictures::Context)?;
         save_now_and_then(dataset, count)?;
     }
     dataset.save()

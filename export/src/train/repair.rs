@@ -1,20 +1,22 @@
 //! Teaching the repair network to edit failed candidates, and to appraise those still open.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use evaps_core::error::{Error, Result};
 use evaps_core::synthesis::Ablation;
 use evaps_core::world::Pictures;
+use rand::Rng;
 use rand::seq::SliceRandom;
 use tch::Tensor;
 
-use super::fit::{Course, rng_for};
+use super::fit::{Course, Session, rng_for};
 use super::lessons::{CANDIDATES, Lessons, Teacher};
+use super::loader::{Loader, Worker};
 use super::losses::Encoded;
 use super::tasks::Tasks;
 use crate::networks::Repair;
-use crate::nn::Pass;
-use crate::run::{Preset, Validation, Variety};
+use crate::run::{Validation, Variety};
 
 /// Lessons are gathered for this many steps at once and shuffled, which parts those of one task.
 const STEPS_PER_ROUND: usize = 8;
@@ -37,80 +39,91 @@ const ABLATIONS: [(&str, Ablation); 5] = [
 
 pub struct RepairCourse<'a> {
     network: &'a Repair,
-    teacher: Teacher,
-    training: &'a Tasks,
+    session: &'a Session,
     validation: Lessons,
-    variety: Variety,
-    edits_per_step: usize,
-    seed: u64,
-    pass: Pass,
+    loader: Loader<Lessons>,
     /// The number of the latest round, and its lessons.
     round: Option<(u64, Lessons)>,
 }
 
 impl<'a> RepairCourse<'a> {
+    /// Each worker that gathers lessons gets a `teacher` of its own.
     pub fn new(
         network: &'a Repair,
-        mut teacher: Teacher,
-        [training, tasks]: &'a [Tasks; 2],
-        preset: &Preset,
-        seed: u64,
-        pass: Pass,
+        session: &'a Session,
+        teacher: impl Fn() -> Result<Teacher>,
     ) -> Result<Self> {
-        let (rng, mut validation) = (&mut rng_for(seed, 0), Lessons::default());
-        let mut listed = tasks.listed.clone();
-        listed.shuffle(rng);
-        // Mutants stand in only if the synthesizer fails on no validation task.
-        for mutations in [0.0, 1.0] {
-            let variety = Variety { mutations, ..Variety::default() };
-            for some in listed.chunks(TASKS_AT_ONCE) {
-                if validation.edits.len() < VALIDATION_EDITS {
-                    teacher.gather(
-                        tasks,
-                        some,
-                        Pictures::Context,
-                        &variety,
-                        rng,
-                        &mut validation,
-                    )?;
-                }
-            }
-            if !validation.edits.is_empty() {
-                return Ok(Self {
-                    network,
-                    teacher,
-                    training,
-                    validation,
-                    variety: preset.variety,
-                    edits_per_step: preset.schedule.repair.batch.div_ceil(CANDIDATES),
-                    seed,
-                    pass,
-                    round: None,
-                });
-            }
-        }
-        Err(nothing_to_learn())
+        let Session { variety, seed, .. } = *session;
+        let wanted = edits_per_step(session) * STEPS_PER_ROUND;
+        let worker = |_| -> Result<Worker<Lessons>> {
+            let (mut teacher, source) = (teacher()?, Arc::clone(&session.training));
+            Ok(Box::new(move |round| {
+                training_lessons(
+                    &mut teacher,
+                    &source,
+                    &variety,
+                    wanted,
+                    &mut rng_for(!seed, round),
+                )
+            }))
+        };
+        let loader = Loader::new((0..session.loaders).map(worker).collect::<Result<_>>()?);
+        let validation =
+            validation_lessons(&mut teacher()?, &session.validation, &mut rng_for(seed, 0))?;
+        Ok(Self { network, session, validation, loader, round: None })
     }
+}
 
-    fn gather(&mut self, round: u64) -> Result<Lessons> {
-        let (rng, mut lessons) = (&mut rng_for(!self.seed, round), Lessons::default());
-        let pictured = ((self.variety.pictured * TASKS_AT_ONCE as f64) as usize).min(TASKS_AT_ONCE);
-        let shares = [(TASKS_AT_ONCE - pictured, Pictures::None), (pictured, Pictures::Context)];
-        let (source, variety, mut tries) = (self.training, &self.variety, 0);
-        while lessons.edits.len() < self.edits_per_step * STEPS_PER_ROUND {
-            for (count, pictures) in shares {
-                let tasks = source.draw(count, variety.fresh, pictures == Pictures::None, rng);
-                self.teacher.gather(source, &tasks, pictures, variety, rng, &mut lessons)?;
-            }
-            tries += 1;
-            if lessons.edits.is_empty() && tries == PATIENCE {
-                return Err(nothing_to_learn());
+fn edits_per_step(session: &Session) -> usize {
+    session.batch.div_ceil(CANDIDATES)
+}
+
+/// Lessons of new tasks, shuffled, of which at least `wanted` are in editing.
+fn training_lessons(
+    teacher: &mut Teacher,
+    source: &Tasks,
+    variety: &Variety,
+    wanted: usize,
+    rng: &mut impl Rng,
+) -> Result<Lessons> {
+    let pictured = ((variety.pictured * TASKS_AT_ONCE as f64) as usize).min(TASKS_AT_ONCE);
+    let shares = [(TASKS_AT_ONCE - pictured, Pictures::None), (pictured, Pictures::Context)];
+    let (mut lessons, mut tries) = (Lessons::default(), 0);
+    while lessons.edits.len() < wanted {
+        for (count, pictures) in shares {
+            let tasks = source.draw(count, variety.fresh, pictures == Pictures::None, rng)?;
+            teacher.gather(source, &tasks, pictures, variety, rng, &mut lessons)?;
+        }
+        tries += 1;
+        if lessons.edits.is_empty() && tries == PATIENCE {
+            return Err(nothing_to_learn());
+        }
+    }
+    lessons.edits.shuffle(rng);
+    lessons.prospects.shuffle(rng);
+    Ok(lessons)
+}
+
+fn validation_lessons(
+    teacher: &mut Teacher,
+    source: &Tasks,
+    rng: &mut impl Rng,
+) -> Result<Lessons> {
+    let (mut listed, mut lessons) = (source.listed.clone(), Lessons::default());
+    listed.shuffle(rng);
+    // Mutants stand in only if the synthesizer fails on no validation task.
+    for mutations in [0.0, 1.0] {
+        let variety = Variety { mutations, ..Variety::default() };
+        for tasks in listed.chunks(TASKS_AT_ONCE) {
+            if lessons.edits.len() < VALIDATION_EDITS {
+                teacher.gather(source, tasks, Pictures::Context, &variety, rng, &mut lessons)?;
             }
         }
-        lessons.edits.shuffle(rng);
-        lessons.prospects.shuffle(rng);
-        Ok(lessons)
+        if !lessons.edits.is_empty() {
+            return Ok(lessons);
+        }
     }
+    Err(nothing_to_learn())
 }
 
 impl Course for RepairCourse<'_> {
@@ -119,17 +132,18 @@ impl Course for RepairCourse<'_> {
             ((step - 1) / STEPS_PER_ROUND as u64, (step - 1) as usize % STEPS_PER_ROUND);
         let lessons = match self.round.take().filter(|(number, _)| *number == round) {
             Some((_, lessons)) => lessons,
-            None => self.gather(round)?,
+            None => self.loader.get(round)?,
         };
         let (network, whole) = (self.network, Ablation::default());
-        let edits = &lessons.edits[place * self.edits_per_step..][..self.edits_per_step];
-        let mut loss = Encoded::new(network, edits, self.pass).edit_loss(network, whole)
+        let (count, pass) = (edits_per_step(self.session), self.session.pass);
+        let edits = &lessons.edits[place * count..][..count];
+        let mut loss = Encoded::new(network, edits, pass).edit_loss(network, whole)
             / (edits.len() * CANDIDATES) as f64;
         let share = lessons.prospects.len().div_ceil(STEPS_PER_ROUND).max(1);
         if let Some((head, lists)) =
             network.appraiser.as_ref().zip(lessons.prospects.chunks(share).nth(place))
         {
-            let sums = Encoded::new(network, lists, self.pass).appraisal_loss(head, whole);
+            let sums = Encoded::new(network, lists, pass).appraisal_loss(head, whole);
             loss += (sums.choice * CHOICE_WEIGHT + sums.fits * FITS_WEIGHT) / lists.len() as f64;
         }
         self.round = Some((round, lessons));
@@ -139,7 +153,7 @@ impl Course for RepairCourse<'_> {
     fn validate(&mut self, is_last: bool) -> Result<Validation> {
         let ablations = &ABLATIONS[..if is_last { ABLATIONS.len() } else { 1 }];
         let (network, pass, Lessons { edits, prospects }) =
-            (self.network, self.pass.evaluating(), &self.validation);
+            (self.network, self.session.pass.evaluating(), &self.validation);
         let mut others = BTreeMap::<String, f64>::new();
         let mut add = |name: String, sum: Tensor, count: usize| {
             *others.entry(name).or_default() += sum.double_value(&[]) / count as f64;
@@ -166,6 +180,7 @@ impl Course for RepairCourse<'_> {
             }
         }
         let loss = others["edits"] + CHOICE_WEIGHT * others.get("choice").unwrap_or(&0.0);
+        others.insert("scenes".to_owned(), self.session.training.atlas.charted() as f64);
         Ok(Validation { samples: 0, loss, others })
     }
 }

@@ -1,134 +1,162 @@
 //! Teaching a synthesizer to write each task's program.
 
-use evaps_core::dsl::Program;
+use std::sync::Arc;
+
 use evaps_core::error::Result;
 use evaps_core::world::Pictures;
-use evaps_neural::context::{EXAMPLES, Vocabulary};
+use evaps_neural::context::{EXAMPLES, GRID};
 use rand::Rng;
 use tch::{Reduction, Tensor};
 
-use super::fit::{Course, rng_for};
+use super::fit::{Course, Session, rng_for};
+use super::loader::{Loader, Worker};
 use super::tasks::{Task, Tasks};
 use crate::networks::{DecoderState, IGNORED, Syntax, Synthesizer};
 use crate::nn::Pass;
 use crate::run::{Validation, Variety};
 
-/// Programs of like length are decoded together, this many at a time, to waste little on padding.
+/// Programs of like length are decoded together, this many at a time on a CPU.
 const ROWS: usize = 64;
+/// Drawing takes longer for each task, the more are drawn at once.
+const DRAWN_AT_ONCE: usize = 128;
 
-pub struct SynthesizerCourse<'a> {
-    pub network: &'a dyn Synthesizer,
-    pub training: &'a Tasks,
-    pub validation: &'a Tasks,
-    pub variety: Variety,
-    pub batch: usize,
-    pub seed: u64,
-    pub pass: Pass,
+/// Tasks as the network reads them, the shortest program first.
+struct Batch {
+    /// `[tasks, EXAMPLES, channels, 5, 3]`
+    examples: Vec<f32>,
+    /// The ids of each program's tokens that the network reads.
+    targets: Vec<Vec<i64>>,
+    /// `[tasks, EXAMPLES, steps]` actions, with [`IGNORED`] after the end.
+    traces: Vec<i64>,
 }
 
-impl SynthesizerCourse<'_> {
-    fn score(
-        &self,
+impl Batch {
+    fn new(
         source: &Tasks,
         tasks: &[Task],
+        skips_forced: bool,
         variety: &Variety,
-        pass: Pass,
         rng: &mut impl Rng,
-    ) -> Result<Score> {
-        let mut tasks: Vec<&Task> = tasks.iter().collect();
-        tasks.sort_by_cached_key(|task| {
-            script(self.network, &source.vocabulary, &task.program).len()
-        });
-        let examples = tasks.iter().map(|task| source.examples(task, Pictures::None, variety, rng));
-        let examples = examples.collect::<Result<Vec<_>>>()?;
-        let encoded = source.encode(examples.iter().map(Vec::as_slice), pass);
-        let programs: Vec<&Program> = tasks.iter().map(|task| &task.program).collect();
-        let reading = self.network.read(&encoded, pass.train);
-        let mut score = Score::of(self.network, &source.vocabulary, &reading, &programs, pass);
-        let traces = tasks.iter().zip(&examples).flat_map(|(task, examples)| {
-            let (code, scenes) = (task.program.compile(), &task.scenes[..examples.len()]);
-            scenes.iter().cycle().take(EXAMPLES).flat_map(move |scene| {
+    ) -> Result<Self> {
+        let ids = |task: &Task| -> Vec<i64> {
+            let tokens = task.program.tokens().into_iter();
+            let read = tokens.filter(|token| !(skips_forced && token.is_forced()));
+            read.filter_map(|token| source.vocabulary.id(token)).collect()
+        };
+        let mut tasks: Vec<_> = tasks.iter().map(|task| (ids(task), task)).collect();
+        tasks.sort_by_key(|(ids, _)| ids.len());
+        let mut batch = Self { examples: Vec::new(), targets: Vec::new(), traces: Vec::new() };
+        for (ids, task) in tasks {
+            let examples = source.examples(task, Pictures::None, variety, rng)?;
+            let encoded = source.layout.encode_examples(&source.domain, &Vec::from_iter(&examples));
+            batch.examples.extend(encoded);
+            batch.targets.push(ids);
+            let code = task.program.compile();
+            for scene in task.scenes[..examples.len()].iter().cycle().take(EXAMPLES) {
                 let actions = source.atlas.run(&code, *scene).actions.into_iter();
-                let ids = actions.map(|action| action.index() as i64);
-                ids.chain(std::iter::repeat(IGNORED)).take(source.domain.max_actions + 1)
-            })
-        });
-        let shape = [tasks.len() as i64, EXAMPLES as i64, -1];
-        let traces = pass.integers(&traces.collect::<Vec<_>>(), &shape);
-        if let Some(loss) = self.network.trace_loss(&reading, &traces) {
+                let padded =
+                    actions.map(|action| action.index() as i64).chain(std::iter::repeat(IGNORED));
+                batch.traces.extend(padded.take(source.domain.max_actions + 1));
+            }
+        }
+        Ok(batch)
+    }
+
+    fn score(&self, network: &dyn Synthesizer, pass: Pass) -> Score {
+        let [tasks, examples, rows, columns] =
+            [self.targets.len(), EXAMPLES, GRID[0], GRID[1]].map(|size| size as i64);
+        let grids = pass.floats(&self.examples, &[tasks, examples, -1, rows, columns]);
+        let reading = network.read(&grids, pass.train);
+        let mut score = Score::of(network, &reading, &self.targets, pass);
+        let traces = pass.integers(&self.traces, &[tasks, examples, -1]);
+        if let Some(loss) = network.trace_loss(&reading, &traces) {
             score.side += loss.sum(None);
         }
-        Ok(score)
+        score
+    }
+}
+
+pub struct SynthesizerCourse<'a> {
+    network: &'a dyn Synthesizer,
+    session: &'a Session,
+    loader: Loader<Batch>,
+}
+
+impl<'a> SynthesizerCourse<'a> {
+    pub fn new(network: &'a dyn Synthesizer, session: &'a Session) -> Self {
+        let Session { variety, batch, seed, .. } = *session;
+        let skips_forced = network.skips_forced();
+        let worker = |_| -> Worker<Batch> {
+            let source = Arc::clone(&session.training);
+            Box::new(move |step| {
+                let (rng, mut tasks) = (&mut rng_for(seed, step), Vec::new());
+                while tasks.len() < batch {
+                    let count = DRAWN_AT_ONCE.min(batch - tasks.len());
+                    tasks.extend(source.draw(count, variety.fresh, true, rng)?);
+                }
+                Batch::new(&source, &tasks, skips_forced, &variety, rng)
+            })
+        };
+        Self { network, session, loader: Loader::new((0..session.loaders).map(worker).collect()) }
     }
 }
 
 impl Course for SynthesizerCourse<'_> {
     fn loss(&mut self, step: u64, _: f64) -> Result<Tensor> {
-        let rng = &mut rng_for(self.seed, step);
+        let Session { batch, seed, pass, .. } = *self.session;
         // Dropout alone draws from libtorch's generator.
-        tch::manual_seed(self.seed.rotate_left(32).wrapping_add(step) as i64);
-        let tasks = self.training.draw(self.batch, self.variety.fresh, true, rng);
-        let score = self.score(self.training, &tasks, &self.variety, self.pass, rng)?;
-        Ok(score.surprise.mean(None)
-            + score.side / self.batch as f64
-            + score.syntax * Syntax::PENALTY)
+        tch::manual_seed(seed.rotate_left(32).wrapping_add(step) as i64);
+        let score = self.loader.get(step)?.score(self.network, pass);
+        Ok(score.surprise.mean(None) + score.side / batch as f64 + score.syntax * Syntax::PENALTY)
     }
 
     fn validate(&mut self, _: bool) -> Result<Validation> {
-        let (rng, pass) = (&mut rng_for(self.seed, 0), self.pass.evaluating());
+        let Session { training, validation, seed, pass, .. } = self.session;
+        let (rng, skips_forced) = (&mut rng_for(*seed, 0), self.network.skips_forced());
         let (mut surprise, mut exact) = (0.0, 0.0);
-        for tasks in self.validation.listed.chunks(2 * ROWS) {
-            let score = self.score(self.validation, tasks, &Variety::default(), pass, rng)?;
+        for tasks in validation.listed.chunks(2 * ROWS) {
+            let batch = Batch::new(validation, tasks, skips_forced, &Variety::default(), rng)?;
+            let score = batch.score(self.network, pass.evaluating());
             surprise += score.surprise.sum(None).double_value(&[]);
             exact += score.is_greedy.sum(None).double_value(&[]);
         }
-        let count = self.validation.listed.len() as f64;
-        Ok(Validation {
-            samples: 0,
-            loss: surprise / count,
-            others: [("greedy exact".to_owned(), exact / count)].into(),
-        })
+        let count = validation.listed.len() as f64;
+        let others = [("greedy exact", exact / count), ("scenes", training.atlas.charted() as f64)];
+        let others = others.map(|(name, value)| (name.to_owned(), value)).into();
+        Ok(Validation { samples: 0, loss: surprise / count, others })
     }
 }
 
-/// The ids of the tokens that the network reads.
-fn script(network: &dyn Synthesizer, vocabulary: &Vocabulary, program: &Program) -> Vec<i64> {
-    let read = program.tokens().into_iter().filter(|token| network.reads(*token));
-    read.filter_map(|token| vocabulary.id(token)).collect()
-}
-
 /// How well a synthesizer predicts programs, given each one's true prefixes.
-pub struct Score {
+struct Score {
     /// Each program's negative log-probability.
-    pub surprise: Tensor,
+    surprise: Tensor,
     /// Whether each of a program's tokens is the likeliest.
-    pub is_greedy: Tensor,
+    is_greedy: Tensor,
     /// The sum of the syntax term over the true tokens.
-    pub syntax: Tensor,
+    syntax: Tensor,
     /// The sum of the losses that the method adds to the surprise.
-    pub side: Tensor,
+    side: Tensor,
 }
 
 impl Score {
-    pub fn of(
+    fn of(
         network: &dyn Synthesizer,
-        vocabulary: &Vocabulary,
         reading: &DecoderState,
-        programs: &[&Program],
+        targets: &[Vec<i64>],
         pass: Pass,
     ) -> Self {
         let (mut surprise, mut is_greedy, mut syntax) =
             (Vec::new(), Vec::new(), pass.floats(&[0.0], &[]));
         let mut side = pass.floats(&[0.0], &[]);
-        for (programs, first) in programs.chunks(ROWS).zip((0..).step_by(ROWS)) {
-            let scripts: Vec<_> =
-                programs.iter().map(|program| script(network, vocabulary, program)).collect();
+        let at_once = pass.rows_at_once(ROWS);
+        for (programs, first) in targets.chunks(at_once).zip((0..).step_by(at_once)) {
             let (rows, length) =
-                (scripts.len() as i64, scripts.iter().map(Vec::len).max().unwrap_or(0));
-            let ends: Vec<i64> = scripts.iter().map(|ids| ids.len() as i64 - 2).collect();
-            let padded = scripts
-                .into_iter()
-                .flat_map(|ids| ids.into_iter().chain(std::iter::repeat(IGNORED)).take(length));
+                (programs.len() as i64, programs.iter().map(Vec::len).max().unwrap_or(0));
+            let ends: Vec<i64> = programs.iter().map(|ids| ids.len() as i64 - 2).collect();
+            let padded = programs
+                .iter()
+                .flat_map(|ids| ids.iter().copied().chain(std::iter::repeat(IGNORED)).take(length));
             let (ids, steps) =
                 (pass.integers(&padded.collect::<Vec<_>>(), &[rows, -1]), length as i64 - 1);
             let (inputs, targets) = (ids.narrow(1, 0, steps).clamp_min(0), ids.narrow(1, 1, steps));

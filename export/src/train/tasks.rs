@@ -1,4 +1,4 @@
-//! The tasks that training sees: the index's, and new ones drawn from the cached steps.
+//! The tasks that training sees: the index's, and new ones drawn from the known steps.
 
 use std::sync::Arc;
 
@@ -7,28 +7,34 @@ use evaps_core::dsl::{Code, Ending, Program};
 use evaps_core::error::{Error, Result};
 use evaps_core::example::{Demonstration, Example};
 use evaps_core::world::{Episode, Pictures};
-use evaps_neural::context::{EXAMPLES, GRID, Layout, Vocabulary};
+use evaps_neural::context::{EXAMPLES, Layout, Vocabulary};
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
-use tch::Tensor;
 
-use super::atlas::Atlas;
-use super::augmentation::Augmentation;
+use super::atlas::{Atlas, Chart};
 use super::render::render;
-use crate::dataset::{Dataset, Entry, Noise, Split, bucket_of, outcome, scene};
-use crate::nn::Pass;
+use crate::dataset::{
+    Augmentation, Dataset, Entry, HeldOut, Noise, Split, bucket_of, outcome, scene,
+};
 use crate::run::Variety;
 
-/// As in `generate`, so that programs pass as often as they do there.
-const SCENES_PER_DRAW: usize = 20;
-/// The programs drawn for each fresh task wanted. The index fills the places still open.
+/// The scenes in which a program may show its five examples. As in `generate`, so that programs pass
+/// as often as they do there.
+const SCENES_PER_DRAW: usize = 19;
+/// A run that leaves its chart is not one of those, so this many scenes are tried at most.
+const MOST_SCENES_TRIED: usize = 4 * SCENES_PER_DRAW;
+/// The attempts made for each task wanted: programs drawn for a fresh one, or sets of scenes for a
+/// listed one.
 const PATIENCE: usize = 30;
+/// Listed programs that cannot be shown, in a row, before the scenes are taken to be too few.
+const MOST_PASSED_OVER: usize = 1000;
 const MAX_DEPTH: usize = 2;
 
 /// A program, and the atlas's scenes in which it is shown.
 #[derive(Clone, Debug)]
 pub struct Task {
     pub program: Program,
+    /// Empty for a listed task that is shown in other scenes each time.
     pub scenes: Vec<u32>,
     pub bucket: usize,
 }
@@ -41,12 +47,13 @@ pub struct Tasks {
     pub atlas: Atlas,
     /// Those of the index that the networks can write.
     pub listed: Vec<Task>,
+    held_out: HeldOut,
     max_words: usize,
 }
 
 impl Tasks {
-    /// The `pictured` most visited steps are rendered with their pictures.
-    pub fn new(
+    /// In the index's own scenes. The `pictured` most visited steps are rendered with their pictures.
+    pub fn as_listed(
         dataset: &mut Dataset,
         split: Split,
         layout: &Layout,
@@ -55,12 +62,41 @@ impl Tasks {
     ) -> Result<Self> {
         render(dataset, split, pictured)?;
         let pictures = if pictured > 0 { Pictures::Context } else { Pictures::None };
-        let atlas = Atlas::new(dataset, split, augmentations.to_vec(), pictures)?;
+        let charts = Chart::all_cached(dataset, split, pictures)?;
+        let atlas = Atlas::new(dataset.domain(), augmentations, charts.len());
+        charts.into_iter().enumerate().for_each(|(number, chart)| atlas.insert(number, chart));
+        Self::new(dataset, split, layout, augmentations, atlas)
+    }
+
+    /// The training split's programs, in `scenes` that are yet to be explored.
+    pub fn unexplored(
+        dataset: &Dataset,
+        layout: &Layout,
+        augmentations: &[Augmentation],
+        scenes: usize,
+    ) -> Result<Self> {
+        let atlas = Atlas::new(dataset.domain(), augmentations, scenes);
+        Self::new(dataset, Split::Train, layout, augmentations, atlas)
+    }
+
+    fn new(
+        dataset: &Dataset,
+        split: Split,
+        layout: &Layout,
+        augmentations: &[Augmentation],
+        atlas: Atlas,
+    ) -> Result<Self> {
         let (domain, entries) = (dataset.domain().clone(), dataset.tasks(split));
-        let max_words =
-            entries.iter().map(|entry| entry.program.word_count(&domain)).max().unwrap_or(0);
-        let (layout, vocabulary) = (layout.clone(), layout.vocabulary());
-        let mut tasks = Self { domain, layout, vocabulary, atlas, listed: Vec::new(), max_words };
+        let words = entries.iter().map(|entry| entry.program.word_count(&domain));
+        let mut tasks = Self {
+            max_words: words.max().unwrap_or(0),
+            domain,
+            layout: layout.clone(),
+            vocabulary: layout.vocabulary(),
+            atlas,
+            listed: Vec::new(),
+            held_out: HeldOut::of(dataset, augmentations),
+        };
         tasks.listed = entries.iter().filter_map(|entry| tasks.task_of(entry)).collect();
         if tasks.listed.is_empty() {
             return Err(Error::bad_input(format!(
@@ -72,88 +108,135 @@ impl Tasks {
 
     fn task_of(&self, entry: &Entry) -> Option<Task> {
         let scenes = entry.scenes[..EXAMPLES].iter().map(|seed| self.atlas.scene_of(*seed));
-        let task = Task {
+        self.can_write(&entry.program).then(|| Task {
             program: entry.program.clone(),
-            scenes: scenes.collect::<Option<_>>()?,
+            scenes: scenes.collect::<Option<_>>().unwrap_or_default(),
             bucket: bucket_of(entry.steps),
-        };
-        self.can_write(&task.program).then_some(task)
+        })
     }
 
     pub fn can_write(&self, program: &Program) -> bool {
         self.vocabulary.encode(program).is_some_and(|ids| ids.len() <= self.layout.max_tokens)
     }
 
-    /// `count` tasks, of which up to a share is `fresh`. Pictures would belie `disguised` scenes.
+    /// `count` tasks, of which up to a share is `fresh`, and none is held out. Pictures are not
+    /// augmented, so tasks that will have them must not be.
     ///
     /// A fresh task takes the place of a listed one with as many tokens and the same bucket.
-    /// Otherwise the programs that seldom leave the cache, which are the easy ones, would abound.
-    pub fn draw(&self, count: usize, fresh: f64, disguised: bool, rng: &mut impl Rng) -> Vec<Task> {
-        let (mut tasks, mut open) = (Vec::new(), Vec::new());
-        for place in 0..count {
-            let task = &self.listed[rng.random_range(0..self.listed.len())];
+    /// Otherwise the programs that seldom leave the charts, which are the easy ones, would abound.
+    pub fn draw(
+        &self,
+        count: usize,
+        fresh: f64,
+        is_augmented: bool,
+        rng: &mut impl Rng,
+    ) -> Result<Vec<Task>> {
+        let (mut kept, mut open) = (Vec::new(), Vec::new());
+        for _ in 0..count {
+            let task = self.random_listed(rng);
             if chance(rng, fresh) {
-                open.push((task.program.tokens().len(), task.bucket, place));
+                open.push((task.program.tokens().len(), task));
+            } else {
+                kept.push(task);
             }
-            tasks.push(if disguised { self.augmentation(task, rng) } else { task.clone() });
         }
+        let mut tasks = Vec::new();
         for _ in 0..PATIENCE * open.len() {
             let program = Program::sample(&self.domain, MAX_DEPTH, rng);
             let length = program.tokens().len();
-            if open.iter().all(|slot| slot.0 != length) {
+            if open.iter().all(|place| place.0 != length) || self.held_out.contains(&program) {
                 continue;
             }
-            let Some(task) = self.show(program, disguised, rng) else { continue };
-            if let Some(slot) =
-                open.iter().position(|slot| (slot.0, slot.1) == (length, task.bucket))
-            {
-                tasks[open.swap_remove(slot).2] = task;
+            let Some((scenes, bucket)) = self.find_scenes(&program.compile(), is_augmented, rng)
+            else {
+                continue;
+            };
+            let place = open.iter().position(|place| (place.0, place.1.bucket) == (length, bucket));
+            let fits =
+                || self.can_write(&program) && program.word_count(&self.domain) <= self.max_words;
+            if let Some(place) = place.filter(|_| fits()) {
+                open.swap_remove(place);
+                tasks.push(Task { program, scenes, bucket });
             }
         }
-        tasks
+        for listed in kept.into_iter().chain(open.into_iter().map(|(_, task)| task)) {
+            tasks.push(self.show_or_replace(listed, is_augmented, rng)?);
+        }
+        tasks.shuffle(rng);
+        Ok(tasks)
     }
 
-    fn augmentation(&self, task: &Task, rng: &mut impl Rng) -> Task {
-        let (offset, augmentation) =
-            self.atlas.disguise_of(rng.random_range(0..self.atlas.scenes(true)));
-        let scenes = task.scenes.iter().map(|scene| scene + offset).collect();
-        augmentation
-            .program(&task.program)
-            .map_or_else(|| task.clone(), |program| Task { program, scenes, bucket: task.bucket })
+    fn random_listed(&self, rng: &mut impl Rng) -> &Task {
+        &self.listed[rng.random_range(0..self.listed.len())]
     }
 
-    /// Looks for scenes that take each of the program's conditions both ways.
-    fn show(&self, program: Program, disguised: bool, rng: &mut impl Rng) -> Option<Task> {
-        let code = program.compile();
-        let all_ways = 2 * code.conditions().count();
-        let (mut seen, mut telling, mut others) = (Vec::new(), Vec::new(), Vec::new());
-        for _ in 1..SCENES_PER_DRAW {
-            let scene = rng.random_range(0..self.atlas.scenes(disguised));
-            let trace = self.atlas.run(&code, scene);
-            if trace.ending != Some(Ending::Finished) {
-                continue;
+    fn show_or_replace<'a>(
+        &'a self,
+        mut listed: &'a Task,
+        is_augmented: bool,
+        rng: &mut impl Rng,
+    ) -> Result<Task> {
+        for _ in 0..MOST_PASSED_OVER {
+            match self.show(listed, is_augmented, rng) {
+                Some(task) => return Ok(task),
+                None => listed = self.random_listed(rng),
             }
-            let known = seen.len();
-            for way in trace.visits.iter().filter_map(|visit| Some((visit.token, visit.held?))) {
-                if !seen.contains(&way) {
-                    seen.push(way);
+        }
+        Err(Error::bad_input(
+            "the rendered steps show none of the data set's programs; raise --scenes or --steps-per-scene",
+        ))
+    }
+
+    /// A listed task in its own scenes or, if it has none, in any that give it the same bucket.
+    fn show(&self, listed: &Task, is_augmented: bool, rng: &mut impl Rng) -> Option<Task> {
+        let mut task = listed.clone();
+        if is_augmented {
+            let (offset, augmentation) = self.atlas.random_augmentation(rng);
+            task.program = augmentation.program(&listed.program)?;
+            task.scenes.iter_mut().for_each(|scene| *scene += offset);
+        }
+        if task.scenes.is_empty() {
+            let code = task.program.compile();
+            let mut found =
+                (0..PATIENCE).filter_map(|_| self.find_scenes(&code, is_augmented, rng));
+            (task.scenes, _) = found.find(|(_, bucket)| *bucket == listed.bucket)?;
+        }
+        Some(task)
+    }
+
+    /// Five scenes that between them take each of a program's conditions both ways, and their bucket.
+    fn find_scenes(
+        &self,
+        code: &Code,
+        is_augmented: bool,
+        rng: &mut impl Rng,
+    ) -> Option<(Vec<u32>, usize)> {
+        let all_branches = 2 * code.conditions().count();
+        let (mut covered, mut covering, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        let runs = (0..MOST_SCENES_TRIED).map(|_| {
+            let scene = self.atlas.random_scene(is_augmented, rng);
+            (scene, self.atlas.run(code, scene))
+        });
+        let charted = runs.filter(|(_, trace)| trace.ending.is_some()).take(SCENES_PER_DRAW);
+        let mut finished = charted.filter(|(_, trace)| trace.ending == Some(Ending::Finished));
+        while covered.len() < all_branches || covering.len() + others.len() < EXAMPLES {
+            let (scene, trace) = finished.next()?;
+            let known = covered.len();
+            for branch in trace.visits.iter().filter_map(|visit| Some((visit.token, visit.held?))) {
+                if !covered.contains(&branch) {
+                    covered.push(branch);
                 }
             }
-            if seen.len() > known { &mut telling } else { &mut others }
+            if covered.len() > known { &mut covering } else { &mut others }
                 .push((scene, trace.actions.len() + 1));
-            if seen.len() == all_ways
-                && telling.len() <= EXAMPLES
-                && telling.len() + others.len() >= EXAMPLES
-            {
-                let (mut scenes, steps): (Vec<u32>, Vec<usize>) =
-                    telling.into_iter().chain(others).take(EXAMPLES).unzip();
-                scenes.shuffle(rng);
-                let task = Task { program, scenes, bucket: bucket_of(steps.into_iter().max()?) };
-                let fits = task.program.word_count(&self.domain) <= self.max_words;
-                return (fits && self.can_write(&task.program)).then_some(task);
-            }
         }
-        None
+        if covering.len() > EXAMPLES {
+            return None;
+        }
+        let (mut scenes, steps): (Vec<u32>, Vec<usize>) =
+            covering.into_iter().chain(others).take(EXAMPLES).unzip();
+        scenes.shuffle(rng);
+        Some((scenes, bucket_of(steps.into_iter().max()?)))
     }
 
     /// The task's examples, with each treatment of `variety` applied or not.
@@ -204,19 +287,6 @@ impl Tasks {
             code,
             self.domain.max_actions,
             pictures,
-        )
-    }
-
-    /// The encoder's input for several tasks' examples.
-    pub fn encode<'a>(&self, tasks: impl IntoIterator<Item = &'a [Example]>, pass: Pass) -> Tensor {
-        let encode = |examples: &[Example]| {
-            self.layout.encode_examples(&self.domain, &examples.iter().collect::<Vec<_>>())
-        };
-        let values = tasks.into_iter().map(encode).collect::<Vec<_>>().concat();
-        let [rows, columns] = GRID.map(|size| size as i64);
-        pass.floats(
-            &values,
-            &[-1, EXAMPLES as i64, self.layout.example_channels() as i64, rows, columns],
         )
     }
 }

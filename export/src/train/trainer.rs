@@ -1,37 +1,44 @@
 //! Training one stage of a run, whatever its method.
 
+use std::sync::Arc;
+
 use evaps_core::domain::Domain;
 use evaps_core::error::{Error, Result};
 use evaps_neural::runtime;
 use tch::Device;
 
-use super::augmentation::Augmentation;
 use super::debugger::DebuggerCourse;
-use super::fit::{Budget, Course, Fit};
+use super::explore::{Coverage, while_exploring};
+use super::fit::{Budget, Course, Fit, Session};
 use super::lessons::Teacher;
+use super::perception::{Album, PerceptionCourse};
 use super::repair::RepairCourse;
 use super::synthesizer::SynthesizerCourse;
 use super::tasks::Tasks;
 use crate::baselines::Method;
-use crate::dataset::{Dataset, Split};
+use crate::dataset::{Augmentation, Dataset, Split, Symmetries};
 use crate::export::{Export, cpu_runtime};
-use crate::networks::Live;
+use crate::networks::{Live, Perception};
 use crate::nn::{Pass, Weights};
 use crate::run::{Checkpoint, Progress, Run, Stage};
 
 /// Validation gets this many times fewer pictures than training.
 const VALIDATION_DIVISOR: usize = 6;
+/// The perception network's training waits for its validation pictures, so there are at most so many.
+const MOST_VALIDATION_PICTURES: usize = 4000;
 
 /// What training may assume of the world, and use of the machine.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Setup {
-    /// Words of the percepts' names that stand for things which behave alike, and may be exchanged.
-    #[arg(long, value_delimiter = ',', value_name = "WORD,WORD")]
-    alike: Vec<String>,
-    /// The world behaves the same in a mirror, with "left" and "right" exchanged in all names.
-    #[arg(long)]
-    mirrored: bool,
-    /// How many steps to render with pictures for repair, the most visited first.
+    #[command(flatten)]
+    symmetries: Symmetries,
+    /// Train in this many scenes, which the worlds render meanwhile. [default: the data set's own]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    scenes: Option<u32>,
+    /// How many steps to render in each of those scenes.
+    #[arg(long, default_value_t = 1000, value_name = "STEPS", requires = "scenes")]
+    steps_per_scene: usize,
+    /// How many steps to render with pictures: for repair the most visited, for perception any.
     #[arg(long, default_value_t = 20_000, value_name = "STEPS")]
     pictures: usize,
     #[arg(long, default_value = "auto")]
@@ -39,32 +46,37 @@ pub struct Setup {
     /// The threads that libtorch may use.
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(i32).range(1..=256))]
     threads: i32,
+    /// The threads that prepare batches. With one, they take turns with training.
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+    loaders: u8,
 }
 
 impl Setup {
     /// Those that change what is learned.
     pub fn flags(&self) -> String {
-        let alike = (!self.alike.is_empty()).then(|| format!("--alike {} ", self.alike.join(",")));
-        let mirrored = if self.mirrored { "--mirrored " } else { "" };
-        format!("{}{mirrored}--pictures {}", alike.unwrap_or_default(), self.pictures)
+        let steps = self.steps_per_scene;
+        let scenes = self.scenes.map(|scenes| format!("scenes {scenes} --steps-per-scene {steps}"));
+        let pictures = format!("pictures {}", self.pictures);
+        let flags: Vec<_> = self.symmetries.flags().chain(scenes).chain([pictures]).collect();
+        format!("--{}", flags.join(" --"))
     }
 }
 
 /// Keeps the tasks from one stage to the next, and from one run to the next on the same data set.
 pub struct Trainer {
+    setup: Setup,
     augmentations: Vec<Augmentation>,
-    pictures: usize,
     pass: Pass,
     /// For training and for validation; without pictures, and with.
-    tasks: [Option<[Tasks; 2]>; 2],
+    tasks: [Option<[Arc<Tasks>; 2]>; 2],
 }
 
 impl Trainer {
     pub fn new(setup: &Setup, domain: &Domain) -> Result<Self> {
         tch::set_num_threads(setup.threads);
         Ok(Self {
-            augmentations: Augmentation::all(domain, &setup.alike, setup.mirrored)?,
-            pictures: setup.pictures,
+            setup: setup.clone(),
+            augmentations: setup.symmetries.augmentations(domain)?,
             pass: Pass { device: device(setup.device)?, train: true },
             tasks: Default::default(),
         })
@@ -97,7 +109,17 @@ impl Trainer {
         if budget.is_used_up(&checkpoint.progress) {
             return Ok(checkpoint.progress);
         }
-        let tasks = self.tasks(dataset, run, (method, stage) == (Method::Evaps, Stage::Repair))?;
+        if stage == Stage::Perception {
+            let model = run.perception(pass.device)?;
+            let (name, weights, path) = (stage.name(), &model.weights, run.path(stage));
+            let fit = Fit { name, weights, schedule, budget, validations, checkpoint, path };
+            return self.train_perception(dataset, run, &model.network, fit);
+        }
+        let has_pictures = (method, stage) == (Method::Evaps, Stage::Repair);
+        let pictured = if has_pictures { self.setup.pictures } else { 0 };
+        let [training, validation] = self.tasks(dataset, run, pictured)?;
+        let (variety, batch, loaders) = (preset.variety, schedule.batch, self.setup.loaders.into());
+        let session = &Session { training, validation, variety, batch, seed, pass, loaders };
         let fit = |weights: &Weights, course: &mut dyn Course| {
             // A head that the bundle lacked starts with its random weights.
             let added =
@@ -110,71 +132,79 @@ impl Trainer {
             let (name, path) = (stage.name(), run.path(stage));
             Fit { name, weights, schedule, budget, validations, checkpoint, path }.run(course)
         };
-        let (variety, batch) = (preset.variety, schedule.batch);
-        match (stage, method) {
-            (Stage::Synthesizer, _) => {
-                let (network, [training, validation]) = (&*synthesizer.network, tasks);
-                let mut course =
-                    SynthesizerCourse { network, training, validation, variety, batch, seed, pass };
-                fit(&synthesizer.weights, &mut course)
-            }
-            (Stage::Repair, Method::Sed) => {
+        let train = || match (stage, method) {
+            (Stage::Synthesizer, _) => fit(
+                &synthesizer.weights,
+                &mut SynthesizerCourse::new(&*synthesizer.network, session),
+            ),
+            (_, Method::Sed) => {
                 let (model, validation) = (run.debugger(pass.device)?, Vec::new());
                 let synthesizer = Live::new(synthesizer.network, &run.record.layout, pass);
                 let network = &model.network;
                 fit(
                     &model.weights,
-                    &mut DebuggerCourse {
-                        network,
-                        synthesizer,
-                        tasks,
-                        variety,
-                        batch,
-                        seed,
-                        pass,
-                        validation,
-                    },
+                    &mut DebuggerCourse { network, synthesizer, session, validation },
                 )
             }
-            (Stage::Repair, _) => {
+            _ => {
                 let (model, (export, _)) = (run.repair(pass.device), Export::of_synthesizer(run)?);
-                let teacher = Teacher {
-                    bundle: export.load(&cpu_runtime()?)?,
-                    network: export.synthesizer.network,
-                    appraises: model.network.appraiser.is_some(),
-                };
-                let mut course =
-                    RepairCourse::new(&model.network, teacher, tasks, &preset, seed, pass)?;
-                fit(&model.weights, &mut course)
+                let (runtime, appraises) = (cpu_runtime()?, model.network.appraiser.is_some());
+                let teacher = || Ok(Teacher { bundle: export.load(&runtime)?, appraises });
+                fit(&model.weights, &mut RepairCourse::new(&model.network, session, teacher)?)
             }
-        }
+        };
+        let progress = match self.setup.scenes {
+            None => train(),
+            Some(scenes) => {
+                let pictured = pictured.div_ceil(scenes as usize);
+                let coverage = Coverage { steps: self.setup.steps_per_scene, pictured };
+                while_exploring(&session.training, dataset.worlds(), coverage, train)
+            }
+        }?;
+        let atlas = &session.training.atlas;
+        let (steps, scenes) = (atlas.steps(), atlas.charted());
+        eprintln!("trained on {:?}, from {steps} steps in {scenes} scenes", pass.device);
+        Ok(progress)
     }
 
+    fn train_perception(
+        &self,
+        dataset: &mut Dataset,
+        run: &Run,
+        network: &Perception,
+        fit: Fit<'_>,
+    ) -> Result<Progress> {
+        let tasks = &Tasks::unexplored(dataset, &run.record.layout, &self.augmentations, 0)?;
+        let (albums, wanted) = (<[Arc<Album>; 2]>::default(), self.setup.pictures.max(1));
+        let [training, validation] = &albums;
+        let few = wanted.div_ceil(VALIDATION_DIVISOR).min(MOST_VALIDATION_PICTURES);
+        validation.while_filling((tasks, Split::Validation), dataset.worlds(), few, || Ok(()))?;
+        training.while_filling((tasks, Split::Train), dataset.worlds(), wanted, || {
+            let batches = (fit.schedule.batch, run.record.seed, self.setup.loaders.into());
+            fit.run(&mut PerceptionCourse::new(network, &albums, batches, self.pass))
+        })
+    }
+
+    /// Those for training and those for validation.
     fn tasks(
         &mut self,
         dataset: &mut Dataset,
         run: &Run,
-        has_pictures: bool,
-    ) -> Result<&[Tasks; 2]> {
-        let pictured = if has_pictures { self.pictures } else { 0 };
-        let mut load = |split, pictured| {
-            Tasks::new(dataset, split, &run.record.layout, &self.augmentations, pictured)
+        pictured: usize,
+    ) -> Result<[Arc<Tasks>; 2]> {
+        let kept = &mut self.tasks[usize::from(pictured > 0)];
+        if let Some(tasks) = kept {
+            return Ok(tasks.clone());
+        }
+        let (layout, augmentations) = (&run.record.layout, &self.augmentations);
+        let training = match self.setup.scenes {
+            Some(scenes) => Tasks::unexplored(dataset, layout, augmentations, scenes as usize)?,
+            None => Tasks::as_listed(dataset, Split::Train, layout, augmentations, pictured)?,
         };
-        Ok(match &mut self.tasks[usize::from(has_pictures)] {
-            Some(tasks) => tasks,
-            place => {
-                let training = load(Split::Train, pictured)?;
-                let (tasks, steps) = (training.listed.len(), training.atlas.steps());
-                eprintln!(
-                    "training on {:?}, from {tasks} tasks and {steps} cached steps",
-                    self.pass.device
-                );
-                place.insert([
-                    training,
-                    load(Split::Validation, pictured.div_ceil(VALIDATION_DIVISOR))?,
-                ])
-            }
-        })
+        let pictured = pictured.div_ceil(VALIDATION_DIVISOR);
+        let validation =
+            Tasks::as_listed(dataset, Split::Validation, layout, augmentations, pictured)?;
+        Ok(kept.insert([training, validation].map(Arc::new)).clone())
     }
 }
 

@@ -88,7 +88,7 @@ fn sed_overfits_and_its_debugger_corrects_the_runners_up() {
         let trials = Trials::new(&run.domain, &examples, &|| false);
         let mut trials = trials.in_world(bench.dataset.world(), 999, Pictures::None);
         for example in 0..examples.len() {
-            trials.attempt(&wrong.compile(), example, |_| true).unwrap().unwrap();
+            trials.attempt(&wrong.compile(), example, |_| true).unwrap();
         }
         let seen = Execution::new(layout, &trials, &wrong).unwrap();
         corrected +=

@@ -14,6 +14,7 @@ use evaps_testkit::grid::{self, Grid};
 use evaps_train::dataset::{Dataset, LiveWorld, Recipe};
 use evaps_train::run::{Checkpoint, Run, Stage};
 use evaps_train::{generate, train};
+use evaps_vision::privacy::Gate;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -29,13 +30,18 @@ body_lengths = [1.0]
 nested = 0.0
 ";
 
-/// The grid, with a depth picture that shows each percept as a near or a far column.
+/// The grid, with a depth picture that shows each percept as a near or a far column, and a camera
+/// picture that shows it as a white or a black one.
 struct Sighted(Grid);
 
 fn pictured(seen: Observation, pictures: Pictures) -> Observation {
     let metres: Vec<f32> =
         (0..5).map(|bit| 1.0 + 4.0 * (seen.percepts.holding >> bit & 1) as f32).collect();
-    Observation { depth: Depth::new(5, 1, metres).filter(|_| pictures != Pictures::None), ..seen }
+    let columns = (0..15).map(|value| 255 * (seen.percepts.holding >> (value / 3) & 1) as u8);
+    let file: Vec<u8> = b"P6 5 1 255\n".iter().copied().chain(columns).collect();
+    let camera = (pictures == Pictures::All).then(|| Gate::dropping().admit_map(&file, true));
+    let depth = Depth::new(5, 1, metres).filter(|_| pictures != Pictures::None);
+    Observation { depth, camera: camera.and_then(Result::unwrap), ..seen }
 }
 
 impl World for Sighted {
@@ -49,7 +55,7 @@ impl World for Sighted {
 }
 
 fn worlds() -> Vec<LiveWorld> {
-    vec![Box::new(Sighted(Grid::default()))]
+    vec![Box::new(Sighted(Grid::default())), Box::new(Sighted(Grid::default()))]
 }
 
 #[derive(Parser)]

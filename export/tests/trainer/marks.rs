@@ -86,7 +86,7 @@ fn sed_edits_by_the_states_that_the_candidate_visited() {
     let mut trials =
         Trials::new(&domain, &examples, &|| false).in_world(&mut world, 99, Pictures::None);
     for example in 0..5 {
-        trials.attempt(&candidate.compile(), example, |_| true).unwrap().unwrap();
+        trials.attempt(&candidate.compile(), example, |_| true).unwrap();
     }
     let seen = Execution::new(&layout, &trials, &candidate).unwrap();
     let mut altered = seen.clone();

@@ -12,6 +12,7 @@ use crate::bench::{Bench, text};
 fn plan(budgets: &[u64]) -> Plan {
     let variant = Variant { engine: Engine::Prior, ..Variant::default() };
     Plan {
+        symmetries: Default::default(),
         split: Split::Test,
         per_bucket: Some(2),
         budget: budgets.to_vec(),

@@ -71,9 +71,38 @@ fn a_trained_bundle_solves_tasks_that_an_untrained_one_cannot() {
 }
 
 #[test]
+fn more_scenes_are_rendered_while_both_networks_train() {
+    let mut bench = Bench::new(36);
+    let flags = ["--preset", TINY, "--samples", "640", "12", "--loaders", "2"];
+    let scenes = ["--scenes", "40", "--steps-per-scene", "60"];
+    let run = bench.train("explored", &[&flags[..], &scenes].concat()).unwrap();
+    let progress = checkpoint(&run, Stage::Synthesizer).progress;
+    assert!(progress.best().unwrap().loss < 0.8 * progress.validations[0].loss, "{progress:?}");
+    assert!(checkpoint(&run, Stage::Repair).progress.samples >= 12);
+    // The data set's own scenes end at 23.
+    let cached = bench.dataset.world().memo().paths(Split::Train).unwrap();
+    assert!(cached.iter().filter(|(seed, ..)| *seed == 24).count() > 5);
+}
+
+#[test]
+fn a_bundle_gains_a_perception_network_that_learns_the_percepts() {
+    let mut bench = Bench::new(12);
+    bench
+        .train("blind", &["--preset", TINY, "--samples", "0", "0", "--only", "synthesizer"])
+        .unwrap();
+    let blind = bench.path(&export(&bench, "blind"));
+    let run = bench.train("seeing", &["--from", text(&blind), "--only", "perception"]).unwrap();
+    let progress = checkpoint(&run, Stage::Perception).progress;
+    assert!(progress.best().unwrap().loss < 0.8 * progress.validations[0].loss, "{progress:?}");
+    assert!(bench.path(&export(&bench, "seeing")).join("perception.onnx").exists());
+}
+
+#[test]
 fn a_resumed_run_ends_with_the_weights_of_an_unbroken_one() {
     let mut bench = Bench::new(36);
-    let whole = bench.train("whole", &["--preset", TINY, "--samples", "384", "36"]).unwrap();
+    // The number of loaders changes no batch either.
+    let flags = ["--preset", TINY, "--samples", "384", "36", "--loaders", "2"];
+    let whole = bench.train("whole", &flags).unwrap();
     bench
         .train("broken", &["--preset", TINY, "--samples", "352", "0", "--only", "synthesizer"])
         .unwrap();

@@ -201,7 +201,15 @@ fn print_json(value: &impl serde::Serialize) -> Result<()> {
 impl Args {
     fn options(&self) -> TaskOptions {
         let &Self { top, budget, deadline_ms, engine, tolerate, explain, .. } = self;
-        TaskOptions { top, budget, deadline_ms, engine, tolerate, explain: explain.then_some(true) }
+        TaskOptions {
+            top,
+            budget,
+            deadline_ms,
+            engine,
+            tolerate,
+            explain: explain.then_some(true),
+            perceive: None,
+        }
     }
 
     fn reach_world(

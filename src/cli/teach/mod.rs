@@ -73,6 +73,9 @@ enum Request {
         /// Take the best so far after this long
         #[arg(long, value_name = "MS")]
         deadline_ms: Option<u64>,
+        /// Read the percepts from the camera's pictures, with the bundle's perception network
+        #[arg(long)]
+        perceive: bool,
     },
 }
 
@@ -88,13 +91,16 @@ impl Request {
             &Self::Remove { ref skill, example, all } => {
                 Command { example, all, ..Command::new(Verb::Remove, Some(skill)) }
             }
-            &Self::Synthesize { ref skill, engine, tolerate, top, deadline_ms } => Command {
-                engine,
-                tolerate,
-                top: top.map(|top| top as usize),
-                deadline_ms,
-                ..Command::new(Verb::Synthesize, Some(skill))
-            },
+            &Self::Synthesize { ref skill, engine, tolerate, top, deadline_ms, perceive } => {
+                Command {
+                    engine,
+                    tolerate,
+                    top: top.map(|top| top as usize),
+                    deadline_ms,
+                    perceive: perceive.then_some(true),
+                    ..Command::new(Verb::Synthesize, Some(skill))
+                }
+            }
         }
     }
 }

@@ -37,6 +37,7 @@ pub struct TaskOptions {
     pub engine: Option<Engine>,
     pub tolerate: Option<usize>,
     pub explain: Option<bool>,
+    pub perceive: Option<bool>,
 }
 
 impl TaskOptions {
@@ -50,6 +51,7 @@ impl TaskOptions {
             engine: self.engine.or(fallback.engine),
             tolerate: self.tolerate.or(fallback.tolerate),
             explain: self.explain.or(fallback.explain),
+            perceive: self.perceive.or(fallback.perceive),
         }
     }
 

@@ -2,31 +2,43 @@
 //!
 //! Nothing here does I/O or reads a clock. Worlds, networks and the deadline are passed in.
 
+mod by_prior;
 mod demonstrated;
 mod outcomes;
+mod perceive;
 mod pool;
 mod proposer;
 pub mod questions;
 mod result;
 mod settings;
+mod sketches;
 pub mod traces;
 
 use std::sync::Arc;
 
-use outcomes::{Search, Sketches};
+use by_prior::PriorSearch;
+use demonstrated::{TraceSearch, TraceSeeds};
+use outcomes::OutcomeSearch;
+use perceive::{Perceived, perceive};
 pub use pool::{Candidate, Pool, Source};
 pub use proposer::{Model, Proposer};
 pub use result::{Counts, Found, ProgramDocument, ResultDocument, Stop, Synthesis};
-pub use settings::{Ablation, NetworkSettings, Settings};
+pub use settings::{
+    Ablation, NetworkSettings, OutcomeSettings, ScanSettings, Settings, TraceSettings, WorldModel,
+};
+use sketches::Sketches;
 
 use crate::domain::Domain;
 use crate::dsl::Program;
 use crate::error::{Error, Result};
 use crate::example::{Engine, Example};
-use crate::world::{Pictures, Trials, World};
+use crate::world::{Interrupt, Pictures, Trials, World};
 
-/// How many programs that fit a mixed task's demonstrations join the search over its outcomes.
-const FOLLOWED_PROGRAMS: usize = 100;
+/// One way to find programs. An engine is one or two of these, run in turn on one pool.
+pub trait Search {
+    /// Adds candidates to `pool`, tries them, and leaves each with its score.
+    fn run(&mut self, pool: &mut Pool<'_>, settings: &Settings) -> Result<Stop, Interrupt>;
+}
 
 /// Synthesis for one domain.
 pub struct Pipeline {
@@ -55,7 +67,8 @@ impl Pipeline {
 
     /// The synthesizer's `width` likeliest programs, of which none has been tried.
     pub fn beam(&mut self, examples: &[Example], width: usize) -> Result<Vec<Program>> {
-        let networks = self.networks.as_deref_mut().ok_or_else(|| no_bundle(&self.domain))?;
+        let networks =
+            self.networks.as_deref_mut().ok_or_else(|| no_bundle_for_evaps(&self.domain))?;
         let mut pool = Pool::new(Trials::new(&self.domain, examples, &|| false));
         let mut proposer = networks.proposer(examples, NetworkSettings::default());
         proposer.read(&pool, 0)?;
@@ -69,65 +82,89 @@ impl Pipeline {
         &mut self,
         examples: &[Example],
         settings: &Settings,
-        world: Option<&mut dyn World>,
+        mut world: Option<&mut dyn World>,
         expired: &dyn Fn() -> bool,
     ) -> Result<Synthesis> {
         if examples.is_empty() {
             return Err(Error::bad_input("there is no example; give at least one"));
         }
-        let networks = match (settings.engine, self.networks.as_deref_mut()) {
-            (Engine::Evaps, None) => return Err(no_bundle(&self.domain)),
-            (Engine::Evaps | Engine::Full, networks) => networks,
-            (Engine::Search | Engine::Prior, _) => None,
+        let Self { domain, networks, sketches } = self;
+        let perceived = match networks.as_deref_mut() {
+            _ if !settings.perceive => None,
+            None => return Err(no_bundle("`perceive`", domain, "give the percepts")),
+            Some(model) => {
+                Some(perceive(domain, examples, (model, sketches), &mut world, settings, expired)?)
+            }
         };
-        let demonstrations: Vec<_> =
-            examples.iter().filter_map(Example::as_demonstration).collect();
-        let only_demonstrations = demonstrations.len() == examples.len();
-        let effort = match settings.engine {
-            Engine::Full if only_demonstrations => settings.networks.brief(),
-            _ => settings.networks,
-        };
-        let mut proposer = networks.map(|networks| networks.proposer(examples, effort));
-        let mut trials = Trials::new(&self.domain, examples, expired);
+        let (read, explained) =
+            perceived.map(|Perceived { examples, programs }| (examples, programs)).unzip();
+        let examples = read.as_deref().unwrap_or(examples);
+
+        let proposer = proposer(domain, networks, examples, settings)?;
+        let reads_pictures = proposer.as_ref().is_some_and(|proposer| proposer.reads_pictures());
+        let pictures = if reads_pictures { Pictures::Context } else { Pictures::None };
+        let mut trials = Trials::new(domain, examples, expired);
         if let Some(world) = world {
-            let wants_pictures =
-                proposer.as_ref().is_some_and(|proposer| proposer.reads_pictures());
-            let pictures = settings.pictures.max(if wants_pictures {
-                Pictures::Context
-            } else {
-                Pictures::None
-            });
-            trials = trials.in_world(world, settings.budget, pictures);
+            trials = trials.in_world(world, settings.budget, pictures.max(settings.pictures));
         }
-        let mut pool = Pool::new(trials);
-        let stop = match (settings.engine, proposer.as_deref_mut()) {
-            (Engine::Evaps, Some(proposer)) => proposer.run(&mut pool, settings.top)?,
-            (_, proposer) if only_demonstrations => {
-                if let Some(proposer) = proposer {
-                    proposer.run(&mut pool, settings.top)?;
-                }
-                demonstrated::search(&mut pool, &self.domain, &demonstrations, settings, expired)
-            }
-            (Engine::Prior, _) => outcomes::by_prior::run(&mut pool, &mut self.sketches)?,
-            (_, proposer) => {
-                if !demonstrations.is_empty() {
-                    for program in
-                        traces::programs(&self.domain, &demonstrations, FOLLOWED_PROGRAMS, expired)
-                    {
-                        pool.add(program, Source::Searched);
-                    }
-                }
-                Search::new(&mut pool, proposer, &mut self.sketches).run(settings)?
-            }
-        };
+
+        let (mut pool, mut stop) = (Pool::new(trials), Stop::Exhausted);
+        for mut search in searches(settings.engine, examples, proposer, explained, sketches) {
+            stop = search.run(&mut pool, settings).or_else(Interrupt::into_stop)?;
+        }
         Ok(pool.finish(stop, settings))
     }
 }
 
-fn no_bundle(domain: &Domain) -> Error {
+fn are_demonstrations(examples: &[Example]) -> bool {
+    examples.iter().all(|example| example.as_demonstration().is_some())
+}
+
+/// The networks, if the engine uses them.
+fn proposer<'a>(
+    domain: &Domain,
+    networks: &'a mut Option<Box<dyn Model>>,
+    examples: &[Example],
+    settings: &Settings,
+) -> Result<Option<Box<dyn Proposer + 'a>>> {
+    let limits = match settings.engine {
+        Engine::Evaps if networks.is_none() => return Err(no_bundle_for_evaps(domain)),
+        Engine::Search | Engine::Prior => return Ok(None),
+        Engine::Full if are_demonstrations(examples) => settings.networks.brief(),
+        Engine::Full | Engine::Evaps => settings.networks,
+    };
+    Ok(networks.as_mut().map(|model| model.proposer(examples, limits)))
+}
+
+/// What an engine runs, in order. `explained` are the programs that were found along with percepts
+/// read from pictures.
+fn searches<'a>(
+    engine: Engine,
+    examples: &[Example],
+    proposer: Option<Box<dyn Proposer + 'a>>,
+    explained: Option<perceive::Programs>,
+    sketches: &'a mut Sketches,
+) -> Vec<Box<dyn Search + 'a>> {
+    let explained = explained.filter(|programs| !programs.is_empty());
+    match (engine, proposer, explained, are_demonstrations(examples)) {
+        (Engine::Evaps, Some(networks), ..) => vec![networks],
+        (_, _, Some(programs), true) => vec![Box::new(programs)],
+        (_, Some(networks), None, true) => vec![networks, Box::new(TraceSearch)],
+        (_, None, None, true) => vec![Box::new(TraceSearch)],
+        (Engine::Prior, ..) => vec![Box::new(PriorSearch { sketches })],
+        (_, proposer, ..) => {
+            vec![Box::new(TraceSeeds), Box::new(OutcomeSearch { proposer, sketches })]
+        }
+    }
+}
+
+fn no_bundle_for_evaps(domain: &Domain) -> Error {
+    no_bundle("the engine `evaps`", domain, "use the engine `full`")
+}
+
+fn no_bundle(what: &str, domain: &Domain, remedy: &str) -> Error {
     Error::not_found(format!(
-        "the engine `evaps` needs a bundle trained for the domain {:?}; \
-         name one, or use the engine `full`",
+        "{what} needs a bundle trained for the domain {:?}; name one, or {remedy}",
         domain.name
     ))
 }

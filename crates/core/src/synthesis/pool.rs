@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::questions::{CONSIDERED, Open};
 use super::traces::SetAside;
 use super::{Counts, Found, Settings, Stop, Synthesis};
-use crate::dsl::{Code, Program};
+use crate::dsl::{Code, Program, Token};
 use crate::error::Result;
-use crate::world::{Limit, Trials, Verdict};
+use crate::world::{Interrupt, Trials, Verdict};
 
 /// The most candidates that `explain` lists.
 const MAX_EXPLAINED: usize = 200;
+/// A program with up to this many actions may well be a fixed sequence that was shown once.
+const MAX_UNREPEATED_ACTIONS: usize = 40;
 
 /// Who first put a program forward.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,38 +123,33 @@ impl<'a> Pool<'a> {
         id: usize,
         example: usize,
         go_on: impl FnMut(&Trials<'_>) -> bool,
-    ) -> Result<Result<Verdict, Limit>> {
+    ) -> Result<Verdict, Interrupt> {
         self.note_tried(id);
-        let outcome = self.trials.attempt(&self.candidates[id].code, example, go_on)?;
-        if let (Ok(verdict @ (Verdict::Fits | Verdict::Fails)), false) =
-            (outcome, self.trials.repeats_itself(example))
-        {
+        let verdict = self.trials.attempt(&self.candidates[id].code, example, go_on)?;
+        if verdict != Verdict::Unknown && !self.trials.repeats_itself(example) {
             self.candidates[id].own_verdicts.push((example, verdict));
         }
-        Ok(outcome)
+        Ok(verdict)
     }
 
     /// Tries a candidate until it is verified or refuted. An example that refutes it moves to the
     /// front of `order`, since it is likely to refute the next one too.
-    pub fn settle(&mut self, id: usize, order: &mut [usize]) -> Result<Result<Verdict, Limit>> {
+    pub fn settle(&mut self, id: usize, order: &mut [usize]) -> Result<Verdict, Interrupt> {
         self.note_tried(id);
         if let status @ (Verdict::Fits | Verdict::Fails) = self.status(id) {
-            return Ok(Ok(status));
+            return Ok(status);
         }
         for position in 0..order.len() {
             if self.verdict(id, order[position]) == Verdict::Fits {
                 continue;
             }
-            match self.attempt(id, order[position], |_| true)? {
-                Ok(Verdict::Fits) => {}
-                Ok(verdict) => {
-                    order[..=position].rotate_right(1);
-                    return Ok(Ok(verdict));
-                }
-                Err(limit) => return Ok(Err(limit)),
+            let verdict = self.attempt(id, order[position], |_| true)?;
+            if verdict != Verdict::Fits {
+                order[..=position].rotate_right(1);
+                return Ok(verdict);
             }
         }
-        Ok(Ok(self.status(id)))
+        Ok(self.status(id))
     }
 
     fn note_tried(&mut self, id: usize) {
@@ -182,13 +179,31 @@ impl<'a> Pool<'a> {
         verified.into_iter().chain(open).chain(refuted).take(top).collect()
     }
 
+    /// Whether a long program only lists what was done: all the examples together run most of its
+    /// actions just once. It fits them, and says nothing of any other situation.
+    fn is_transcript(&self, id: usize) -> bool {
+        let Candidate { program, code, .. } = &self.candidates[id];
+        let tokens = program.tokens();
+        let actions = tokens.iter().filter(|token| matches!(token, Token::Action(_))).count();
+        if actions <= MAX_UNREPEATED_ACTIONS {
+            return false;
+        }
+        let mut runs = vec![0_usize; tokens.len()];
+        for example in 0..self.example_count() {
+            let visits = self.trials.recall(code, example).trace.visits;
+            visits.iter().filter(|visit| visit.held.is_none()).for_each(|act| runs[act.token] += 1);
+        }
+        2 * runs.iter().filter(|runs| **runs == 1).count() > actions
+    }
+
     fn found(&self, id: usize) -> Found {
         let (candidate, fits) = (&self.candidates[id], self.fits(id));
+        let is_transcript = self.is_transcript(id);
         Found {
             program: candidate.program.clone(),
-            verified: fits == self.example_count(),
+            verified: fits == self.example_count() && !is_transcript,
             fits,
-            set_aside: candidate.set_aside.clone(),
+            set_aside: if is_transcript { Vec::new() } else { candidate.set_aside.clone() },
             source: candidate.source,
             repaired_from: candidate
                 .repaired_from
@@ -206,6 +221,7 @@ impl<'a> Pool<'a> {
         let mut fitting = self.ranking(1 + CONSIDERED);
         fitting.retain(|id| self.found(*id).is_accepted());
         let tried = self.tried.iter().filter(|_| settings.explain).map(|id| self.found(*id));
+        let is_transcript = ranking.first().is_some_and(|best| self.is_transcript(*best));
         Synthesis {
             stop: if programs.first().is_some_and(|best| best.verified) {
                 Stop::Solved
@@ -213,7 +229,7 @@ impl<'a> Pool<'a> {
                 stop
             },
             tried: tried.collect(),
-            open: Open::new(&self, &fitting, &episodes),
+            open: Open { is_transcript, ..Open::new(&self, &fitting, &episodes) },
             world_actions: self.trials.spent(),
             examples: self.example_count(),
             counts: self.counts,

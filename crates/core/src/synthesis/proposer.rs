@@ -1,12 +1,16 @@
 //! What synthesis asks of trained networks.
 
-use super::{NetworkSettings, Pool, Stop};
+use super::{NetworkSettings, Pool, Search};
 use crate::error::Result;
 use crate::example::Example;
+use crate::picture::Picture;
 
 /// Networks that were trained for one domain.
 pub trait Model: Send {
     fn can_repair(&self) -> bool;
+
+    /// The probability of each percept, as the perception network reads it from a camera picture.
+    fn perceive(&mut self, picture: &Picture) -> Result<Vec<f32>>;
 
     /// Sets the networks to work on one task.
     fn proposer(
@@ -17,7 +21,9 @@ pub trait Model: Send {
 }
 
 /// The networks at work on one task. Candidates are named by their ids in the pool.
-pub trait Proposer {
+///
+/// As a [`Search`] they propose, try and repair until a candidate is verified or a limit is met.
+pub trait Proposer: Search {
     /// Whether trials should fetch pictures.
     fn reads_pictures(&self) -> bool;
 
@@ -32,7 +38,4 @@ pub trait Proposer {
 
     /// One round of repair. Returns the corrections, with their probabilities.
     fn repair(&mut self, pool: &mut Pool<'_>, failed: &[usize]) -> Result<Vec<(usize, f64)>>;
-
-    /// Proposes, tries and repairs until a candidate is verified or a limit is met.
-    fn run(&mut self, pool: &mut Pool<'_>, top: usize) -> Result<Stop>;
 }

@@ -8,8 +8,9 @@ use super::questions::{Open, OpenDocument, SetAsideDocument};
 use super::traces::SetAside;
 use crate::domain::Domain;
 use crate::dsl::Program;
+use crate::error::Result;
 use crate::learn::{HeldOut, Learned};
-use crate::world::{Episode, Limit};
+use crate::world::{Episode, Interrupt, Limit};
 
 const FORMAT: u32 = 1;
 
@@ -29,12 +30,14 @@ pub enum Stop {
     Cancelled,
 }
 
-impl From<Limit> for Stop {
-    fn from(limit: Limit) -> Self {
-        match limit {
-            Limit::Budget => Self::Budget,
-            Limit::Deadline => Self::Deadline,
-            Limit::NoWorld => Self::Untried,
+impl Interrupt {
+    /// A limit is a reason to stop, and an error stays one.
+    pub fn into_stop(self) -> Result<Stop> {
+        match self {
+            Self::Limit(Limit::Budget) => Ok(Stop::Budget),
+            Self::Limit(Limit::Deadline) => Ok(Stop::Deadline),
+            Self::Limit(Limit::NoWorld) => Ok(Stop::Untried),
+            Self::Error(error) => Err(error),
         }
     }
 }
@@ -42,7 +45,7 @@ impl From<Limit> for Stop {
 #[derive(Clone, Debug)]
 pub struct Found {
     pub program: Program,
-    /// The interpreter ran it on every example, and it fitted.
+    /// The interpreter ran it on every example, it fitted, and it is no mere list of what was done.
     pub verified: bool,
     /// The examples that it is known to fit.
     pub fits: usize,
@@ -74,7 +77,7 @@ pub struct Synthesis {
     pub examples: usize,
     /// With `explain`, the candidates in the order tried.
     pub tried: Vec<Found>,
-    /// The first program's way through each example, as far as it is known.
+    /// The first program's path through each example, as far as it is known.
     pub episodes: Vec<Episode>,
     pub open: Open,
     pub counts: Counts,

@@ -3,7 +3,7 @@
 mod trials;
 
 use serde_json::Value;
-pub use trials::{Limit, Node, NodeId, Run, Trials, Verdict};
+pub use trials::{Interrupt, Limit, Node, NodeId, Run, Trials, Verdict};
 
 use crate::domain::Action;
 use crate::dsl::{Code, Trace};

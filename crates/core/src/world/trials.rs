@@ -15,7 +15,7 @@ const MAX_TRIED_STEPS: usize = 200_000;
 /// Past this many bytes of pictures, trials go on without them.
 const MAX_PICTURE_BYTES: usize = 64 << 20;
 
-/// A place in [`Trials`]. Example `n` starts at `NodeId(n)`.
+/// A node of [`Trials`]. Example `n` starts at `NodeId(n)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NodeId(pub usize);
 
@@ -39,6 +39,25 @@ pub enum Verdict {
 }
 
 /// Why a trial was broken off.
+#[derive(Debug, PartialEq)]
+pub enum Interrupt {
+    /// An ordinary end of a search, which still has its result.
+    Limit(Limit),
+    Error(Error),
+}
+
+impl From<Limit> for Interrupt {
+    fn from(limit: Limit) -> Self {
+        Self::Limit(limit)
+    }
+}
+
+impl From<Error> for Interrupt {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
     Budget,
@@ -46,7 +65,7 @@ pub enum Limit {
     NoWorld,
 }
 
-/// A program's way through one example, as far as it is known.
+/// A program's path through one example, as far as it is known.
 #[derive(Clone, Debug)]
 pub struct Run {
     pub trace: Trace,
@@ -169,7 +188,7 @@ impl<'a> Trials<'a> {
         }
     }
 
-    /// As [`Self::verdict`], with the way there.
+    /// As [`Self::verdict`], with the path there.
     pub fn recall(&self, code: &Code, example: usize) -> Run {
         let (mut node, mut nodes) = (NodeId(example), vec![NodeId(example)]);
         let start = self.node(node).observation.percepts;
@@ -192,7 +211,7 @@ impl<'a> Trials<'a> {
 
     /// The actions that it takes to bring the world back to `node`.
     pub fn cost_to_reach(&self, node: NodeId) -> usize {
-        self.way_to(node).1.len()
+        self.path_to(node).1.len()
     }
 
     /// Runs a program on an example, using the world where the cache ends. After each new step
@@ -202,10 +221,10 @@ impl<'a> Trials<'a> {
         code: &Code,
         example: usize,
         mut go_on: impl FnMut(&Self) -> bool,
-    ) -> Result<Result<Verdict, Limit>> {
+    ) -> Result<Verdict, Interrupt> {
         let (mut machine, mut node) = (code.start(self.max_actions(example)), NodeId(example));
         if self.examples[example].as_demonstration().is_some() {
-            return Ok(Ok(self.verdict(code, example)));
+            return Ok(self.verdict(code, example));
         }
         if !self.repeats_itself(example) {
             self.position = None;
@@ -214,19 +233,16 @@ impl<'a> Trials<'a> {
         loop {
             let action = match machine.advance(self.node(node).observation.percepts, |_| {}) {
                 Ok(action) => action,
-                Err(ending) => return Ok(Ok(self.judge(node, Some(ending)))),
+                Err(ending) => return Ok(self.judge(node, Some(ending))),
             };
             if let Some(child) = self.child(node, action).filter(|_| self.repeats_itself(example)) {
                 node = child;
                 continue;
             }
             if stepped && !go_on(self) {
-                return Ok(Ok(Verdict::Unknown));
+                return Ok(Verdict::Unknown);
             }
-            match self.extend(node, action)? {
-                Ok(child) => (node, stepped) = (child, true),
-                Err(limit) => return Ok(Err(limit)),
-            }
+            (node, stepped) = (self.extend(node, action)?, true);
         }
     }
 
@@ -240,7 +256,7 @@ impl<'a> Trials<'a> {
     }
 
     /// Whether a reset is needed to reach `node`, and the actions to take from there, last first.
-    fn way_to(&self, mut node: NodeId) -> (bool, Vec<Action>) {
+    fn path_to(&self, mut node: NodeId) -> (bool, Vec<Action>) {
         let mut actions = Vec::new();
         while Some(node) != self.position {
             let Some((parent, action)) = self.node(node).parent else { return (true, actions) };
@@ -250,21 +266,21 @@ impl<'a> Trials<'a> {
         (false, actions)
     }
 
-    fn extend(&mut self, node: NodeId, action: Action) -> Result<Result<NodeId, Limit>> {
+    fn extend(&mut self, node: NodeId, action: Action) -> Result<NodeId, Interrupt> {
         let example = self.node(node).example;
-        let (needs_reset, way) = self.way_to(node);
+        let (needs_reset, replay) = self.path_to(node);
         let is_full = self.nodes.len() - self.recorded_nodes >= MAX_TRIED_STEPS;
         let pictures =
             if self.picture_bytes < MAX_PICTURE_BYTES { self.pictures } else { Pictures::None };
         let (Some(world), Example::Outcome(outcome)) = (&mut self.world, &self.examples[example])
         else {
-            return Ok(Err(Limit::NoWorld));
+            return Err(Limit::NoWorld.into());
         };
-        if is_full || self.spent + way.len() as u64 >= self.budget {
-            return Ok(Err(Limit::Budget));
+        if is_full || self.spent + replay.len() as u64 >= self.budget {
+            return Err(Limit::Budget.into());
         }
         if (self.expired)() {
-            return Ok(Err(Limit::Deadline));
+            return Err(Limit::Deadline.into());
         }
         self.position = None;
         if needs_reset {
@@ -278,18 +294,18 @@ impl<'a> Trials<'a> {
             fill_gaps(&mut start.observation, seen);
             start.at_goal = outcome.is_reached_by(&start.observation, self.domain);
         }
-        for repeated in way.into_iter().rev() {
+        for repeated in replay.into_iter().rev() {
             world.step(repeated, Pictures::None)?;
             self.spent += 1;
             if (self.expired)() {
-                return Ok(Err(Limit::Deadline));
+                return Err(Limit::Deadline.into());
             }
         }
         let seen = world.step(action, pictures)?;
         self.spent += 1;
         self.picture_bytes += picture_bytes(&seen);
         self.position = Some(self.add(example, Some((node, action)), seen));
-        Ok(Ok(NodeId(self.nodes.len() - 1)))
+        Ok(NodeId(self.nodes.len() - 1))
     }
 
     fn add(

@@ -5,7 +5,7 @@ use evaps_core::dsl::{Grammar, Program, Token};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Vocabulary;
+use super::{Vocabulary, log_softmax_over};
 
 /// Enough to insert a whole guarded statement in one round.
 pub const EDIT_SLOTS: usize = 9;
@@ -171,16 +171,11 @@ fn likely(
     logits: &[f32],
     legal: impl Fn(usize) -> Option<Option<Token>>,
 ) -> Vec<(Option<Token>, f32)> {
-    let mut options: Vec<_> = logits
-        .iter()
-        .enumerate()
-        .filter_map(|(class, logit)| Some((legal(class)?, *logit)))
-        .collect();
-    let best = options.iter().map(|(_, logit)| *logit).fold(f32::MIN, f32::max);
-    let total = best + options.iter().map(|(_, logit)| (logit - best).exp()).sum::<f32>().ln();
-    options.retain(|(_, logit)| logit - best > NEGLIGIBLE);
-    options.iter_mut().for_each(|(_, logit)| *logit -= total);
-    options
+    let classes: Vec<usize> = (0..logits.len()).filter(|class| legal(*class).is_some()).collect();
+    let best = classes.iter().map(|class| logits[*class]).fold(f32::MIN, f32::max);
+    let logs = log_softmax_over(classes.iter().copied(), logits);
+    let likely = logs.filter(|(class, _)| logits[*class] - best > NEGLIGIBLE);
+    likely.filter_map(|(class, log)| Some((legal(class)?, log))).collect()
 }
 
 /// Adds up the scripts that give the same tokens, and keeps the best.

@@ -1,15 +1,18 @@
 //! The tensors that the networks read and write. Training and serving build them with this code.
 
 mod batch;
+mod camera;
 mod edits;
 mod examples;
 mod frames;
 mod graph;
 mod progress;
 mod repair;
+mod softmax;
 mod vocabulary;
 
 pub use batch::Batch;
+pub use camera::{CAMERA, camera_pixels};
 pub use edits::{EDIT_SLOTS, EditChoice, Scored, decode_edits, edit_choices};
 use evaps_core::domain::{Domain, Percept, Percepts};
 pub use examples::{GRID, group_examples};
@@ -18,6 +21,7 @@ pub use graph::adjacency;
 pub use progress::PROGRESS_FEATURES;
 pub use repair::{ContextBuilder, FRAMES_PER_EXAMPLE, RepairContext};
 use serde::{Deserialize, Serialize};
+pub use softmax::log_softmax_over;
 pub use vocabulary::Vocabulary;
 
 /// The examples that the networks read at once.

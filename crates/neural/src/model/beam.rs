@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Networks;
-use crate::context::{Scored, Vocabulary};
+use crate::context::{Scored, Vocabulary, log_softmax_over};
 
 #[derive(Clone)]
 struct Prefix {
@@ -54,9 +54,8 @@ impl Masks {
                 .filter(|id| prefix.grammar.allows(vocabulary.tokens()[*id]))
                 .collect()
         });
-        let best = legal.iter().map(|id| logits[*id]).fold(f32::MIN, f32::max);
-        let total = best + legal.iter().map(|id| (logits[*id] - best).exp()).sum::<f32>().ln();
-        let logs = legal.iter().map(move |id| (*id, prefix.log + (logits[*id] - total)));
+        let logs = log_softmax_over(legal.iter().copied(), logits);
+        let logs = logs.map(|(id, log)| (id, prefix.log + log));
         logs.filter(|(_, log)| log.is_finite())
     }
 }

@@ -9,10 +9,10 @@ use evaps_core::error::{Error, ErrorCode, Result};
 use evaps_host::files;
 
 use super::feed::{Graphs, faulty, floats, integers, padded, whole};
-use super::{GraphFile, Manifest, Networks, Part};
+use super::{GraphFile, Manifest, Networks, Part, no_perception};
 use crate::context::{
-    Batch, EDIT_SLOTS, EXAMPLES, FRAME_HEIGHT, FRAME_PIXELS, FRAME_WIDTH, Frames, GRID, Layout,
-    RepairContext, Scored, Vocabulary, decode_edits,
+    Batch, CAMERA, EDIT_SLOTS, EXAMPLES, FRAME_HEIGHT, FRAME_PIXELS, FRAME_WIDTH, Frames, GRID,
+    Layout, RepairContext, Scored, Vocabulary, decode_edits,
 };
 use crate::runtime::{NEXT_STATE, Runtime, STATE, Tensor};
 
@@ -88,6 +88,11 @@ impl Bundle {
         &self.manifest
     }
 
+    /// What the encoder made of the examples last read, which the repair network reads too.
+    pub fn summary(&self) -> &[f32] {
+        &self.summary.values
+    }
+
     /// Runs every graph, so that one which disagrees with the layout fails now and not in a task.
     fn warm_up(&mut self) -> Result<()> {
         let layout = self.manifest.layout.clone();
@@ -100,6 +105,9 @@ impl Bundle {
         }
         if self.can_appraise() {
             self.appraise(&Frames::default(), contexts)?;
+        }
+        if self.graphs.0.contains_key(&Part::Perception) {
+            self.perceive(&vec![0; CAMERA[0] * CAMERA[1] * 3])?;
         }
         Ok(())
     }
@@ -260,5 +268,18 @@ impl Networks for Bundle {
         scores.values.truncate(contexts.len());
         let is_sound = scores.shape == [batch.rows, 1];
         is_sound.then_some(scores.values).ok_or_else(|| faulty(Part::Appraisal))
+    }
+
+    fn perceive(&mut self, pixels: &[u8]) -> Result<Vec<f32>> {
+        if !self.graphs.0.contains_key(&Part::Perception) {
+            return Err(no_perception());
+        }
+        let values: Vec<f32> = pixels.iter().copied().map(f32::from).collect();
+        let shape = [1, CAMERA[0], CAMERA[1], 3];
+        let inputs = [floats("camera", &shape, &values)];
+        let [logits] = self.graphs.run(Part::Perception, &inputs, ["percepts"])?;
+        let is_sound = logits.shape == [1, self.manifest.layout.percepts]
+            && logits.values.iter().all(|logit| logit.is_finite());
+        is_sound.then_some(logits.values).ok_or_else(|| faulty(Part::Perception))
     }
 }

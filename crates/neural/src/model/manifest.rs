@@ -11,8 +11,9 @@ use sha2::{Digest, Sha256};
 
 use crate::context::Layout;
 
-/// In format 1 the decoder has no `parents`, and gets each row's state from the host.
-const FORMAT: u32 = 2;
+/// In format 1 the decoder has no `parents`, and gets each row's state from the host. Format 3
+/// may have a perception network.
+const FORMAT: u32 = 3;
 
 /// The graphs of a bundle. `docs/training.md` lists their inputs and outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -23,6 +24,7 @@ pub enum Part {
     Frames,
     Repair,
     Appraisal,
+    Perception,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

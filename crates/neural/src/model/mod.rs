@@ -9,7 +9,7 @@ mod manifest;
 pub use beam::{beam_search, score_programs};
 pub use bundle::Bundle;
 pub use choice::Choice;
-use evaps_core::error::Result;
+use evaps_core::error::{Error, Result};
 pub use manifest::{GraphFile, Manifest, Part, TrainedDomain};
 
 use crate::context::{Frames, Layout, RepairContext, Scored};
@@ -43,4 +43,16 @@ pub trait Networks: Send {
 
     /// For each candidate that is not yet refuted, what its context adds to its log-probability.
     fn appraise(&mut self, frames: &Frames, contexts: &[RepairContext]) -> Result<Vec<f32>>;
+
+    /// The logit of each percept, from [`camera_pixels`](crate::context::camera_pixels).
+    fn perceive(&mut self, _pixels: &[u8]) -> Result<Vec<f32>> {
+        Err(no_perception())
+    }
+}
+
+fn no_perception() -> Error {
+    Error::not_found(
+        "`perceive` needs a bundle with a perception network; add one with \
+         `evaps-train train --only perception`, or give the percepts",
+    )
 }

@@ -7,11 +7,14 @@ use std::sync::Arc;
 use evaps_core::domain::Domain;
 use evaps_core::error::Result;
 use evaps_core::example::Example;
-use evaps_core::synthesis::{Model, NetworkSettings, Pipeline, Pool, Proposer, Source, Stop};
-use evaps_core::world::Verdict;
+use evaps_core::picture::Picture;
+use evaps_core::synthesis::{
+    Model, NetworkSettings, Pipeline, Pool, Proposer, Search, Settings, Source, Stop,
+};
+use evaps_core::world::{Interrupt, Verdict};
 
 use self::queue::Queue;
-use crate::context::{ContextBuilder, RepairContext, group_examples};
+use crate::context::{ContextBuilder, RepairContext, camera_pixels, group_examples};
 use crate::model::{Networks, beam_search, score_programs};
 
 /// The most groups of five examples that the networks are shown, one after the other.
@@ -31,6 +34,11 @@ struct Trained(Box<dyn Networks>);
 impl Model for Trained {
     fn can_repair(&self) -> bool {
         self.0.can_repair()
+    }
+
+    fn perceive(&mut self, picture: &Picture) -> Result<Vec<f32>> {
+        let logits = self.0.perceive(&camera_pixels(picture))?;
+        Ok(logits.into_iter().map(|logit| 1.0 / (1.0 + (-logit).exp())).collect())
     }
 
     fn proposer(
@@ -98,7 +106,7 @@ impl<'a> NetworkProposer<'a> {
         queue: &mut Queue,
         order: &mut [usize],
         top: usize,
-    ) -> Result<Stop> {
+    ) -> Result<Stop, Interrupt> {
         let settings = self.settings;
         let first = self.propose(pool, settings.beam.max(top))?;
         let mut unseen = queue.add_beam(pool, &first).filter(|_| settings.wide_beam > first.len());
@@ -129,11 +137,10 @@ impl<'a> NetworkProposer<'a> {
                 continue;
             }
             (queue.entry(id).taken, taken) = (true, taken + 1);
-            match pool.settle(id, order)? {
-                Err(limit) => return Ok(limit.into()),
-                Ok(Verdict::Fits) => return Ok(Stop::Solved),
-                Ok(_) => failed.push(id),
+            if pool.settle(id, order)? == Verdict::Fits {
+                return Ok(Stop::Solved);
             }
+            failed.push(id);
             if failed.len() == settings.repair_batch {
                 let corrections = self.repair(pool, &std::mem::take(&mut failed))?;
                 queue.add_corrections(&corrections, settings.repair_batch);
@@ -214,16 +221,18 @@ impl Proposer for NetworkProposer<'_> {
         }
         Ok(corrections)
     }
+}
 
-    fn run(&mut self, pool: &mut Pool<'_>, top: usize) -> Result<Stop> {
+impl Search for NetworkProposer<'_> {
+    fn run(&mut self, pool: &mut Pool<'_>, settings: &Settings) -> Result<Stop, Interrupt> {
         let mut order: Vec<usize> = (0..pool.example_count()).collect();
         for group in 0..self.groups.len() {
             self.read(pool, group)?;
             let mut queue = Queue::default();
-            let stop = self.run_group(pool, &mut queue, &mut order, top)?;
+            let stop = self.run_group(pool, &mut queue, &mut order, settings.top);
             self.score(pool, &queue)?;
-            if stop != Stop::Exhausted {
-                return Ok(stop);
+            if stop != Ok(Stop::Exhausted) {
+                return stop;
             }
         }
         Ok(Stop::Exhausted)

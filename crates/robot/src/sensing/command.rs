@@ -60,6 +60,8 @@ pub struct Command {
     pub tolerate: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explain: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub perceive: Option<bool>,
 }
 
 impl Command {
@@ -87,8 +89,8 @@ impl Command {
     }
 
     pub fn options(&self) -> TaskOptions {
-        let &Self { top, budget, deadline_ms, engine, tolerate, explain, .. } = self;
-        TaskOptions { top, budget, deadline_ms, engine, tolerate, explain }
+        let &Self { top, budget, deadline_ms, engine, tolerate, explain, perceive, .. } = self;
+        TaskOptions { top, budget, deadline_ms, engine, tolerate, explain, perceive }
     }
 }
 

@@ -39,6 +39,8 @@ pub struct TaskDocument {
     pub tolerate: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explain: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub perceive: Option<bool>,
     pub examples: Vec<ExampleDocument>,
 }
 
@@ -88,7 +90,7 @@ fn even_null<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<Value>, D::E
 impl TaskDocument {
     /// Reads and checks the JSON without touching a picture.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let document: Self = text::from_json(bytes).map_err(|error| {
+        let mut document: Self = text::from_json(bytes).map_err(|error| {
             // A newer format's unknown keys are not the reader's mistake.
             let version = text::from_json::<Version>(bytes).ok();
             let newer =
@@ -97,6 +99,9 @@ impl TaskDocument {
         })?;
         text::check_format("task", document.format, FORMAT)?;
         document.options().check()?;
+        if document.perceive == Some(true) {
+            document.examples.iter_mut().for_each(ExampleDocument::leave_percepts_to_pictures);
+        }
         let examples = document.examples.len();
         let steps: usize =
             document.examples.iter().flat_map(|example| &example.steps).map(Vec::len).sum();
@@ -121,8 +126,8 @@ impl TaskDocument {
     }
 
     pub fn options(&self) -> TaskOptions {
-        let &Self { top, budget, deadline_ms, engine, tolerate, explain, .. } = self;
-        TaskOptions { top, budget, deadline_ms, engine, tolerate, explain }
+        let &Self { top, budget, deadline_ms, engine, tolerate, explain, perceive, .. } = self;
+        TaskOptions { top, budget, deadline_ms, engine, tolerate, explain, perceive }
     }
 
     /// Looks up the names, and decodes and masks the pictures.
@@ -141,6 +146,14 @@ impl TaskDocument {
 }
 
 impl ExampleDocument {
+    /// Lets each observation with a camera picture do without `percepts`, which synthesis will read.
+    fn leave_percepts_to_pictures(&mut self) {
+        let all = self.steps.iter_mut().flatten().chain(&mut self.start).chain(&mut self.goal);
+        for seen in all.filter(|seen| seen.camera.is_some()) {
+            seen.percepts.get_or_insert_default();
+        }
+    }
+
     pub fn resolve(&self, domain: &Domain, pictures: &mut PictureReader<'_>) -> Result<Example> {
         match self {
             Self { scene: None, start: None, goal: None, steps: Some(steps) } => {
@@ -197,7 +210,9 @@ impl ObservationDocument {
         pictures: &mut PictureReader<'_>,
     ) -> Result<Observation> {
         if self.percepts.is_none() {
-            return Err(Error::bad_input("`percepts` is missing; write `[]` if none holds"));
+            return Err(Error::bad_input(
+                "`percepts` is missing; write `[]` if none holds, or give a `camera` picture and set `perceive`",
+            ));
         }
         self.resolve_given(domain, pictures)
     }
@@ -309,7 +324,8 @@ impl ToDocument for Task {
     fn document(&self, domain: &Domain) -> Result<TaskDocument> {
         let examples =
             self.examples.iter().map(|example| example.document(domain)).collect::<Result<_>>()?;
-        let TaskOptions { top, budget, deadline_ms, engine, tolerate, explain } = self.options;
+        let TaskOptions { top, budget, deadline_ms, engine, tolerate, explain, perceive } =
+            self.options;
         let id = self.id.clone();
         Ok(TaskDocument {
             format: FORMAT,
@@ -320,6 +336,7 @@ impl ToDocument for Task {
             engine,
             tolerate,
             explain,
+            perceive,
             examples,
         })
     }

@@ -1,6 +1,7 @@
 //! The network that reads an execution and writes edits.
 
 use evaps_core::dsl::Program;
+use evaps_neural::context::log_softmax_over;
 use evaps_neural::context::{EXAMPLES, GRID, Layout, Vocabulary};
 use serde::{Deserialize, Serialize};
 use tch::{Reduction, Tensor};
@@ -191,15 +192,9 @@ impl Debugger {
             let mut choices = Vec::new();
             for (parent, logits) in values(&logits).chunks(edits.len()).enumerate() {
                 let (log, cursor) = &live[parent];
-                let allowed = Vec::from_iter(
-                    edits.iter().zip(logits).filter(|(edit, _)| cursor.allows(**edit)),
-                );
-                let best = allowed.iter().map(|(_, logit)| **logit).fold(f32::MIN, f32::max);
-                let total =
-                    best + allowed.iter().map(|(_, logit)| (*logit - best).exp()).sum::<f32>().ln();
-                choices.extend(
-                    allowed.into_iter().map(|(edit, logit)| (log + logit - total, parent, *edit)),
-                );
+                let allowed = (0..edits.len()).filter(|class| cursor.allows(edits[*class]));
+                let logs = log_softmax_over(allowed, logits);
+                choices.extend(logs.map(|(class, own)| (log + own, parent, edits[class])));
             }
             choices.sort_by(|one, other| other.0.total_cmp(&one.0));
             let grown = choices.into_iter().filter_map(|(log, parent, edit)| {

@@ -9,4 +9,4 @@ mod search;
 pub use debugger::{Debugger, DebuggerShape};
 pub use edits::{Cursor, Edit, shortest_script};
 pub use execution::Execution;
-pub use search::Search;
+pub use search::Sed;

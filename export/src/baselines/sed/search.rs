@@ -1,8 +1,7 @@
 //! Best-first search: debug the candidate that is known to pass most examples, until one passes all.
 
-use evaps_core::error::Result;
-use evaps_core::synthesis::{Pool, Proposer, Settings, Source, Stop};
-use evaps_core::world::Verdict;
+use evaps_core::synthesis::{Pool, Search, Settings, Source, Stop};
+use evaps_core::world::{Interrupt, Verdict};
 use evaps_neural::model::Networks;
 use evaps_neural::proposer::NetworkProposer;
 
@@ -12,18 +11,18 @@ use crate::nn::Pass;
 
 const ROUNDS: usize = 25;
 
-pub struct Search {
+pub struct Sed {
     pub synthesizer: Live,
     pub debugger: Debugger,
     pub pass: Pass,
 }
 
-impl Search {
+impl Search for Sed {
     /// Candidates are verified as those of every other method are, under the same budget.
-    pub fn run(&mut self, pool: &mut Pool<'_>, settings: &Settings) -> Result<Stop> {
+    fn run(&mut self, pool: &mut Pool<'_>, settings: &Settings) -> Result<Stop, Interrupt> {
         let (layout, examples) = (self.synthesizer.layout().clone(), pool.trials.examples());
         let mut proposer = NetworkProposer::new(&mut self.synthesizer, examples, settings.networks);
-        let stop = proposer.run(pool, settings.top)?;
+        let stop = proposer.run(pool, settings)?;
         if stop != Stop::Exhausted {
             return Ok(stop);
         }
@@ -33,18 +32,14 @@ impl Search {
             let Some(parent) = waiting.max_by_key(|id| pool.fits(*id)) else { break };
             debugged.push(parent);
             for example in 0..examples.len() {
-                if let Err(limit) = pool.attempt(parent, example, |_| true)? {
-                    return Ok(limit.into());
-                }
+                pool.attempt(parent, example, |_| true)?;
             }
             let execution = Execution::new(&layout, &pool.trials, &pool.candidates[parent].program);
             for program in execution.iter().flat_map(|seen| self.debugger.correct(seen, self.pass))
             {
                 let id = pool.add(program, Source::Repaired);
-                match pool.settle(id, &mut order)? {
-                    Err(limit) => return Ok(limit.into()),
-                    Ok(Verdict::Fits) => return Ok(Stop::Solved),
-                    Ok(_) => {}
+                if pool.settle(id, &mut order)? == Verdict::Fits {
+                    return Ok(Stop::Solved);
                 }
             }
         }

@@ -1,12 +1,11 @@
 //! What each action does to the state, as learned from one task's trials.
 
 use crate::domain::{Action, Domain, State};
+use crate::synthesis::WorldModel;
 use crate::world::Trials;
 
-/// The most recent steps that effects are learned from.
-const REMEMBERED_STEPS: usize = 400;
-/// The chance that one action flips a percept, before any was seen, and that guess's weight.
-const FLIP_PRIOR: (f64, f64) = (0.15, 24.0);
+/// A few steps settle an action's usual change, and comparing them all in pairs is quadratic.
+const COMPARED_STEPS: usize = 32;
 
 /// Numbers that change together: the position's two, or any other one alone.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +48,7 @@ pub(super) struct Effect {
 }
 
 pub(super) struct Effects {
+    pub model: WorldModel,
     pub groups: Vec<Group>,
     by_action: Vec<Effect>,
 }
@@ -58,11 +58,11 @@ fn size(change: [f64; 2]) -> f64 {
 }
 
 impl Effects {
-    pub fn learn(trials: &Trials<'_>) -> Self {
+    pub fn learn(trials: &Trials<'_>, model: WorldModel) -> Self {
         let domain = trials.domain();
         let mut changes = vec![Vec::new(); domain.actions.len()];
         let mut flips = vec![0; domain.actions.len()];
-        for node in trials.nodes().iter().rev().take(REMEMBERED_STEPS) {
+        for node in trials.nodes().iter().rev().take(model.remembered_steps) {
             let Some((parent, action)) = node.parent else { continue };
             let (before, after) = (&trials.node(parent).observation, &node.observation);
             changes[action.index()].push(domain.change(&before.state, &after.state));
@@ -72,11 +72,11 @@ impl Effects {
         let groups = groups(trials, &changes);
         let effect = |(changes, flips): (&Vec<State>, u32)| {
             let readings = (changes.len() * domain.percepts.len()) as f64;
-            let flip_rate =
-                (f64::from(flips) + FLIP_PRIOR.0 * FLIP_PRIOR.1) / (readings + FLIP_PRIOR.1);
-            Effect::learn(domain, &groups, changes, flip_rate)
+            let flip_rate = (f64::from(flips) + model.flip_rate * model.flip_rate_weight)
+                / (readings + model.flip_rate_weight);
+            Effect::learn(domain, &model, &groups, changes, flip_rate)
         };
-        Self { by_action: changes.iter().zip(flips).map(effect).collect(), groups }
+        Self { by_action: changes.iter().zip(flips).map(effect).collect(), groups, model }
     }
 
     pub fn of(&self, action: Action) -> &Effect {
@@ -121,7 +121,15 @@ fn groups(trials: &Trials<'_>, changes: &[Vec<State>]) -> Vec<Group> {
 }
 
 impl Effect {
-    fn learn(domain: &Domain, groups: &[Group], changes: &[State], flip_rate: f64) -> Self {
+    /// The usual change is the mode of those seen, and the reliability its posterior mean under a
+    /// beta prior.
+    fn learn(
+        domain: &Domain,
+        model: &WorldModel,
+        groups: &[Group],
+        changes: &[State],
+        flip_rate: f64,
+    ) -> Self {
         let mut usual = vec![0.0; domain.numbers.len()];
         let mut agreement = Vec::new();
         for group in groups {
@@ -129,8 +137,9 @@ impl Effect {
                 .iter()
                 .map(|change| group.of(change))
                 .filter(|change| size(*change).is_finite())
-                .take(32)
+                .take(COMPARED_STEPS)
                 .collect();
+            // Within a third of the tolerance, so that a few such steps together still keep it.
             let alike = |one: [f64; 2]| {
                 seen.iter()
                     .filter(|other| {
@@ -154,13 +163,12 @@ impl Effect {
         let usual = State::from_declared(usual);
         let does_nothing = groups.iter().all(|group| group.is_negligible(group.of(&usual)));
         let reliability = groups.iter().zip(agreement).map(|(group, (agreeing, seen))| {
-            // Imagined counts of usual and unusual changes, which stand in for missing trials.
-            let (usual, unusual) =
+            let [usual, unusual] =
                 match (does_nothing, group.is_position() && !group.is_negligible(group.of(&usual)))
                 {
-                    (true, _) => (0.6, 0.4),
-                    (false, true) => (4.0, 2.0),
-                    (false, false) => (1.0, 0.02),
+                    (true, _) => model.idle_counts,
+                    (false, true) => model.move_counts,
+                    (false, false) => model.other_counts,
                 };
             (agreeing + usual) / (seen + usual + unusual)
         });

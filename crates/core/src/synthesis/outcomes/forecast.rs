@@ -1,47 +1,51 @@
-//! The chance that a program fits an example. As far as trials have gone it is certain; beyond,
-//! states follow the learned effects, and a condition is followed both ways.
+//! The chance that a program fits an example, from a small probabilistic model of the world.
+//!
+//! As far as the trials have gone, a run is certain. Beyond them the model is this, with its numbers
+//! in [`WorldModel`] and in the [`Effects`] that the trials have shown:
+//!
+//! - **Numbers.** An action makes its usual change with some reliability, and otherwise deviates: a
+//!   move loses a share of its length, with some scatter. So the end of a run is a mixture of a point
+//!   mass, where nothing deviated, and a Student's t distribution, whose heavy tails forgive a wrong
+//!   model. The chance to fit is that mixture's mass within the goal's tolerance.
+//! - **Percepts.** Each flips on its own, at a rate that depends on the action. The rates along a run
+//!   add up to its *drift*, with which a percept's chance to have flipped rises from 0 towards ½.
+//! - **Conditions.** A run forks at each uncertain test, and the paths' chances add up. A path
+//!   remembers what it supposed, for its later tests and for the percepts that the goal shows.
 
 use smallvec::SmallVec;
 
 use super::effects::{Effects, Group};
 use crate::domain::{Action, Percept, Percepts, State};
 use crate::dsl::{Code, Condition, Ending, Machine, Need};
+use crate::synthesis::WorldModel;
 use crate::world::{NodeId, Trials};
 
-/// Ways less likely than this are not followed.
-const NEGLIGIBLE: f64 = 1e-3;
-/// The chance left to any untried ending, since the learned effects may be wrong.
-const FLOOR: f64 = 1e-7;
-/// The chance of an untried ending when the goal has no number to go by.
-const BLIND_GUESS: f64 = 0.1;
-/// How much of a move an obstacle takes, and how far the result scatters, in moves.
-const BLOCKED: (f64, f64) = (0.6, 0.55);
-/// What a sketch pays for each condition that has to go its way on untried ground.
-const FREE_TEST: f64 = 0.8;
-/// Bounds on the work for one program and example, and on the places imagined.
+/// Bounds on the work for one program and example, and on the memory of one forecast.
 const MAX_WORK: usize = 1000;
 const MAX_BELIEFS: usize = 100_000;
+/// A goal's percept may be misread, so it never rules a path out.
+const LEAST_FLIP_CHANCE: f64 = 0.01;
 
 /// How a program's conditions are read.
 #[derive(Clone, Copy)]
 pub(super) enum Conditions<'a> {
     AsWritten,
     /// A sketch, whose `n`th condition tests percept `n`. Those past the list may go either way,
-    /// and the answer is then that of the best way.
+    /// and the answer is then that of the best path.
     Filled(&'a [Condition]),
 }
 
-/// How a group of numbers may have strayed from the usual effects.
+/// How a group of numbers may have deviated from the usual effects.
 #[derive(Clone, Copy, Default)]
 struct Uncertainty {
     /// The chance that it has.
-    strayed: f64,
-    /// The expected number of strayings, and the way expected to be lost by them.
+    deviated: f64,
+    /// The expected number of deviations, and the distance expected to be lost by them.
     count: f64,
     lost: [f64; 2],
 }
 
-/// A tried node, or an imagined one beyond it. Small, since ways pass through many.
+/// A tried node, or an imagined one beyond it. Small, since paths pass through many.
 #[derive(Clone, Copy)]
 struct Belief {
     is_tried: bool,
@@ -53,7 +57,7 @@ struct Belief {
     chance: f64,
 }
 
-/// What it takes to work out the places after one.
+/// What it takes to work out the beliefs after one.
 struct Origin {
     tried: Option<NodeId>,
     state: State,
@@ -64,7 +68,7 @@ struct Origin {
 const UNVISITED: u32 = u32::MAX;
 const DEPARTS: u32 = u32::MAX - 1;
 
-/// What a way has supposed of a percept, and at what drift.
+/// What a path has supposed of a percept, and at what drift.
 type Supposed = SmallVec<[(Percept, bool, f64); 3]>;
 
 #[derive(Clone)]
@@ -75,14 +79,14 @@ struct Path<'a> {
     supposed: Supposed,
 }
 
-/// What the ways of one program through one example come to.
+/// What the paths of one program through one example come to.
 #[derive(Default)]
 struct Tally {
     total: f64,
     best: f64,
-    /// Some way ended on untried ground.
+    /// Some path ended on untried ground.
     is_open: bool,
-    /// Some way met a condition that is left open.
+    /// Some path met a condition that is left open.
     chose: bool,
     work: usize,
 }
@@ -92,13 +96,13 @@ pub(super) struct Forecast<'a, 't> {
     effects: &'a Effects,
     beliefs: Vec<Belief>,
     origins: Vec<Origin>,
-    /// For each place, its child by each action.
+    /// For each belief, its child by each action.
     children: Vec<u32>,
     action_count: usize,
     starts: Vec<Option<u32>>,
 }
 
-/// The chance that a percept is the other way after this much drift.
+/// The chance that a percept has flipped: equal to the drift while that is small, and ½ in the limit.
 fn flip_chance(drift: f64) -> f64 {
     0.5 * drift / (0.5 + drift)
 }
@@ -135,11 +139,11 @@ impl<'a, 't> Forecast<'a, 't> {
             Path { machine, belief: self.start(example), weight: 1.0, supposed: SmallVec::new() };
         let mut tally = Tally::default();
         self.follow(path, conditions, example, &mut tally);
-        let floor = if tally.is_open { FLOOR } else { 0.0 };
+        let floor = if tally.is_open { self.effects.model.least_chance } else { 0.0 };
         (if tally.chose { tally.best } else { tally.total }).clamp(floor, 1.0)
     }
 
-    /// Follows a way to its end, and each way that forks from it.
+    /// Follows a path to its end, and each path that forks from it.
     fn follow(
         &mut self,
         mut path: Path<'_>,
@@ -171,12 +175,13 @@ impl<'a, 't> Forecast<'a, 't> {
                         Conditions::Filled(filled) => filled.get(written.percept.index()).copied(),
                     };
                     tally.chose |= condition.is_none();
-                    // Where only the best way counts, a lighter one cannot matter.
+                    // Where only the best path counts, a lighter one cannot matter.
                     if tally.chose && path.weight <= tally.best {
                         return;
                     }
                     let Some(chances) = self.test_chances(&path, condition) else { return };
-                    let forks = chances.iter().all(|chance| path.weight * chance > NEGLIGIBLE);
+                    let negligible = self.effects.model.negligible_chance.unwrap_or(0.0);
+                    let forks = chances.iter().all(|chance| path.weight * chance > negligible);
                     if forks {
                         // A loop's exit is the fork, so that the stack stays short.
                         let mut other = path.clone();
@@ -194,7 +199,9 @@ impl<'a, 't> Forecast<'a, 't> {
     fn test_chances(&self, path: &Path<'_>, condition: Option<Condition>) -> Option<[f64; 2]> {
         let belief = &self.beliefs[path.belief as usize];
         let Some(condition) = condition else {
-            return Some([if belief.is_tried { 1.0 } else { FREE_TEST }; 2]);
+            return Some(
+                [if belief.is_tried { 1.0 } else { self.effects.model.open_test_chance }; 2],
+            );
         };
         let supposed = path.supposed.iter().find(|(percept, ..)| *percept == condition.percept);
         let (last, since) = match supposed {
@@ -209,14 +216,14 @@ impl<'a, 't> Forecast<'a, 't> {
         })
     }
 
-    /// How much likelier the goal's percepts are, given what this way supposed.
+    /// How much likelier the goal's percepts are, given what this path supposed.
     fn goal_agreement(&self, path: &Path<'_>, example: usize) -> f64 {
         let Some(goal) = self.trials.examples()[example].last_percepts() else { return 1.0 };
         let belief = &self.beliefs[path.belief as usize];
         let anchor = belief.percepts;
         let ratios = path.supposed.iter().map(|&(percept, value, since)| {
             let chance = |from: bool, drift: f64| {
-                let flipped = flip_chance(drift).max(0.01);
+                let flipped = flip_chance(drift).max(LEAST_FLIP_CHANCE);
                 if from == goal.holds(percept) { 1.0 - flipped } else { flipped }
             };
             chance(value, belief.drift - since) / chance(anchor.holds(percept), belief.drift)
@@ -269,25 +276,26 @@ impl<'a, 't> Forecast<'a, 't> {
             domain.apply(&from.state, &effect.usual),
             &self.trials.examples()[example].last().state,
         );
+        let model = &self.effects.model;
         let (mut uncertainties, mut chance) = (from.uncertainties.clone(), None);
         for ((group, uncertainty), reliability) in
             self.effects.groups.iter().zip(&mut uncertainties).zip(&effect.reliability)
         {
-            uncertainty.strayed = 1.0 - (1.0 - uncertainty.strayed) * reliability;
+            uncertainty.deviated = 1.0 - (1.0 - uncertainty.deviated) * reliability;
             uncertainty.count += 1.0 - reliability;
             if group.is_position() {
                 let moved = group.difference(domain, &from.state, &state);
                 uncertainty.lost = [0, 1].map(|axis| {
-                    uncertainty.lost[axis] + (1.0 - reliability) * BLOCKED.0 * moved[axis]
+                    uncertainty.lost[axis] + (1.0 - reliability) * model.blocked_share * moved[axis]
                 });
             }
             let left = group.difference(domain, &state, goal);
             if left.iter().all(|part| part.is_finite()) {
-                *chance.get_or_insert(1.0) *= uncertainty.chance_of(group, left);
+                *chance.get_or_insert(1.0) *= uncertainty.chance_of(model, group, left);
             }
         }
         let Belief { percepts, drift, .. } = self.beliefs[parent as usize];
-        let (drift, chance) = (drift + effect.flip_rate, chance.unwrap_or(BLIND_GUESS));
+        let (drift, chance) = (drift + effect.flip_rate, chance.unwrap_or(model.blind_chance));
         self.add(
             Belief { is_tried: false, percepts, drift, chance },
             Origin { tried: None, state, uncertainties },
@@ -315,15 +323,16 @@ impl Path<'_> {
 
 impl Uncertainty {
     /// The chance that the real numbers lie `left` from the predicted ones, within tolerance.
-    fn chance_of(&self, group: &Group, left: [f64; 2]) -> f64 {
-        let as_predicted = if group.is_negligible(left) { 1.0 - self.strayed } else { 0.0 };
-        let variance = (BLOCKED.1 * group.scale).powi(2) * self.count / self.strayed;
-        let off = [0, 1].map(|axis| left[axis] + self.lost[axis] / self.strayed);
+    fn chance_of(&self, model: &WorldModel, group: &Group, left: [f64; 2]) -> f64 {
+        let as_predicted = if group.is_negligible(left) { 1.0 - self.deviated } else { 0.0 };
+        let variance = (model.blocked_scatter * group.scale).powi(2) * self.count / self.deviated;
+        let off = [0, 1].map(|axis| left[axis] + self.lost[axis] / self.deviated);
         let spread = (off[0].powi(2) + off[1].powi(2)) / variance;
         // The goal's window as a share of the scatter. A whole number's window is its step.
         let window = if group.tolerance > 0.0 { 2.0 * group.tolerance } else { 0.5 * group.scale };
         let share = window / (2.0 * variance).sqrt();
         let share = if group.is_position() { share * share } else { share };
-        as_predicted + self.strayed * share.min(1.0) / (1.0 + spread / 2.0).powi(4)
+        // The kernel of a t distribution in two dimensions, with six degrees of freedom.
+        as_predicted + self.deviated * share.min(1.0) / (1.0 + spread / 2.0).powi(4)
     }
 }

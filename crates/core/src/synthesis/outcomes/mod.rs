@@ -4,48 +4,44 @@
 //! its log-probability under the synthesizer if there is one. Each round tries the best
 //! candidate on its least certain example, and what that shows changes every score.
 
-pub mod by_prior;
 mod effects;
 mod forecast;
 mod scan;
-mod sketches;
 
 use effects::Effects;
 use forecast::{Conditions, Forecast};
 use scan::{Scan, Scanned};
-pub use sketches::Sketches;
 
-use super::{Pool, Proposer, Settings, Source, Stop};
+use super::{OutcomeSettings, Pool, Proposer, Search, Settings, Sketches, Source, Stop};
 use crate::error::Result;
-use crate::world::{Limit, Trials, Verdict};
+use crate::world::{Interrupt, Trials, Verdict};
 
-/// The examples that the forecast is asked about. The others are only tried.
-const FORECAST_EXAMPLES: usize = 8;
-/// The most candidates that are kept in view.
-const MAX_LIVE: usize = 300;
-const BEAM: usize = 48;
-/// What the synthesizer's log-probability counts for, and the least that it is taken to be.
-const NETWORK_WEIGHT: f64 = 1.0;
-const NETWORK_FLOOR: f64 = -16.0;
-/// How far below a verified program a rival may score and still be tried.
-const RIVAL_MARGIN: f64 = 4.0;
-/// How far below the best candidate a scan looks.
-const SCAN_MARGIN: f64 = 3.0;
-/// The long tail of sketches is worth its time only once the trials have had their say: a scan
-/// reaches this many, and so many more for each action spent.
-const REACH: (usize, usize) = (2000, 200);
-/// A trial is given up once its chance has fallen to this share.
-const HOPELESS: f64 = 0.02;
-/// The lowest score that is worth looking for.
-const LOWEST: f64 = -120.0;
+/// The synthesizer rates this many leaders together, whenever one of the first few is unrated.
+const RATED_TOGETHER: usize = 32;
+const ALWAYS_RATED: usize = 3;
 
+pub struct OutcomeSearch<'a> {
+    pub proposer: Option<Box<dyn Proposer + 'a>>,
+    pub sketches: &'a mut Sketches,
+}
+
+impl Search for OutcomeSearch<'_> {
+    fn run(&mut self, pool: &mut Pool<'_>, settings: &Settings) -> Result<Stop, Interrupt> {
+        Rounds::new(pool, self.proposer.as_deref_mut(), self.sketches, settings.outcomes)
+            .run(settings)
+    }
+}
+
+/// A candidate that is not yet refuted.
 struct Live {
     id: usize,
     log_prior: f64,
     log_chance: f64,
 }
 
-pub(super) struct Search<'a, 'b, 'c> {
+/// The search at work on one task.
+struct Rounds<'a, 'b, 'c> {
+    settings: OutcomeSettings,
     pool: &'a mut Pool<'b>,
     proposer: Option<&'a mut (dyn Proposer + 'c)>,
     sketches: &'a mut Sketches,
@@ -61,14 +57,16 @@ pub(super) struct Search<'a, 'b, 'c> {
     outside_beam: f64,
 }
 
-impl<'a, 'b, 'c> Search<'a, 'b, 'c> {
-    pub fn new(
+impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
+    fn new(
         pool: &'a mut Pool<'b>,
         proposer: Option<&'a mut (dyn Proposer + 'c)>,
         sketches: &'a mut Sketches,
+        settings: OutcomeSettings,
     ) -> Self {
         Self {
-            effects: Effects::learn(&pool.trials),
+            settings,
+            effects: Effects::learn(&pool.trials, settings.model),
             examples: (0..pool.example_count()).collect(),
             pool,
             proposer,
@@ -80,16 +78,16 @@ impl<'a, 'b, 'c> Search<'a, 'b, 'c> {
         }
     }
 
-    pub fn run(mut self, settings: &Settings) -> Result<Stop> {
+    fn run(mut self, settings: &Settings) -> Result<Stop, Interrupt> {
         if let Some(proposer) = &mut self.proposer {
             proposer.read(self.pool, 0)?;
-            let beam = proposer.propose(self.pool, BEAM.max(settings.top))?;
+            let beam = proposer.propose(self.pool, self.settings.beam.max(settings.top))?;
             self.outside_beam =
                 beam.last().and_then(|last| self.pool.candidates[*last].log_network).unwrap_or(0.0);
         }
         let (mut next_scan, mut failed) = (0, Vec::new());
         for round in 0usize.. {
-            let effects = Effects::learn(&self.pool.trials);
+            let effects = Effects::learn(&self.pool.trials, self.settings.model);
             let changed = effects.changed_since(&self.effects);
             self.scanned.reopen(self.sketches.list(), changed);
             let mut scans = round >= next_scan || changed != 0;
@@ -98,6 +96,7 @@ impl<'a, 'b, 'c> Search<'a, 'b, 'c> {
             scans |= self.next_candidate().is_none();
             if scans {
                 self.scan()?;
+                // Later trials change less, so scans grow rarer.
                 next_scan = round + 1 + round / 3;
             }
             if self.pool.trials.is_expired() {
@@ -105,13 +104,15 @@ impl<'a, 'b, 'c> Search<'a, 'b, 'c> {
             }
             let Some(id) = self.next_candidate() else { break };
             let example = self.most_telling(id);
-            match self.attempt(id, example)? {
+            match self.attempt(id, example) {
+                Err(error @ Interrupt::Error(_)) => return Err(error),
                 Err(limit) => {
+                    // The last steps still change the ranking.
                     self.rescore()?;
                     if !scans {
                         self.scan()?;
                     }
-                    return Ok(limit.into());
+                    return Err(limit);
                 }
                 Ok(Verdict::Fits) => {}
                 Ok(_) => {
@@ -131,11 +132,16 @@ impl<'a, 'b, 'c> Search<'a, 'b, 'c> {
     }
 
     fn forecast_examples(&self) -> Vec<usize> {
-        self.examples.iter().copied().filter(|example| *example < FORECAST_EXAMPLES).collect()
+        self.examples
+            .iter()
+            .copied()
+            .filter(|example| *example < self.settings.forecast_examples)
+            .collect()
     }
 
     fn network_share(&self, log_network: Option<f64>) -> f64 {
-        NETWORK_WEIGHT * log_network.unwrap_or(self.outside_beam).max(NETWORK_FLOOR)
+        self.settings.network_weight
+            * log_network.unwrap_or(self.outside_beam).max(self.settings.network_floor)
     }
 
     /// Takes in new candidates, drops the refuted, and sorts the rest by what is now known.
@@ -152,7 +158,7 @@ impl<'a, 'b, 'c> Search<'a, 'b, 'c> {
         self.live.retain(|live| self.pool.status(live.id) != Verdict::Fails);
         let (examples, pool) = (self.forecast_examples(), &*self.pool);
         let mut forecast = Forecast::new(&pool.trials, &self.effects);
-        let mut open = Vec::new();
+        let (mut open, lowest) = (Vec::new(), self.settings.lowest_score);
         for live in &mut self.live {
             open.clear();
             open.extend(
@@ -162,18 +168,19 @@ impl<'a, 'b, 'c> Search<'a, 'b, 'c> {
             );
             let code = &pool.candidates[live.id].code;
             live.log_chance =
-                forecast.log_chance(code, Conditions::AsWritten, &open, LOWEST).max(LOWEST);
+                forecast.log_chance(code, Conditions::AsWritten, &open, lowest).max(lowest);
         }
         // An unrated candidate is given the benefit of the doubt, so the leaders must be rated.
         loop {
             self.sort();
             let leaders = |count: usize| self.live.iter().take(count).map(|live| live.id);
-            let is_rated = leaders(3).all(|id| self.pool.candidates[id].log_network.is_some());
-            let leaders: Vec<usize> = leaders(32).collect();
+            let is_rated =
+                leaders(ALWAYS_RATED).all(|id| self.pool.candidates[id].log_network.is_some());
+            let leaders: Vec<usize> = leaders(RATED_TOGETHER).collect();
             let Some(proposer) = self.proposer.as_mut().filter(|_| !is_rated) else { break };
             proposer.rate(self.pool, &leaders)?;
         }
-        self.live.truncate(MAX_LIVE);
+        self.live.truncate(self.settings.max_live);
         Ok(())
     }
 
@@ -189,13 +196,16 @@ impl<'a, 'b, 'c> Search<'a, 'b, 'c> {
     /// Adds the programs that come near the best candidate.
     fn scan(&mut self) -> Result<()> {
         let (domain, examples) = (self.pool.trials.domain(), self.forecast_examples());
+        let OutcomeSettings { scan: settings, lowest_score, .. } = self.settings;
         loop {
-            let best = self.live.first().map_or(LOWEST, |best| self.pool.candidates[best.id].score);
-            let floor = best - self.network_share(None) - SCAN_MARGIN;
-            let (trials, margin) = (&self.pool.trials, SCAN_MARGIN + 1.0);
+            let best =
+                self.live.first().map_or(lowest_score, |best| self.pool.candidates[best.id].score);
+            let floor = best - self.network_share(None) - settings.margin;
+            let (trials, margin) = (&self.pool.trials, settings.margin + 1.0);
             let (forecast, scanned) = (Forecast::new(trials, &self.effects), &mut self.scanned);
-            let scan = Scan { forecast, trials, examples: &examples, scanned, floor, margin };
-            let reach = REACH.0 + REACH.1 * trials.spent() as usize;
+            let scan =
+                Scan { forecast, trials, examples: &examples, scanned, settings, floor, margin };
+            let reach = settings.first_reach + settings.reach_per_action * trials.spent() as usize;
             let list = self.sketches.list();
             let listed = list.len();
             for program in
@@ -223,12 +233,13 @@ impl<'a, 'b, 'c> Search<'a, 'b, 'c> {
         let to_beat = verified.map_or(f64::NEG_INFINITY, |live| pool.candidates[live.id].score);
         let has_prospects = |live: &&Live| {
             let score = pool.candidates[live.id].score;
-            score - live.log_chance > to_beat + 1e-6 && score > to_beat - RIVAL_MARGIN
+            score - live.log_chance > to_beat + 1e-6 && score > to_beat - self.settings.rival_margin
         };
         self.live.iter().find(has_prospects).map(|live| live.id)
     }
 
-    /// The untried example with the most doubt for each action that reaching it costs.
+    /// The untried example where success would surprise most, for each action that trying it costs:
+    /// those that bring the world back to where the trials end, and about two new ones.
     fn most_telling(&self, id: usize) -> usize {
         let (trials, code) = (&self.pool.trials, &self.pool.candidates[id].code);
         let mut forecast = Forecast::new(trials, &self.effects);
@@ -237,24 +248,25 @@ impl<'a, 'b, 'c> Search<'a, 'b, 'c> {
             .iter()
             .copied()
             .filter(|example| self.pool.verdict(id, *example) == Verdict::Unknown);
-        let worths = open.take(FORECAST_EXAMPLES).map(|example| {
-            let doubt = 0.1 - forecast.chance(code, Conditions::AsWritten, example).max(0.01).ln();
+        let worths = open.take(self.settings.forecast_examples).map(|example| {
+            let surprise =
+                0.1 - forecast.chance(code, Conditions::AsWritten, example).max(0.01).ln();
             let replay = trials
                 .recall(code, example)
                 .nodes
                 .last()
                 .map_or(0, |node| trials.cost_to_reach(*node));
-            (doubt / (replay + 2) as f64, example)
+            (surprise / (replay + 2) as f64, example)
         });
         worths.max_by(|one, other| one.0.total_cmp(&other.0)).map_or(0, |(_, example)| example)
     }
 
-    fn attempt(&mut self, id: usize, example: usize) -> Result<Result<Verdict, Limit>> {
+    fn attempt(&mut self, id: usize, example: usize) -> Result<Verdict, Interrupt> {
         let code = self.pool.candidates[id].code.clone();
         let chance = |trials: &Trials<'_>| {
             Forecast::new(trials, &self.effects).chance(&code, Conditions::AsWritten, example)
         };
-        let least = HOPELESS * chance(&self.pool.trials);
+        let least = self.settings.give_up_share.unwrap_or(0.0) * chance(&self.pool.trials);
         self.pool.attempt(id, example, |trials| chance(trials) >= least)
     }
 }

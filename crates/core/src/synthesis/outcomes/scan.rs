@@ -3,15 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::forecast::{Conditions, Forecast};
-use super::sketches::{Sketch, best_condition};
 use crate::dsl::{Condition, Program};
+use crate::synthesis::ScanSettings;
+use crate::synthesis::sketches::{Sketch, best_condition};
 use crate::world::Trials;
-
-/// The most sketches of a batch whose conditions are filled in, and the most programs taken in a scan.
-const MAX_FILLED: usize = 100;
-const MAX_TAKEN: usize = 150;
-/// New trials can raise a chance too, so a ceiling rises by this much each time that they double.
-const HINDSIGHT: f64 = 4.0;
 
 /// A program, as a sketch's number and its conditions.
 type Filling = (usize, Vec<Condition>);
@@ -43,6 +38,7 @@ pub(super) struct Scan<'a, 't> {
     /// The examples that the forecast is asked about, the most telling first.
     pub examples: &'a [usize],
     pub scanned: &'a mut Scanned,
+    pub settings: ScanSettings,
     /// The score to beat, which rises as better programs are found.
     pub floor: f64,
     /// How far below the best that it finds the scan still looks.
@@ -53,6 +49,9 @@ impl Scan<'_, '_> {
     pub fn run(mut self, sketches: &[Sketch]) -> Vec<Program> {
         let known = self.scanned.ceilings.len().max(sketches.len());
         self.scanned.ceilings.resize(known, f32::INFINITY);
+        if self.settings.hindsight.is_none() {
+            self.scanned.ceilings.fill(f32::INFINITY);
+        }
         // Batches of growing size let early finds raise the floor for the long tail.
         let (mut found, mut first) = (Vec::new(), 0);
         while sketches.get(first).is_some_and(|sketch| sketch.log > self.floor)
@@ -64,16 +63,19 @@ impl Scan<'_, '_> {
         }
         found.retain(|(score, _)| *score > self.floor);
         found.sort_by(|one, other| other.0.total_cmp(&one.0));
-        let taken = found.into_iter().take(MAX_TAKEN).filter_map(|(_, (number, conditions))| {
-            let program = sketches[number].fill(&conditions);
-            self.scanned.returned.insert((number, conditions));
-            program
-        });
+        let taken = found.into_iter().take(self.settings.max_taken).filter_map(
+            |(_, (number, conditions))| {
+                let program = sketches[number].fill(&conditions);
+                self.scanned.returned.insert((number, conditions));
+                program
+            },
+        );
         taken.collect()
     }
 
     fn batch(&mut self, sketches: &[Sketch], first: usize, found: &mut Vec<(f64, Filling)>) {
-        let hindsight = HINDSIGHT * (self.trials.nodes().len() as f64).log2();
+        let doublings = (self.trials.nodes().len() as f64).log2();
+        let hindsight = self.settings.hindsight.unwrap_or(0.0) * doublings;
         let mut hopeful = Vec::new();
         for (number, sketch) in sketches.iter().enumerate().skip(first) {
             if sketch.log.min(f64::from(self.scanned.ceilings[number]) + hindsight) > self.floor {
@@ -83,7 +85,7 @@ impl Scan<'_, '_> {
             }
         }
         hopeful.sort_by(|one, other| other.0.total_cmp(&one.0));
-        for (ceiling, number) in hopeful.into_iter().take(MAX_FILLED) {
+        for (ceiling, number) in hopeful.into_iter().take(self.settings.max_filled) {
             if ceiling > self.floor && !self.trials.is_expired() {
                 let (sketch, filling) = (&sketches[number], &mut (number, Vec::new()));
                 let ceiling = self.fill(sketch, filling, (sketch.log, ceiling), found);
@@ -125,7 +127,9 @@ impl Scan<'_, '_> {
         }
         options.sort_by(|one, other| other.0.total_cmp(&one.0));
         let mut ceiling = f64::NEG_INFINITY;
-        for (score, log_prior, condition) in options.into_iter().take(16 >> depth.min(3)) {
+        for (score, log_prior, condition) in
+            options.into_iter().take(self.settings.conditions_tried >> depth.min(3))
+        {
             if score <= self.floor {
                 return ceiling.max(score);
             }

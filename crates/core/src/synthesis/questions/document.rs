@@ -15,6 +15,9 @@ pub struct OpenDocument {
     pub always_held: Vec<String>,
     pub rivals: Vec<RivalDocument>,
     pub clashes: Vec<ClashDocument>,
+    /// The best program only lists what was done, so it is not verified.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub transcript: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -115,6 +118,7 @@ impl Open {
             always_held: always(true),
             rivals: self.rivals.iter().map(|rival| rival.document(domain)).collect(),
             clashes: clashes.collect(),
+            transcript: self.is_transcript,
         }
     }
 }

@@ -29,6 +29,8 @@ pub struct Open {
     pub rivals: Vec<Rival>,
     /// Each with what the two examples do at that step; `None` is to stop.
     pub clashes: Vec<(Clash, [Option<Action>; 2])>,
+    /// The best program only lists what was done, so it is not verified.
+    pub is_transcript: bool,
 }
 
 /// A condition of the best program that never came out one way.
@@ -59,6 +61,7 @@ impl Open {
             unvaried: unvaried(episodes, domain),
             rivals: rivals(best, others, &Experience::new(episodes)),
             clashes,
+            is_transcript: false,
         }
     }
 }

@@ -35,6 +35,13 @@ impl ResultDocument {
                     .to_owned(),
             );
         }
+        if open.transcript {
+            remarks.push(
+                "No rule was found: this program only lists what was done. Add the percept that \
+                 the teacher went by or, if the list is what you mean, show it a second time."
+                    .to_owned(),
+            );
+        }
         remarks.extend(untaken.chain(unvaried).chain(self.remarks.iter().cloned()));
         remarks
     }

@@ -63,7 +63,7 @@ pub struct Pass<'a> {
     later: VecDeque<Vec<Entry>>,
     /// Each expanded sketch's choice, and the place of the one before.
     history: Vec<(Choice, Option<u32>)>,
-    /// The least cost at which each [standing](Sketch::standing) was expanded.
+    /// The least cost at which each [dominance key](PartialProgram::dominance_key) was expanded.
     cheapest: FxHashMap<u64, f32>,
     /// The least bound of a sketch that was left out.
     left_out: f32,
@@ -115,15 +115,15 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// The entry's sketch, unless it is hopeless or a cheaper one stands where it does.
+    /// The entry's sketch, unless it is hopeless or a cheaper one dominates it.
     fn open(&mut self, entry: &Entry, effort: &mut Effort<'_>) -> Option<Parent> {
         self.child.copy_from(&entry.parent.sketch);
         self.child.apply(entry.choice, self.record, &mut effort.work)?;
         if self.is_dominated() || self.child.is_doomed(self.record) {
             return None;
         }
-        if let Some(dominance_key) = self.child.dominance_key() {
-            self.cheapest.insert(dominance_key, self.child.cost);
+        if let Some(key) = self.child.dominance_key() {
+            self.cheapest.insert(key, self.child.cost);
         }
         let origin = Some(self.history.len() as u32);
         self.history.push((entry.choice, entry.parent.origin));
@@ -131,8 +131,8 @@ impl<'a> Pass<'a> {
     }
 
     fn is_dominated(&self) -> bool {
-        let rival =
-            self.child.dominance_key().and_then(|dominance_key| self.cheapest.get(&dominance_key));
+        let key = self.child.dominance_key().filter(|_| self.record.settings.prunes_dominated);
+        let rival = key.and_then(|key| self.cheapest.get(&key));
         rival.is_some_and(|cost| *cost <= self.child.cost)
     }
 

@@ -4,16 +4,8 @@ use super::coverage::Coverage;
 use crate::domain::{Domain, Percept};
 use crate::dsl::{Code, Ending, Need, Program, Token, Visit};
 use crate::example::Demonstration;
+use crate::synthesis::TraceSettings;
 
-/// What a whole example costs to set aside, beyond one reading, and each step that stays
-/// unexplained. Too little, and a rare branch is taken for a slip.
-const EXAMPLE_PENALTY: f64 = 5.0;
-const STEP_PENALTY: f64 = 1.0;
-/// A teacher who means a loop shows it turning and then ending. One who means a count shows a
-/// percept changing at just that moment by chance alone.
-pub const LOOP_BONUS: f64 = 1.5;
-/// Where a `WHILE` never turns twice an `IF` fits too, and an `IF` cannot run away.
-const UNSHOWN_LOOP_PENALTY: f64 = 0.7;
 /// How many readings before a departure are doubted, one at a time.
 const MAX_DOUBTED: usize = 64;
 
@@ -44,6 +36,7 @@ pub struct Judge<'a> {
     pub tolerate: usize,
     /// The cost of calling one reading wrong: that of saying which.
     pub penalty: f64,
+    pub settings: TraceSettings,
 }
 
 impl<'a> Judge<'a> {
@@ -61,7 +54,13 @@ impl<'a> Judge<'a> {
             demonstrations,
             tolerate: tolerate.min(demonstrations.len().saturating_sub(1)),
             penalty,
+            settings: TraceSettings::default(),
         }
+    }
+
+    #[must_use]
+    pub fn with(self, settings: TraceSettings) -> Self {
+        Self { settings, ..self }
     }
 
     /// The program with its score, or else the demonstrations that refute it. `work` counts the
@@ -91,7 +90,8 @@ impl<'a> Judge<'a> {
             let reading = doubted.filter(|_| unexplained == 0).map(|(reading, _)| reading);
             penalties += self.penalty;
             if reading.is_none() {
-                penalties += EXAMPLE_PENALTY + STEP_PENALTY * unexplained as f64;
+                penalties +=
+                    self.settings.example_penalty + self.settings.step_penalty * unexplained as f64;
             } else {
                 replay(&code, demonstration, reading, &mut visits);
                 coverage.add(&visits, reading);
@@ -100,8 +100,8 @@ impl<'a> Judge<'a> {
         }
         let loops = tokens.iter().filter(|token| **token == Token::While).count();
         let shown_loops = coverage.shown_loops();
-        let bonus = if shown_loops > 0 { LOOP_BONUS } else { 0.0 }
-            - UNSHOWN_LOOP_PENALTY * (loops - shown_loops) as f64;
+        let bonus = if shown_loops > 0 { self.settings.loop_bonus } else { 0.0 }
+            - self.settings.unshown_loop_penalty * (loops - shown_loops) as f64;
         Ok(Judged {
             score: program.log_prior(self.domain) + bonus - penalties,
             has_dead_code: coverage.has_dead_code(&program),

@@ -1,14 +1,16 @@
-//! The search over demonstrations: the most probable programs that reproduce them.
+//! The search over traces: the most probable programs that reproduce the demonstrations.
 //!
 //! It writes a program hole by hole while the demonstrations run through it (`sketch`), in
-//! passes of growing width (`beam`). A decision tree (`tree`) is the answer until a pass finds a
-//! better one, and small edits (`variants`) supply the runners-up.
+//! passes of growing width (`beam`). A decision tree over whole runs (`tree`), or one in a loop
+//! (`policy`), is the answer until a pass finds a better one, and
+//! small edits (`variants`) supply the runners-up.
 
 mod beam;
 mod costs;
 mod coverage;
 mod judge;
 mod mend;
+mod policy;
 mod record;
 mod shortlist;
 mod sketch;
@@ -22,28 +24,10 @@ use self::beam::Pass;
 use self::record::Record;
 use self::shortlist::Shortlist;
 use crate::domain::Domain;
-use crate::dsl::{Condition, Program, Statement};
+use crate::dsl::{Condition, Program, Statement, Token};
 use crate::example::Demonstration;
 
-const FIRST_WIDTH: usize = 8;
-const MAX_WIDTH: usize = 8192;
-/// How many demonstrations a pass follows at first. Others join when they refute its programs.
-const FIRST_FOLLOWED: usize = 16;
-const MAX_FOLLOWED: usize = 64;
-/// The work that the passes may do: at least half a second's, and at most some six seconds'.
-const MIN_WORK: u64 = 50_000_000;
-const MAX_WORK: u64 = 600_000_000;
-/// In between, they go on to this many times the work that found the best program. That is
-/// enough for one more pass.
-const PATIENCE: u64 = 5;
-/// Where readings may be set aside, this many further searches reverse the doubted ones. Their
-/// work is taken from the first search's.
-const MENDINGS: usize = 2;
-const MENDED_WORK: u64 = 100_000_000;
-const VARIANT_WORK: u64 = 20_000_000;
-/// How many of the best programs are edited, and the longest that is.
-const VARIED: usize = 6;
-const MAX_VARIED_TOKENS: usize = 300;
+const ALL_PERCEPTS: u64 = u64::MAX;
 
 /// Up to `count` programs that fit every demonstration, the most probable first.
 pub fn programs(
@@ -58,30 +42,44 @@ pub fn programs(
 
 /// Up to `count` programs that `judge` accepts, the best first.
 pub fn search(judge: &Judge<'_>, count: usize, expired: &dyn Fn() -> bool) -> Vec<Judged> {
-    let mut found = Shortlist::new(judge, count.max(VARIED));
-    let reserved =
-        if judge.tolerate > 0 { MENDINGS as u64 * (MENDED_WORK + VARIANT_WORK) } else { 0 };
-    let mut effort = Effort::new(MAX_WORK - reserved, expired);
-    if judge.demonstrations.iter().all(|demonstration| demonstration.steps.is_empty()) {
+    let (settings, demonstrations) = (&judge.settings, judge.demonstrations);
+    if demonstrations.iter().all(|demonstration| demonstration.steps.is_empty()) {
         return idle_programs(judge, count);
     }
-    let agreeing = agreeing(judge.demonstrations);
-    if let Some(tree) = tree::program(&agreeing) {
-        found.offer(tree, &mut effort).ok();
+    let mut found = Shortlist::new(judge, count.max(settings.varied));
+    let mendings = if judge.tolerate > 0 { settings.mendings } else { 0 };
+    let reserved = mendings as u64 * (settings.mending_work + settings.variant_work);
+    let mut effort = Effort::new(settings.max_work.saturating_sub(reserved), expired);
+    let agreeing = agreeing(demonstrations);
+    let seeds = [tree::program(&agreeing), policy::program(judge.domain, &agreeing)];
+    for seed in seeds.into_iter().flatten() {
+        found.offer(seed, &mut effort).ok();
     }
-    if judge.tolerate > 0 || agreeing.len() == judge.demonstrations.len() {
-        widen(judge, judge.demonstrations, 0, &mut found, &mut effort);
+    if judge.tolerate > 0 || agreeing.len() == demonstrations.len() {
+        if settings.many_percepts.is_some_and(|many| judge.domain.percepts.len() > many) {
+            let informative = policy::informative_percepts(judge.domain, demonstrations);
+            let mut first = Effort::new(effort.limit / 2, expired);
+            widen(judge, demonstrations, (0, informative), &mut found, &mut first);
+            effort.limit = effort.limit.saturating_sub(first.work);
+        }
+        widen(judge, demonstrations, (0, ALL_PERCEPTS), &mut found, &mut effort);
     }
-    vary(judge.domain, &mut found, &mut Effort::new(VARIANT_WORK, expired));
+    vary(judge, &mut found, expired);
     // A pass can only leave a whole demonstration out, and with it a branch that no other shows.
     let mut tried = Vec::new();
-    while tried.len() < MENDINGS
+    while tried.len() < mendings
         && let Some(mending) = mend::next(judge, &found.programs, &tried)
     {
         let mended = mend::apply(judge.demonstrations, &mending);
-        let mut effort = Effort::new(MENDED_WORK, expired);
-        widen(judge, &Vec::from_iter(&mended), mending.len(), &mut found, &mut effort);
-        vary(judge.domain, &mut found, &mut Effort::new(VARIANT_WORK, expired));
+        let mut effort = Effort::new(settings.mending_work, expired);
+        widen(
+            judge,
+            &Vec::from_iter(&mended),
+            (mending.len(), ALL_PERCEPTS),
+            &mut found,
+            &mut effort,
+        );
+        vary(judge, &mut found, expired);
         tried.push(mending);
     }
     found.programs.truncate(count);
@@ -89,43 +87,54 @@ pub fn search(judge: &Judge<'_>, count: usize, expired: &dyn Fn() -> bool) -> Ve
 }
 
 /// Runs ever wider passes, until one has missed nothing better than the best, or they stop paying.
-/// `demonstrations` are the judge's demonstrations, with so many readings `mended`.
+/// `demonstrations` are the judge's, with so many readings `mended`. Only the percepts with a bit in
+/// `tested` are looked at.
 fn widen(
     judge: &Judge<'_>,
     demonstrations: &[&Demonstration],
-    mended: usize,
+    (mended, tested): (usize, u64),
     found: &mut Shortlist<'_>,
     effort: &mut Effort<'_>,
 ) {
-    let (mut followed, mut width, most_work) =
-        (most_varied(demonstrations), FIRST_WIDTH, effort.limit);
-    while width <= MAX_WIDTH && !effort.is_spent() {
+    let settings = &judge.settings;
+    let mut followed = most_varied(demonstrations, settings.first_followed);
+    let (mut width, most_work) = (settings.first_width, effort.limit);
+    if found.programs.first().is_some_and(|best| is_trusted(judge, &best.program)) {
+        effort.limit = most_work.min(settings.min_work);
+    }
+    while width <= settings.max_width && !effort.is_spent() {
         let best_before = found.best_cost();
         let demonstrations: Vec<&Demonstration> =
             followed.iter().map(|index| demonstrations[*index]).collect();
-        let record = Record::new(judge.domain, &demonstrations, judge.penalty as f32);
+        let record = Record::new(judge, &demonstrations, tested);
         effort.work += Effort::PER_PROGRAM * record.steps.len() as u64;
         found.begin_pass();
         let searched_below =
             Pass::new(&record, judge.tolerate - mended, mended, width).run(found, effort);
         let mut refuting = std::mem::take(&mut found.counterexamples);
         refuting.retain(|example| !followed.contains(example));
-        if refuting.is_empty() && searched_below >= found.best_cost() + judge::LOOP_BONUS as f32 {
+        if refuting.is_empty() && searched_below >= found.best_cost() + settings.loop_bonus as f32 {
             return;
         }
         if found.best_cost() < best_before || !refuting.is_empty() {
-            effort.limit = (effort.work * PATIENCE).max(MIN_WORK).min(most_work);
+            effort.limit = (effort.work * settings.patience).max(settings.min_work).min(most_work);
         }
-        if refuting.is_empty() || followed.len() >= MAX_FOLLOWED {
+        if refuting.is_empty() || followed.len() >= settings.max_followed {
             width *= 4;
         }
         followed.extend(refuting);
-        followed.drain(..followed.len().saturating_sub(MAX_FOLLOWED + judge.tolerate));
+        followed.drain(..followed.len().saturating_sub(settings.max_followed + judge.tolerate));
     }
 }
 
+fn is_trusted(judge: &Judge<'_>, program: &Program) -> bool {
+    let steps: usize = judge.demonstrations.iter().map(|one| one.steps.len()).sum();
+    let actions = program.tokens().iter().filter(|token| matches!(token, Token::Action(_))).count();
+    judge.settings.steps_to_trust.is_some_and(|each| steps >= each * actions)
+}
+
 /// Where to begin: one demonstration for each sequence of actions, then the others.
-fn most_varied(demonstrations: &[&Demonstration]) -> Vec<usize> {
+fn most_varied(demonstrations: &[&Demonstration], count: usize) -> Vec<usize> {
     let mut seen = rustc_hash::FxHashMap::<Vec<_>, usize>::default();
     let repeats = demonstrations.iter().map(|demonstration| {
         let repeats = seen
@@ -136,17 +145,20 @@ fn most_varied(demonstrations: &[&Demonstration]) -> Vec<usize> {
     });
     let mut order: Vec<(usize, usize)> = repeats.zip(0..).collect();
     order.sort_unstable();
-    order.into_iter().take(FIRST_FOLLOWED).map(|(_, index)| index).collect()
+    order.into_iter().take(count).map(|(_, index)| index).collect()
 }
 
-fn vary(domain: &Domain, found: &mut Shortlist<'_>, effort: &mut Effort<'_>) {
-    let conditions: Vec<_> = Condition::all(domain).collect();
+/// Offers the programs that are one edit away from the best.
+fn vary(judge: &Judge<'_>, found: &mut Shortlist<'_>, expired: &dyn Fn() -> bool) {
+    let settings = &judge.settings;
+    let effort = &mut Effort::new(settings.variant_work, expired);
+    let conditions: Vec<_> = Condition::all(judge.domain).collect();
     let mut varied: Vec<Program> = Vec::new();
     while let Some(next) =
-        found.programs.iter().take(VARIED).find(|next| !varied.contains(&next.program))
+        found.programs.iter().take(settings.varied).find(|next| !varied.contains(&next.program))
     {
         let program = next.program.clone();
-        if effort.is_spent() || program.tokens().len() > MAX_VARIED_TOKENS {
+        if effort.is_spent() || program.tokens().len() > settings.max_varied_tokens {
             return;
         }
         variants::each(program.statements(), &conditions, &mut |statements| {
@@ -184,8 +196,10 @@ struct Effort<'a> {
 }
 
 impl<'a> Effort<'a> {
+    /// What copying a partial program and judging a whole one take, in those units.
     const PER_SKETCH: u64 = 20;
     const PER_PROGRAM: u64 = 300;
+    /// About a millisecond.
     const BETWEEN_LOOKS: u64 = 100_000;
 
     fn new(limit: u64, expired: &'a dyn Fn() -> bool) -> Self {

@@ -2,13 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Judge;
 use super::costs::Costs;
 use crate::domain::{Action, Domain, Percepts};
 use crate::dsl::Condition;
 use crate::example::Demonstration;
-
-/// How far two runs are compared when looking for a clash between them.
-const LOOKAHEAD: usize = 12;
+use crate::synthesis::TraceSettings;
 
 #[derive(Clone, Copy)]
 pub struct Step {
@@ -39,10 +38,13 @@ pub struct Record {
     pub costs: Costs,
     /// What it costs to set a demonstration aside, at the least.
     pub penalty: f32,
+    pub settings: TraceSettings,
 }
 
 impl Record {
-    pub fn new(domain: &Domain, demonstrations: &[&Demonstration], penalty: f32) -> Self {
+    /// The percepts without a bit in `tested` read as if they never held.
+    pub fn new(judge: &Judge<'_>, demonstrations: &[&Demonstration], tested: u64) -> Self {
+        let (domain, penalty, settings) = (judge.domain, judge.penalty as f32, judge.settings);
         let (mut steps, mut starts) = (Vec::new(), Vec::new());
         let mut seen: FxHashMap<_, f32> = FxHashMap::default();
         for turn in demonstrations.iter().flat_map(|demonstration| turns(demonstration)) {
@@ -53,7 +55,8 @@ impl Record {
             starts.push(start as u32);
             let mut explained = 0.0;
             for (index, turn) in turns(demonstration).enumerate() {
-                let percepts = demonstration.observation(index).percepts;
+                let Percepts { holding, unknown } = demonstration.observation(index).percepts;
+                let percepts = Percepts { holding: holding & tested, unknown: unknown & tested };
                 steps.push(Step {
                     percepts,
                     action: turn[2],
@@ -71,13 +74,13 @@ impl Record {
             }
         }
         let costs = Costs::new(domain, steps.len() + 1);
-        Self { tests: tests(domain, &steps), steps, starts, costs, penalty }
+        Self { tests: tests(domain, &steps), steps, starts, costs, penalty, settings }
     }
 
     /// Whether runs from these two steps see the same and yet act differently.
     pub fn clash(&self, one: u32, other: u32) -> bool {
         let pairs = self.steps[one as usize..].iter().zip(&self.steps[other as usize..]);
-        for (one, other) in pairs.take(LOOKAHEAD) {
+        for (one, other) in pairs.take(self.settings.clash_lookahead.unwrap_or(0)) {
             let known = !(one.percepts.unknown | other.percepts.unknown);
             if (one.percepts.holding ^ other.percepts.holding) & known != 0 {
                 return false;

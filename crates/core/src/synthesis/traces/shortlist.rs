@@ -4,10 +4,6 @@ use super::Effort;
 use super::judge::{Judge, Judged};
 use crate::dsl::Program;
 
-/// How much costlier than the best a program may be and still be looked for by a pass. Its
-/// variants are looked for however costly.
-const MARGIN: f32 = 2.0;
-
 pub struct Shortlist<'a> {
     judge: &'a Judge<'a>,
     capacity: usize,
@@ -34,10 +30,15 @@ impl<'a> Shortlist<'a> {
         self.programs.first().map_or(f32::INFINITY, |best| -best.score as f32)
     }
 
+    /// A pass counts the prior alone, which a rival's bonus may make up for.
+    fn ceiling_of_best(&self) -> f32 {
+        self.best_cost() + self.judge.settings.loop_bonus as f32 + self.judge.settings.margin
+    }
+
     /// Forgets what the last pass saw of programs that fit only the followed demonstrations.
     pub fn begin_pass(&mut self) {
         self.counterexamples.clear();
-        self.ceiling = self.best_cost() + super::judge::LOOP_BONUS as f32 + MARGIN;
+        self.ceiling = self.ceiling_of_best();
     }
 
     /// Takes a program that fits the followed demonstrations.
@@ -45,13 +46,13 @@ impl<'a> Shortlist<'a> {
         let cost = -program.log_prior(self.judge.domain) as f32;
         match self.offer(program, effort) {
             Ok(()) => {
-                let ceiling = self.best_cost() + super::judge::LOOP_BONUS as f32 + MARGIN;
+                let ceiling = self.ceiling_of_best();
                 self.ceiling = self.ceiling.min(ceiling);
             }
             // The pass is to be run again with them, so it need not go much further.
             Err(refuting) if self.counterexamples.is_empty() => {
                 self.counterexamples = refuting;
-                self.ceiling = self.ceiling.min(cost + MARGIN);
+                self.ceiling = self.ceiling.min(cost + self.judge.settings.margin);
             }
             Err(_) => {}
         }

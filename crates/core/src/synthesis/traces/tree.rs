@@ -15,7 +15,7 @@ pub struct Clash {
     pub step: usize,
 }
 
-/// Every clash between a demonstration and the most usual way of those like it.
+/// Every clash between a demonstration and the most usual action among those like it.
 pub fn clashes(demonstrations: &[&Demonstration]) -> Vec<Clash> {
     let tree = Tree { demonstrations, is_eager: true };
     let mut clashes = Vec::new();
@@ -28,12 +28,12 @@ pub fn clashes(demonstrations: &[&Demonstration]) -> Vec<Clash> {
             groups.extend(tree.split(&group, step, percept).map(|side| (side, step)));
             continue;
         }
-        let ways = tree.by_action(&group, step);
-        for way in &ways[1..] {
-            clashes.extend(way.iter().map(|stray| Clash { between: [ways[0][0], *stray], step }));
+        let sides = tree.by_action(&group, step);
+        for side in &sides[1..] {
+            clashes.extend(side.iter().map(|stray| Clash { between: [sides[0][0], *stray], step }));
         }
-        let going = ways.into_iter().filter(|way| tree.action(way[0], step).is_some());
-        groups.extend(going.map(|way| (way, step + 1)));
+        let going = sides.into_iter().filter(|side| tree.action(side[0], step).is_some());
+        groups.extend(going.map(|side| (side, step + 1)));
     }
     clashes.sort_unstable();
     clashes

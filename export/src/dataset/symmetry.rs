@@ -4,10 +4,36 @@ use evaps_core::domain::{Action, Domain, Percept, Percepts, Pose, State};
 use evaps_core::dsl::{Program, Token};
 use evaps_core::error::{Error, Result};
 use evaps_core::text;
+use serde::{Deserialize, Serialize};
 
 const MOST_ALIKE: usize = 5;
 
-/// A way to pass one scene off as another.
+/// What the user says of a world. Nothing checks it but the validation loss.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+pub struct Symmetries {
+    /// Words of the percepts' names that stand for things which behave alike, and may be exchanged.
+    #[arg(long, value_delimiter = ',', value_name = "WORD,WORD")]
+    pub alike: Vec<String>,
+    /// The world behaves the same in a mirror, with "left" and "right" exchanged in all names.
+    #[arg(long)]
+    pub mirrored: bool,
+}
+
+impl Symmetries {
+    /// Every way to exchange the `alike` words in the percepts' names, and each also `mirrored`.
+    /// The first changes nothing.
+    pub fn augmentations(&self, domain: &Domain) -> Result<Vec<Augmentation>> {
+        Augmentation::all(domain, &self.alike, self.mirrored)
+    }
+
+    /// As on the command line, without their dashes.
+    pub fn flags(&self) -> impl Iterator<Item = String> + use<> {
+        let alike = (!self.alike.is_empty()).then(|| format!("alike {}", self.alike.join(",")));
+        alike.into_iter().chain(self.mirrored.then(|| "mirrored".to_owned()))
+    }
+}
+
+/// A change of names and signs that turns one scene into another, equally likely one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Augmentation {
     /// For each percept, the one that it is reported as.
@@ -19,9 +45,7 @@ pub struct Augmentation {
 }
 
 impl Augmentation {
-    /// Every way to exchange the `alike` words in the percepts' names, and each also `mirrored`.
-    /// The first changes nothing.
-    pub fn all(domain: &Domain, alike: &[String], mirrored: bool) -> Result<Vec<Self>> {
+    fn all(domain: &Domain, alike: &[String], mirrored: bool) -> Result<Vec<Self>> {
         if alike.len() > MOST_ALIKE {
             return Err(Error::bad_input(format!("--alike: give at most {MOST_ALIKE} words")));
         }
@@ -91,7 +115,7 @@ impl Augmentation {
         Percepts { holding: moved(percepts.holding), unknown: moved(percepts.unknown) }
     }
 
-    /// The program that does in a disguised scene what `program` does in the plain one.
+    /// The program that does in an augmented scene what `program` does in the plain one.
     pub fn program(&self, program: &Program) -> Option<Program> {
         let tokens = program.tokens().into_iter().map(|token| match token {
             Token::Percept(percept) => Token::Percept(self.percepts[percept.index()]),
@@ -148,9 +172,9 @@ mod tests {
             ["ISTHERE HellKnight", "ISTHERE MyAmmo", "INTARGET HellKnight"]
         );
         let parse = |source| Program::parse(source, &domain).unwrap();
-        let disguised =
+        let augmented =
             augmentations[7].program(&parse("WHILE ISTHERE Demon:\n TURN_LEFT\nATTACK"));
-        assert_eq!(disguised, Some(parse("WHILE ISTHERE HellKnight:\n TURN_RIGHT\nATTACK")));
+        assert_eq!(augmented, Some(parse("WHILE ISTHERE HellKnight:\n TURN_RIGHT\nATTACK")));
         assert!(all(&["Demon", "Imp"], false).is_err() && all(&["Imp", "Baron"], false).is_err());
     }
 

@@ -4,8 +4,10 @@
 use crate::domain::{Domain, Kind, Percept, Weights};
 use crate::dsl::{Code, Condition, Program, Statement, Token};
 
-/// How many sketches are listed at first, and at most.
+/// How many sketches are listed at first, which serves most tasks, and at most. The list is kept
+/// between tasks, so these are no settings of one.
 const COUNTS: [usize; 2] = [10_000, 120_000];
+/// Deeper bodies and higher counts are too unlikely to be among those.
 const MAX_DEPTH: usize = 3;
 const MAX_REPEAT: u32 = 12;
 

@@ -1,6 +1,11 @@
 //! What one synthesis is asked to do, and may spend.
 
+mod outcomes;
+mod traces;
+
+pub use outcomes::{OutcomeSettings, ScanSettings, WorldModel};
 use serde::{Deserialize, Serialize};
+pub use traces::TraceSettings;
 
 use crate::example::{Engine, TaskOptions};
 use crate::world::Pictures;
@@ -18,7 +23,11 @@ pub struct Settings {
     pub explain: bool,
     /// The pictures to fetch in trials, beyond those that the networks read.
     pub pictures: Pictures,
+    /// Whether percepts are read from the examples' camera pictures.
+    pub perceive: bool,
     pub networks: NetworkSettings,
+    pub outcomes: OutcomeSettings,
+    pub traces: TraceSettings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,7 +104,10 @@ impl From<TaskOptions> for Settings {
             tolerate: options.tolerate.unwrap_or(0),
             explain: options.explain.unwrap_or(false),
             pictures: Pictures::None,
+            perceive: options.perceive.unwrap_or(false),
             networks: NetworkSettings::default(),
+            outcomes: OutcomeSettings::default(),
+            traces: TraceSettings::default(),
         }
     }
 }

@@ -1,16 +1,26 @@
 //! The engine `prior`: programs in order of prior probability, the yardstick for all the others.
 
 use super::sketches::{Sketches, best_condition};
+use super::{Pool, Search, Settings, Source, Stop};
 use crate::dsl::Condition;
-use crate::error::Result;
-use crate::synthesis::{Pool, Source, Stop};
-use crate::world::Verdict;
+use crate::world::{Interrupt, Verdict};
 
 /// Programs are listed and sorted in bands of log prior that are this wide.
 const BAND: f64 = 0.5;
+/// Bounds the memory of one band.
 const MAX_BAND_SIZE: usize = 200_000;
 
-pub fn run(pool: &mut Pool<'_>, sketches: &mut Sketches) -> Result<Stop> {
+pub struct PriorSearch<'a> {
+    pub sketches: &'a mut Sketches,
+}
+
+impl Search for PriorSearch<'_> {
+    fn run(&mut self, pool: &mut Pool<'_>, _: &Settings) -> Result<Stop, Interrupt> {
+        try_in_order(pool, self.sketches)
+    }
+}
+
+fn try_in_order(pool: &mut Pool<'_>, sketches: &mut Sketches) -> Result<Stop, Interrupt> {
     let domain = pool.trials.domain();
     let best = best_condition(domain);
     let conditions: Vec<_> = Condition::all(domain)
@@ -56,10 +66,8 @@ pub fn run(pool: &mut Pool<'_>, sketches: &mut Sketches) -> Result<Stop> {
             }
             let id = pool.add(program, Source::Searched);
             pool.candidates[id].score = log;
-            match pool.settle(id, &mut order)? {
-                Err(limit) => return Ok(limit.into()),
-                Ok(Verdict::Fits) => return Ok(Stop::Solved),
-                Ok(_) => {}
+            if pool.settle(id, &mut order)? == Verdict::Fits {
+                return Ok(Stop::Solved);
             }
         }
     }
