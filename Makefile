@@ -29,10 +29,9 @@ trainer: venv libtorch
 
 # Trains the shipped networks anew. docs/training.md says what that takes.
 bundle: trainer
-	scripts/bundle.sh synthesizer
-	scripts/bundle.sh repair
-	scripts/bundle.sh perception
-	cp runs/shipped/perception/bundle/* models/
+	scripts/bundle.sh first
+	scripts/bundle.sh second
+	cp runs/shipped/bundle/* models/
 
 # ONNX Runtime is in .venv, so the demo is spared the built-in engine, which is slow to compile.
 demo: venv

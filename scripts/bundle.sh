@@ -1,52 +1,37 @@
 #!/bin/bash
-# Trains the shipped bundle in ViZDoom: `bundle.sh synthesizer`, then `repair`, then `perception`.
-# Each stage ends with a bundle in $RUNS, and resumes when it is run again. Further arguments go to
-# `evaps-train train`. The defaults suit one GPU and 16 cores.
+# Trains the shipped bundle in ViZDoom, on one GPU and 16 cores: `bundle.sh first` trains the
+# synthesizer beside the look-ahead, and `bundle.sh second` repair beside perception. Each ends with
+# a bundle in $RUN/bundle, and resumes when it is run again. Further arguments go to `evaps-train
+# train`, such as `--from BUNDLE` to begin the second part from the first one's bundle.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-: "${TRAINER:=target/release/evaps-train}" "${SIM_PYTHON:=.venv/bin/python}" "${RUNS:=runs/shipped}"
-: "${DEVICE:=auto}" "${FIRST_PORT:=7450}"
+: "${TRAINER:=target/release/evaps-train}" "${RUN:=runs/shipped}" "${PRESET:=large}"
 
-stage=${1:-}
-case $stage in
-synthesizer)
-    : "${WORLDS:=11}" "${LOADERS:=5}" "${SCENES:=2000}" "${STEPS:=1000}"
-    flags=(--preset large --scenes "$SCENES" --steps-per-scene "$STEPS")
+jobs=() more=("${@:2}")
+# cuDNN warns at every step that it copies the LSTM's weights.
+hush() { grep --line-buffered -v 'RNN module weights' >&2; }
+# train STAGE WORLDS FIRST_PORT FLAGS...: starts a stage, and returns once the run has noted it.
+train() {
+    scripts/with-worlds.sh "$2" "$3" "$TRAINER" train --run "$RUN" --preset "$PRESET" --only "$1" \
+        --alike Demon,HellKnight,Revenant --mirrored "${@:4}" "${more[@]}" 2> >(hush) &
+    jobs+=($!)
+    while kill -0 $! 2>/dev/null && ! grep -qs -- "--only $1" "$RUN/run.json"; do sleep 0.2; done
+}
+
+scenes=(--scenes 2000 --steps-per-scene 400)
+case ${1:-} in
+first)
+    train synthesizer 8 7450 --minutes "${MINUTES:-5.5}" --loaders 5 "${scenes[@]}"
+    train look-ahead 4 7470 --minutes "${MINUTES:-5.3}" --loaders 2 --pictures 30000
     ;;
-repair)
-    # Repair tries wrong programs too, so it needs more of each scene. Its loaders decode beams.
-    : "${WORLDS:=7}" "${LOADERS:=8}" "${SCENES:=2000}" "${STEPS:=1500}"
-    flags=(--from "$RUNS/synthesizer/bundle" --scenes "$SCENES" --steps-per-scene "$STEPS")
-    flags+=(--pictures "${PICTURES:-100000}")
-    ;;
-perception)
-    : "${WORLDS:=14}" "${LOADERS:=2}"
-    flags=(--from "$RUNS/repair/bundle" --preset large --pictures "${PICTURES:-200000}")
+second)
+    train repair 4 7450 --minutes "${MINUTES:-2}" --loaders 8 "${scenes[@]}" --pictures 12000
+    train perception 4 7470 --minutes "${MINUTES:-2}" --loaders 2 --pictures 150000
     ;;
 *)
-    echo "error: name the stage: synthesizer, repair or perception" >&2
+    echo "error: name the part: first or second" >&2
     exit 2
     ;;
 esac
-shift
-
-# Each world stops when its standard input closes, as it does when this script ends.
-worlds=()
-for number in $(seq "$WORLDS"); do
-    key=worlds/doom-$number endpoint=tcp/127.0.0.1:$((FIRST_PORT + number - 1))
-    # shellcheck disable=SC2034
-    exec {input}> >(exec "$SIM_PYTHON" -m evaps_sim --key "$key" --listen "$endpoint" --exit-with-stdin)
-    worlds+=(--world "$key" --connect "$endpoint")
-done
-for port in $(seq "$FIRST_PORT" $((FIRST_PORT + WORLDS - 1))); do
-    for _ in $(seq 300); do
-        (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null && break
-        sleep 0.1
-    done
-done
-
-# cuDNN would warn at every step that it copies the LSTM's weights.
-TORCH_CPP_LOG_LEVEL=ERROR "$TRAINER" train --run "$RUNS/$stage" --only "$stage" "${flags[@]}" \
-    --alike Demon,HellKnight,Revenant --mirrored --device "$DEVICE" --loaders "$LOADERS" \
-    "$@" "${worlds[@]}"
-"$TRAINER" export --run "$RUNS/$stage" --out "$RUNS/$stage/bundle"
+for job in "${jobs[@]}"; do wait "$job"; done
+"$TRAINER" export --run "$RUN" --out "$RUN/bundle"

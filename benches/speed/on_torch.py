@@ -19,7 +19,9 @@ class TorchNetworks:
         torch.set_num_threads(1)
         torch.set_grad_enabled(False)
         self._weights: dict[str, Tensor] = torch.load(weights)
-        self._decoder = self._lstm("synthesizer.decoder.{layer}", 2)
+        depth = 1 + ("synthesizer.decoder.1.bias" in self._weights)
+        self._decoder = self._lstm("synthesizer.decoder.{layer}", depth)
+        self._reads_each_example = "synthesizer.per_example.key.bias" in self._weights
         self._syntax = self._lstm("synthesizer.syntax.lstm.{layer}", 1)
         self._editor = self._lstm("repair.lstm.{layer}.{way}.0", 2, is_bidirectional=True)
         self._states: list[Any] = []
@@ -58,8 +60,13 @@ class TorchNetworks:
         x = self._convs(name, range(3), torch.from_numpy(examples[0]))
         x = x + self._convs(name, range(3, 5), x)
         x = x + self._convs(name, range(5, 8), x)
-        pooled = self._linear(f"{name}.output", x.permute(0, 2, 3, 1).flatten(1)).amax(0, True)
-        self._summary = self._norm("synthesizer.norm", pooled)
+        each = self._linear(f"{name}.output", x.permute(0, 2, 3, 1).flatten(1))
+        self._summary = self._norm("synthesizer.norm", each.amax(0, True))
+        if self._reads_each_example:
+            name = "synthesizer.per_example"
+            hidden = self._linear(f"{name}.example", self._norm(f"{name}.norm", each))
+            hidden += self._linear(f"{name}.summary", self._summary)
+            self._keys = self._linear(f"{name}.key", functional.leaky_relu(hidden)).chunk(2, 1)
         self._context = functional.leaky_relu(self._linear("synthesizer.bridge", self._summary))
         self._encoded = []
 
@@ -76,7 +83,17 @@ class TorchNetworks:
         prefix, syntax_state = self._syntax(embedded[:, None], states[1])
         self._states = [state, syntax_state]
         term = self._linear("synthesizer.syntax.output", prefix[:, 0]).exp()
-        return np.asarray(self._linear("synthesizer.output", decoded[:, 0]) - term)
+        last = self._per_example(decoded[:, 0]) if self._reads_each_example else decoded[:, 0]
+        return np.asarray(self._linear("synthesizer.output", last) - term)
+
+    def _per_example(self, prefixes: Tensor) -> Tensor:
+        name = "synthesizer.per_example"
+        factor, term = self._linear(f"{name}.query", prefixes)[:, None].chunk(2, 2)
+        met = functional.leaky_relu(torch.addcmul(term + self._keys[1], factor, self._keys[0]))
+        deeper = functional.leaky_relu(self._linear(f"{name}.first", met)) + met
+        each = functional.leaky_relu(self._linear(f"{name}.second", deeper))
+        joined = torch.cat([prefixes, each.amax(1), each.mean(1)], 1)
+        return functional.leaky_relu(self._linear(f"{name}.join", joined)) + prefixes
 
     @torch.inference_mode()
     def add_frames(self, depth: Floats, colours: Floats) -> None:

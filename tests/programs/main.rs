@@ -3,6 +3,7 @@
 mod export;
 mod export_skills;
 mod fixtures;
+mod look_ahead;
 mod networks;
 mod outcomes;
 mod perceive;

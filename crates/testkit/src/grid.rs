@@ -56,6 +56,15 @@ impl Grid {
         Self { scale: scale.into(), cells: Vec::new(), place: (0, 0), heading: 0, carried: 0 }
     }
 
+    /// Puts the robot where `state` says, unless that is in a wall.
+    pub fn jump_to(&mut self, state: &State) -> Option<Observation> {
+        let [angle, carried, x, y] = [0, 1, 2, 3].map(|number| state.get(number).round() as i32);
+        self.markers((x, y))?;
+        (self.place, self.carried) = ((x, y), carried);
+        self.heading = (angle / 90).rem_euclid(4) as usize;
+        Some(self.observe())
+    }
+
     fn index(&self, (x, y): (i32, i32)) -> Option<usize> {
         let side = SIDE * self.scale;
         ((0..side).contains(&x) && (0..side).contains(&y)).then_some((y * side + x) as usize)

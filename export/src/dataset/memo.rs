@@ -8,7 +8,7 @@ use evaps_core::error::{Error, Result};
 use evaps_core::example::Observation;
 use evaps_core::world::{Pictures, World};
 use evaps_dataset::memo_file::{self, Step, Trajectory};
-use evaps_neural::context::{FRAME_HEIGHT, FRAME_WIDTH};
+use evaps_neural::context::{FRAME_HEIGHT, FRAME_WIDTH, MAP};
 use evaps_vision::frame::{decode_depth, depth_to_png};
 use evaps_vision::privacy::Gate;
 use parking_lot::Mutex;
@@ -17,6 +17,9 @@ use serde_json::{Value, json};
 
 use super::LiveWorld;
 use evaps_dataset::index::{POOL_SPACING, Split};
+
+/// Where a PNG file gives its width.
+const PNG_WIDTH: std::ops::Range<usize> = 16..20;
 
 /// A data set's scenes are `{"seed": n}`.
 pub fn scene(seed: u32) -> Value {
@@ -59,7 +62,7 @@ impl Memo {
     pub fn paths(&self, split: Split) -> Result<Vec<(u32, Vec<Action>, bool)>> {
         self.with_pool(&Trajectory { seed: split.scenes(1).start, actions: Vec::new() }, |pool| {
             let listed = |(trajectory, step): (&Trajectory, &Step)| {
-                (trajectory.seed, trajectory.actions.clone(), step.pictures.is_some())
+                (trajectory.seed, trajectory.actions.clone(), self.has_pictures(trajectory, step))
             };
             let mut paths: Vec<_> = pool.steps.iter().map(listed).collect();
             paths.sort_unstable();
@@ -89,11 +92,23 @@ impl Memo {
 
     fn get(&self, trajectory: &Trajectory, with_pictures: bool) -> Result<Option<Step>> {
         self.with_pool(trajectory, |pool| {
-            pool.steps
-                .get(trajectory)
-                .filter(|step| step.pictures.is_some() || !with_pictures)
-                .cloned()
+            let step = pool.steps.get(trajectory);
+            step.filter(|step| !with_pictures || self.has_pictures(trajectory, step)).cloned()
         })
+    }
+
+    /// Rows and columns. The look-ahead reads a start's map at full size.
+    fn map_size(&self, trajectory: &Trajectory) -> [usize; 2] {
+        let is_read_whole = trajectory.actions.is_empty() && self.domain.map_bounds.is_some();
+        if is_read_whole { MAP } else { [FRAME_HEIGHT, FRAME_WIDTH] }
+    }
+
+    /// A cache that was filled under a domain with no `map_bounds` has only small maps.
+    fn has_pictures(&self, trajectory: &Trajectory, step: &Step) -> bool {
+        let least = (self.map_size(trajectory)[1] as u32).to_be_bytes();
+        step.pictures
+            .as_deref()
+            .is_some_and(|[_, map]| map.get(PNG_WIDTH).is_none_or(|it| *it >= least[..]))
     }
 
     fn put(&self, trajectory: &Trajectory, step: &Step) -> Result<()> {
@@ -136,7 +151,7 @@ impl MemoWorld {
         match &mut self.live {
             Some(live) => Ok(&mut **live),
             None => Err(Error::not_found(
-                "camera pictures are not cached; start the world and pass --world and --connect",
+                "pictures at full size are not cached; start the world and pass --world and --connect",
             )),
         }
     }
@@ -192,8 +207,8 @@ impl MemoWorld {
             .depth
             .map(|depth| depth_to_png(&depth.resized(FRAME_WIDTH, FRAME_HEIGHT)))
             .transpose()?;
-        let map =
-            seen.map.map(|map| map.resized(FRAME_WIDTH, FRAME_HEIGHT).to_png()).transpose()?;
+        let [rows, columns] = self.memo.map_size(&self.trajectory);
+        let map = seen.map.map(|map| map.resized(columns, rows).to_png()).transpose()?;
         let pictures = with_pictures.then(|| Arc::new([depth, map].map(Option::unwrap_or_default)));
         let step = Step { percepts: seen.percepts, state: seen.state, pictures };
         self.memo.put(&self.trajectory, &step)?;

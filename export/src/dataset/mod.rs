@@ -31,8 +31,8 @@ pub struct DataArgs {
     /// The data set's folder.
     #[arg(long, default_value = "benchmark")]
     pub data: PathBuf,
-    /// The key of a world that renders what the cache lacks. `generate` and `train --scenes` use
-    /// all that are given.
+    /// The key of a world that renders what the cache lacks. Several share
+    /// the work.
     #[arg(long)]
     pub world: Vec<String>,
     /// A zenoh endpoint at which the worlds are reached.
@@ -119,6 +119,38 @@ impl Dataset {
     /// They share one cache.
     pub fn worlds(&mut self) -> &mut [MemoWorld] {
         &mut self.worlds
+    }
+
+    /// Calls `work` on a thread for each world, with a data set of that world alone and its share of
+    /// `items`. Returns their results in the order of `items`.
+    pub fn share_out<I: Sync, T: Send>(
+        &mut self,
+        items: &[I],
+        work: impl Fn(&mut Self, Vec<&I>) -> Result<Vec<T>> + Sync,
+    ) -> Result<Vec<T>> {
+        let (worlds, work) = (std::mem::take(&mut self.worlds), &work);
+        let alone = |world| Self {
+            domain: self.domain.clone(),
+            layout: self.layout.clone(),
+            splits: self.splits.clone(),
+            worlds: vec![world],
+        };
+        let mut parts: Vec<Self> = worlds.into_iter().map(alone).collect();
+        let count = parts.len();
+        let results: Vec<_> = std::thread::scope(|scope| {
+            let threads = parts.iter_mut().enumerate().map(|(first, part)| {
+                scope.spawn(move || work(part, items.iter().skip(first).step_by(count).collect()))
+            });
+            Vec::from_iter(threads).into_iter().map(|thread| thread.join()).collect()
+        });
+        self.worlds = parts.into_iter().flat_map(|part| part.worlds).collect();
+        let mut shares = Vec::new();
+        for result in results {
+            shares.push(
+                result.map_err(|_| Error::internal("a scoring thread panicked"))??.into_iter(),
+            );
+        }
+        Ok((0..items.len()).filter_map(|index| shares[index % count].next()).collect())
     }
 
     /// Writes newly rendered steps to the cache.

@@ -12,7 +12,9 @@ mod variant;
 pub mod videos;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use evaps_core::domain::Domain;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use evaps_core::example::Engine;
 use evaps_core::synthesis::Pipeline;
@@ -20,7 +22,7 @@ use evaps_neural::model::{Bundle, Manifest};
 use evaps_neural::runtime::{Runtime, RuntimeOptions};
 pub use figure::{Figure, Metric};
 pub use record::{Row, Run, TaskScore};
-pub use score::{Plan, TOP, score};
+pub use score::{Plan, TOP, score, score_in_parallel};
 pub use solver::{Solver, solver_of};
 pub use tables::table;
 pub use variant::{Variant, Without};
@@ -62,16 +64,17 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn score_bundle(args: &Args) -> Result<Run> {
     let mut dataset = Dataset::open(&args.data)?;
-    let (mut solver, name) = open_solver(args, &dataset)?;
-    let rows = score(&mut *solver, &mut dataset, &args.plan);
+    let domain = dataset.domain().clone();
+    let (_, name) = open_solver(args, domain.clone())?;
+    let open = || Ok(open_solver(args, domain.clone())?.0);
+    let rows = score_in_parallel(open, &mut dataset, &args.plan);
     // What was rendered is kept even if the world failed on the way.
     dataset.save()?;
     Ok(Run::new(&args.plan, name, rows?))
 }
 
 /// With the name of its weights, if it has any.
-fn open_solver(args: &Args, dataset: &Dataset) -> Result<(Box<dyn Solver>, Option<String>)> {
-    let domain = dataset.domain().clone();
+fn open_solver(args: &Args, domain: Arc<Domain>) -> Result<(Box<dyn Solver>, Option<String>)> {
     if !args.plan.variant.uses_networks() {
         return Ok((Box::new(Pipeline::new(domain, None)), None));
     }

@@ -1,7 +1,6 @@
 //! The SVG plots of a set of results.
 
 use evaps_core::error::Result;
-use evaps_core::example::Engine;
 use plotters::prelude::IntoLogRange;
 
 use super::chart::{Curve, Panel, svg};
@@ -35,7 +34,11 @@ pub(super) fn all(runs: &[Run]) -> Result<Vec<(&'static str, String)>> {
 fn against_actions(runs: &[Run]) -> Vec<Curve> {
     let curve = |run: &Run| {
         let points = run.rows.iter().filter_map(|row| {
-            Some((row.budget? as f64, Figure::of(Metric::General(1), &row.tasks)?))
+            // The axis is logarithmic.
+            Some((
+                row.budget.filter(|budget| *budget > 0)? as f64,
+                Figure::of(Metric::General(1), &row.tasks)?,
+            ))
         });
         Curve { name: run.variant.name(), points: points.collect() }
     };
@@ -44,14 +47,17 @@ fn against_actions(runs: &[Run]) -> Vec<Curve> {
 
 /// One curve for each budget that was scored with corrupted pixels.
 fn against_pixel_noise(runs: &[Run]) -> Vec<Curve> {
-    let clean = Variant { engine: Engine::Evaps, ..Variant::default() };
+    let Some(noisy) = runs.iter().find(|run| run.variant.pixel_noise > 0) else {
+        return Vec::new();
+    };
+    let clean = noisy.variant.plain();
     let runs = || runs.iter().filter(|run| Variant { pixel_noise: 0, ..run.variant } == clean);
     let curve = |budget: u64| {
         let points = runs().filter_map(|run| {
             let figure = Figure::of(Metric::General(1), &run.row(Some(budget))?.tasks)?;
             Some((run.variant.pixel_noise.into(), figure))
         });
-        Curve { name: format!("evaps, {budget} actions"), points: points.collect() }
+        Curve { name: format!("{}, {budget} actions", clean.name()), points: points.collect() }
     };
     let noisiest = runs().next_back().into_iter().flat_map(|run| &run.rows);
     noisiest.filter_map(|row| row.budget).map(curve).collect()

@@ -39,38 +39,92 @@ pub struct Plan {
 
 /// A row for each budget, rising, after one in beam order for the engine `evaps`.
 pub fn score(solver: &mut dyn Solver, dataset: &mut Dataset, plan: &Plan) -> Result<Vec<Row>> {
-    let mut budgets: Vec<Option<u64>> = plan.budget.iter().copied().map(Some).collect();
-    budgets.extend((plan.variant.engine == Engine::Evaps).then_some(None));
-    budgets.sort_unstable();
-    budgets.dedup();
-    let mut rows: Vec<Row> =
-        budgets.into_iter().map(|budget| Row { budget, tasks: Vec::new() }).collect();
     let tasks = dataset.tasks(plan.split);
-    let held_out = HeldOut::of(dataset, &plan.symmetries.augmentations(dataset.domain())?);
-    let chosen = first_of_each_bucket(&tasks, plan.per_bucket.unwrap_or(usize::MAX));
-    let bar = ProgressBar::new(chosen.len() as u64);
-    for (done, (number, entry)) in (1..).zip(bar.wrap_iter(chosen.into_iter())) {
-        let is_held_out = held_out.contains(&entry.program);
-        let mut task = Task { solver, dataset, entry, plan, number, is_held_out };
-        let (examples, mut last) = (task.examples()?, None::<TaskScore>);
-        for row in rows.iter_mut().rev() {
-            let score = match (row.budget, last) {
-                // A run that stayed within the smaller budget would have gone the same way.
-                (Some(budget), Some(last)) if last.actions < budget => last,
-                (Some(budget), _) => task.in_verified_order(&examples, budget)?,
-                (None, _) => task.in_beam_order(&examples)?,
-            };
-            row.tasks.push(*last.insert(score));
-        }
-        if done % SAVE_EVERY == 0 {
-            dataset.save()?;
-        }
-    }
-    bar.finish_and_clear();
-    Ok(rows)
+    let (exam, chosen) = Exam::new(dataset, plan, &tasks)?;
+    let scores = exam.score(solver, dataset, Vec::from_iter(&chosen))?;
+    Ok(exam.rows(&scores))
 }
 
-fn first_of_each_bucket(tasks: &[Entry], most: usize) -> Vec<(u64, &Entry)> {
+/// As [`score`], with a thread and a solver for each of the data set's worlds.
+pub fn score_in_parallel(
+    open_solver: impl Fn() -> Result<Box<dyn Solver>> + Sync,
+    dataset: &mut Dataset,
+    plan: &Plan,
+) -> Result<Vec<Row>> {
+    let tasks = dataset.tasks(plan.split);
+    let (exam, chosen) = Exam::new(dataset, plan, &tasks)?;
+    let scores =
+        dataset.share_out(&chosen, |part, share| exam.score(&mut *open_solver()?, part, share))?;
+    Ok(exam.rows(&scores))
+}
+
+/// A task, and its place in the split.
+type Numbered<'a> = (u64, &'a Entry);
+
+/// What the scoring of all tasks has in common.
+struct Exam<'a> {
+    plan: &'a Plan,
+    budgets: Vec<Option<u64>>,
+    held_out: HeldOut,
+    bar: ProgressBar,
+}
+
+impl<'a> Exam<'a> {
+    fn new(
+        dataset: &Dataset,
+        plan: &'a Plan,
+        tasks: &'a [Entry],
+    ) -> Result<(Self, Vec<Numbered<'a>>)> {
+        let mut budgets: Vec<Option<u64>> = plan.budget.iter().copied().map(Some).collect();
+        budgets.extend((plan.variant.engine == Engine::Evaps).then_some(None));
+        budgets.sort_unstable();
+        budgets.dedup();
+        let held_out = HeldOut::of(dataset, &plan.symmetries.augmentations(dataset.domain())?);
+        let chosen = first_of_each_bucket(tasks, plan.per_bucket.unwrap_or(usize::MAX));
+        Ok((Self { plan, budgets, held_out, bar: ProgressBar::new(chosen.len() as u64) }, chosen))
+    }
+
+    /// For each task, its score at each budget.
+    fn score(
+        &self,
+        solver: &mut dyn Solver,
+        dataset: &mut Dataset,
+        tasks: Vec<&Numbered<'_>>,
+    ) -> Result<Vec<Vec<TaskScore>>> {
+        let (plan, mut all) = (self.plan, Vec::new());
+        for &(number, entry) in tasks {
+            let is_held_out = self.held_out.contains(&entry.program);
+            let mut task = Task { solver, dataset, entry, plan, number, is_held_out };
+            let (examples, mut scores) = (task.examples()?, Vec::<TaskScore>::new());
+            for budget in self.budgets.iter().rev() {
+                scores.push(match (*budget, scores.last()) {
+                    // A run that stayed within the smaller budget would have gone the same way.
+                    (Some(budget), Some(last)) if last.actions < budget => *last,
+                    (Some(budget), _) => task.in_verified_order(&examples, budget)?,
+                    (None, _) => task.in_beam_order(&examples)?,
+                });
+            }
+            scores.reverse();
+            all.push(scores);
+            self.bar.inc(1);
+            if all.len().is_multiple_of(SAVE_EVERY) {
+                dataset.save()?;
+            }
+        }
+        Ok(all)
+    }
+
+    fn rows(self, scores: &[Vec<TaskScore>]) -> Vec<Row> {
+        self.bar.finish_and_clear();
+        let row = |(index, budget)| Row {
+            budget,
+            tasks: scores.iter().map(|it: &Vec<_>| it[index]).collect(),
+        };
+        self.budgets.into_iter().enumerate().map(row).collect()
+    }
+}
+
+fn first_of_each_bucket(tasks: &[Entry], most: usize) -> Vec<Numbered<'_>> {
     let mut counts = [0; BUCKETS];
     let has_room = |(_, entry): &(u64, &Entry)| {
         counts[bucket_of(entry.steps)] += 1;

@@ -2,16 +2,16 @@
 
 use clap::ValueEnum;
 use evaps_core::example::Engine;
-use evaps_core::synthesis::{Ablation, NetworkSettings, Settings};
+use evaps_core::synthesis::{Ablation, NetworkSettings, OutcomeSettings, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Noise;
 
-/// A part of the repair step to leave out.
+/// A part of the networks to leave out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Without {
-    /// The whole step, which leaves the beam
+    /// The repair step, which leaves the beam
     Repair,
     /// The depth and map pictures
     Frames,
@@ -23,6 +23,8 @@ pub enum Without {
     Readings,
     /// The appraisal of open candidates, which leaves the edits
     Appraisal,
+    /// The look-ahead network, which only the engine `full` uses
+    LookAhead,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
@@ -30,7 +32,7 @@ pub struct Variant {
     /// Where candidates come from.
     #[arg(long, value_enum, default_value = "full")]
     pub engine: Engine,
-    /// A part of the repair step to leave out.
+    /// A part of the networks to leave out.
     #[arg(long, value_enum)]
     pub without: Option<Without>,
     /// The percentage of depth and map pixels that are replaced by random ones.
@@ -87,7 +89,9 @@ impl Variant {
             },
             ..usual
         };
-        Settings { engine: self.engine, top, budget, networks, ..Settings::default() }
+        let mut outcomes = OutcomeSettings::default();
+        outcomes.look_ahead.take_if(|_| !keeps(Without::LookAhead));
+        Settings { engine: self.engine, top, budget, networks, outcomes, ..Settings::default() }
     }
 
     /// The flags, other than the engine, that ask for this variant.

@@ -12,7 +12,7 @@ use evaps_dataset::memo_file::Trajectory;
 use evaps_neural::context::EXAMPLES;
 use evaps_neural::model::Bundle;
 use evaps_neural::runtime::{Runtime, RuntimeOptions};
-use indicatif::ProgressIterator;
+use indicatif::ProgressBar;
 use rustc_hash::FxHashMap;
 
 use super::{Figure, table};
@@ -43,29 +43,26 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let mut dataset = Dataset::open_with_cameras(&args.data)?;
-    let bundle = Bundle::load(&args.models, &Runtime::open(&RuntimeOptions::default())?)?;
-    bundle.manifest().check_fits(dataset.domain())?;
-    let pipeline = evaps_neural::pipeline(dataset.domain().clone(), Some(Box::new(bundle)));
     let tasks = dataset.tasks(args.split);
     let has_condition = |entry: &&Entry| entry.program.compile().conditions().next().is_some();
     let all: Vec<&Entry> = tasks.iter().filter(has_condition).collect();
     let count = all.len().min(args.programs as usize);
-    let mut studio = Studio { dataset: &mut dataset, pipeline, pictures: FxHashMap::default() };
-    let mut hits = vec![[0; 2]; args.videos.len()];
-    let most = args.videos.iter().copied().max().unwrap_or(1).into();
-    for entry in (0..count).map(|number| all[number * all.len() / count]).progress() {
-        let videos = studio.film(entry, args.split, most)?;
-        for (shown, hits) in args.videos.iter().zip(&mut hits) {
-            let videos = &videos[..videos.len().min((*shown).into())];
-            for (hits, perceive) in hits.iter_mut().zip([true, false]) {
-                *hits += usize::from(studio.recovers(&entry.program, videos, perceive)?);
-            }
-        }
-        studio.dataset.save()?;
-    }
-    let rows = args.videos.iter().zip(hits).map(|(shown, hits)| {
-        let figures = hits.map(|hits| Figure::share(hits, count).to_string());
-        [shown.to_string()].into_iter().chain(figures).collect()
+    let chosen: Vec<&Entry> = (0..count).map(|number| all[number * all.len() / count]).collect();
+    let bar = ProgressBar::new(count as u64);
+    let hits = dataset.share_out(&chosen, |dataset, share| {
+        let bundle = Bundle::load(&args.models, &Runtime::open(&RuntimeOptions::default())?)?;
+        bundle.manifest().check_fits(dataset.domain())?;
+        let pipeline = evaps_neural::pipeline(dataset.domain().clone(), Some(Box::new(bundle)));
+        let mut studio = Studio { dataset, pipeline, pictures: FxHashMap::default() };
+        share.into_iter().map(|entry| studio.score(entry, args)).inspect(|_| bar.inc(1)).collect()
+    });
+    bar.finish_and_clear();
+    dataset.save()?;
+    let hits = hits?;
+    let rows = args.videos.iter().enumerate().map(|(row, shown)| {
+        let share =
+            |way: usize| Figure::share(hits.iter().filter(|it| it[row][way]).count(), count);
+        vec![shown.to_string(), share(0).to_string(), share(1).to_string()]
     });
     let title = format!("Percent of {count} programs that act like the true one");
     print!("{}", table(&title, "Videos | From pictures | From the true percepts", rows));
@@ -79,6 +76,17 @@ struct Studio<'a> {
 }
 
 impl Studio<'_> {
+    /// For each count of videos, whether the program is recovered from pictures, and from percepts.
+    fn score(&mut self, entry: &Entry, args: &Args) -> Result<Vec<[bool; 2]>> {
+        let most = args.videos.iter().copied().max().unwrap_or(1);
+        let videos = self.film(entry, args.split, most.into())?;
+        let row = |shown: &u8| {
+            let (truth, videos) = (&entry.program, &videos[..videos.len().min((*shown).into())]);
+            Ok([self.recovers(truth, videos, true)?, self.recovers(truth, videos, false)?])
+        };
+        args.videos.iter().map(row).collect()
+    }
+
     /// The task's own five scenes, which take every branch, and then others in which it ends.
     fn film(&mut self, entry: &Entry, split: Split, count: usize) -> Result<Vec<Example>> {
         let own = &entry.scenes[..EXAMPLES];

@@ -14,7 +14,7 @@ use serde_json::json;
 use tch::Device;
 
 use crate::baselines::Method;
-use crate::networks::{Evaps, Perception, Repair};
+use crate::networks::{Evaps, LookAhead, Perception, Repair};
 use crate::onnx;
 use crate::run::{self, Checkpoint, Model, Run, Stage};
 
@@ -55,12 +55,13 @@ pub struct Export {
     pub synthesizer: Model<Evaps>,
     pub repair: Option<Model<Repair>>,
     pub perception: Option<Model<Perception>>,
+    pub look_ahead: Option<Model<LookAhead>>,
     manifest: Manifest,
     files: BTreeMap<String, Vec<u8>>,
 }
 
 impl Export {
-    /// The run's best synthesizer and, if it has them, its best repair and perception networks.
+    /// The run's best synthesizer and the best of each other network that it has.
     pub fn of(run: &Run) -> Result<Self> {
         let (mut export, teacher) = Self::of_synthesizer(run)?;
         if run.path(Stage::Perception).exists() {
@@ -71,6 +72,16 @@ impl Export {
             let graph = onnx::perception_graph(&model.network, &run.record.layout);
             export.add(Part::Perception, "perception.onnx", graph);
             export.perception = Some(model);
+        }
+        if run.path(Stage::LookAhead).exists() {
+            let model = run.look_ahead(Device::Cpu)?;
+            let progress = run.load_best(Stage::LookAhead, &model.weights)?;
+            export.manifest.training[Stage::LookAhead.name()] =
+                json!(run.best_validation(Stage::LookAhead, &progress));
+            export.add(Part::Map, "map.onnx", onnx::map_graph(&model.network));
+            let graph = onnx::look_ahead_graph(&model.network, &run.record.layout);
+            export.add(Part::LookAhead, "look_ahead.onnx", graph);
+            export.look_ahead = Some(model);
         }
         let Some(Checkpoint { progress, .. }) = run.checkpoint(Stage::Repair)? else {
             return Ok(export);
@@ -113,8 +124,8 @@ impl Export {
         manifest.training = json!({ "run": run.record, "synthesizer": validation });
         let encoder = onnx::encoder_graph(&synthesizer.network, layout);
         let decoder = onnx::decoder_graph(&synthesizer.network, layout);
-        let mut export =
-            Self { synthesizer, repair: None, perception: None, manifest, files: BTreeMap::new() };
+        let (repair, perception, look_ahead, files) = Default::default();
+        let mut export = Self { synthesizer, repair, perception, look_ahead, manifest, files };
         export.add(Part::Encoder, "encoder.onnx", encoder);
         export.add(Part::Decoder, "decoder.onnx", decoder);
         Ok((export, progress.best_samples()))

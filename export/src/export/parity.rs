@@ -5,16 +5,16 @@ use evaps_core::domain::Domain;
 use evaps_core::dsl::{Program, Token};
 use evaps_core::error::Result;
 use evaps_neural::context::{
-    CAMERA, EXAMPLES, FRAME_PIXELS, FRAMES_PER_EXAMPLE, Frames, GRID, Layout, PROGRESS_FEATURES,
-    RepairContext, adjacency,
+    CAMERA, EXAMPLES, FRAME_PIXELS, FRAMES_PER_EXAMPLE, Frames, GRID, Layout, MAP, MapFrame,
+    PROGRESS_FEATURES, RepairContext, adjacency,
 };
-use evaps_neural::model::{Bundle, Networks};
+use evaps_neural::model::{Bundle, LookAheadGraphs, Networks};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tch::Tensor;
 
 use super::Export;
-use crate::networks::{Candidates, Evaps, Repair, Synthesizer};
+use crate::networks::{Candidates, Evaps, LookAhead, Repair, Synthesizer};
 use crate::nn::{Pass, values};
 
 /// The most that a logit may differ: absolutely up to a size of 1, and relatively above.
@@ -52,6 +52,9 @@ pub(super) fn difference(export: &Export, domain: &Domain, bundle: &mut Bundle) 
         let picture = Tensor::from_slice(&pixels).view([1, CAMERA[0] as i64, -1, 3]);
         let found = probe.bundle.perceive(&pixels)?;
         probe.compare(&perception.network.forward(&picture, false), &found);
+    }
+    if let Some((model, graphs)) = export.look_ahead.as_ref().zip(probe.bundle.take_look_ahead()) {
+        probe.look_ahead(&model.network, graphs)?;
     }
     Ok(probe.worst)
 }
@@ -124,6 +127,28 @@ impl Probe<'_> {
             if rows.is_empty() {
                 break;
             }
+        }
+        Ok(())
+    }
+
+    /// libtorch samples the encoded map with its own operator.
+    fn look_ahead(&mut self, network: &LookAhead, mut graphs: LookAheadGraphs) -> Result<()> {
+        // Mostly blank, as a map is.
+        let pixel = |_| if self.rng.random_bool(0.1) { self.rng.random() } else { 0 };
+        let pixels: Vec<u8> = (0..MAP[0] * MAP[1] * 3).map(pixel).collect();
+        let map = Tensor::from_slice(&pixels).view([1, MAP[0] as i64, -1, 3]);
+        let (encoded, own) = (network.encode(&map, false), graphs.encode(&pixels)?);
+        let farthest = network.points.tensor.abs().max().double_value(&[]) as f32;
+        for _ in 0..FRAMES {
+            let frame = MapFrame([(); 2].map(|()| {
+                let random = self.random(3, -1.0);
+                [random[0] / farthest, random[1] / farthest, random[2]]
+            }));
+            let situation = self.random(self.layout.situation_features(), -1.0);
+            let frames = Pass::EXACT.floats(frame.0.as_flattened(), &[1, 1, 2, 3]);
+            let wanted =
+                network.forward(&encoded, &frames, &Pass::EXACT.floats(&situation, &[1, -1]));
+            self.compare(&wanted, &graphs.outputs(&own, frame, &situation)?);
         }
         Ok(())
     }

@@ -1,10 +1,11 @@
-//! The two networks of EVAPS, the perception network, and what all synthesizers have in common.
+//! The two networks of EVAPS, the perception and look-ahead networks, and what all synthesizers have in common.
 
 mod appraiser;
 mod encoder;
 mod evaps;
 mod frames;
 mod live;
+mod look_ahead;
 mod per_example;
 mod perception;
 mod repair;
@@ -15,6 +16,7 @@ pub use appraiser::Appraiser;
 pub use encoder::{Encoder, EncoderShape, channels_last, flatten_cells};
 pub use frames::{FrameEncoder, PictureEncoder};
 pub use live::Live;
+pub use look_ahead::{LookAhead, LookAheadShape, MAP_CHANNELS, PATCH_POINTS};
 pub use per_example::{PerExample, PerExampleShape};
 pub use perception::{Perception, PerceptionShape};
 pub use repair::{Candidates, Repair, RepairShape};

@@ -5,11 +5,13 @@
 //! the graph. So a bundle is also a checkpoint.
 
 mod layers;
+mod look_ahead;
 mod perception;
 mod repair;
 mod synthesizer;
 mod tensors;
 
+pub use look_ahead::{look_ahead_graph, map_graph};
 pub use perception::perception_graph;
 pub use repair::{appraisal_graph, frames_graph, repair_graph};
 pub use synthesizer::{decoder_graph, encoder_graph};

@@ -1,8 +1,8 @@
 //! The `encoder` and `decoder` graphs.
 
 use evaps_neural::context::{EXAMPLES, GRID, Layout};
-use evaps_neural::onnx::{Builder, Value};
 use evaps_neural::onnx::proto::{FLOAT, INT64};
+use evaps_neural::onnx::{Builder, Value};
 use evaps_neural::shape;
 use tch::Tensor;
 use tch::kind::FLOAT_CPU;

@@ -19,7 +19,7 @@ use tch::Device;
 
 use crate::baselines::sed::Debugger;
 use crate::baselines::{InferredTrace, LatentExecution, Lgrl, Method, Transformer};
-use crate::networks::{Evaps, Perception, Repair, Synthesizer};
+use crate::networks::{Evaps, LookAhead, Perception, Repair, Synthesizer};
 use crate::nn::Weights;
 use crate::onnx;
 
@@ -31,11 +31,12 @@ pub enum Stage {
     Synthesizer,
     Repair,
     Perception,
+    LookAhead,
 }
 
 impl Stage {
     pub fn name(self) -> &'static str {
-        ["synthesizer", "repair", "perception"][self as usize]
+        ["synthesizer", "repair", "perception", "look-ahead"][self as usize]
     }
 }
 
@@ -122,6 +123,7 @@ impl Run {
             (Stage::Synthesizer, &[Part::Encoder, Part::Decoder][..]),
             (Stage::Repair, &[Part::Frames, Part::Repair, Part::Appraisal]),
             (Stage::Perception, &[Part::Perception]),
+            (Stage::LookAhead, &[Part::Map, Part::LookAhead]),
         ];
         for (stage, parts) in stages {
             let validation = Validation::deserialize(&manifest.training[stage.name()]).ok();
@@ -231,10 +233,22 @@ impl Run {
     /// With its first, random weights.
     pub fn perception(&self, device: Device) -> Result<Model<Perception>> {
         let Record { layout, preset, seed, .. } = &self.record;
-        let shape = preset.perception.ok_or_else(preset::lacks_perception)?.shape;
+        let shape = preset.perception.ok_or_else(|| preset::lacks_tables("perception"))?.shape;
         let mut weights = Weights::new(*seed, device);
         Ok(Model {
             network: Perception::new(weights.scope("perception"), layout.percepts, shape),
+            weights,
+        })
+    }
+
+    /// With its first, random weights.
+    pub fn look_ahead(&self, device: Device) -> Result<Model<LookAhead>> {
+        let Record { layout, preset, seed, .. } = &self.record;
+        let shape = preset.look_ahead.ok_or_else(|| preset::lacks_tables("look_ahead"))?.shape;
+        let step = self.domain.pose.map_or(1.0, |pose| layout.scales[pose.x]);
+        let mut weights = Weights::new(*seed, device);
+        Ok(Model {
+            network: LookAhead::new(weights.scope("look_ahead"), layout, step, shape),
             weights,
         })
     }

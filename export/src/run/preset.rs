@@ -16,7 +16,7 @@ use crate::baselines::{
     InferredTraceShape, LatentExecutionShape, LgrlShape, Method, TransformerShape,
 };
 use crate::dataset::Noise;
-use crate::networks::{EvapsShape, PerceptionShape, RepairShape};
+use crate::networks::{EvapsShape, LookAheadShape, PerceptionShape, RepairShape};
 use crate::nn::Rule;
 
 const FORMAT: u32 = 1;
@@ -37,6 +37,8 @@ pub struct Preset {
     pub variety: Variety,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub perception: Option<Taught<PerceptionShape>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub look_ahead: Option<Taught<LookAheadShape>>,
     #[serde(default, skip_serializing_if = "Baselines::is_empty")]
     pub baselines: Baselines,
 }
@@ -113,6 +115,7 @@ pub struct Variety {
     pub pictured: f64,
     pub noisy_pictures: f64,
     /// The readings are left out of this share of candidates, and so are the graph's edges.
+    /// The look-ahead gets no map in this share of scenes.
     pub ablated: f64,
     /// The most noise; each noisy task gets a random part of it.
     pub noise: Noise,
@@ -165,7 +168,11 @@ impl Preset {
         let schedule = match (method, stage) {
             (_, Stage::Perception) => {
                 let schedule = self.perception.as_mut().map(|one| &mut one.schedule);
-                return schedule.ok_or_else(lacks_perception);
+                return schedule.ok_or_else(|| lacks_tables("perception"));
+            }
+            (_, Stage::LookAhead) => {
+                let schedule = self.look_ahead.as_mut().map(|one| &mut one.schedule);
+                return schedule.ok_or_else(|| lacks_tables("look_ahead"));
             }
             (Method::Evaps, Stage::Synthesizer) => Some(&mut self.schedule.synthesizer),
             (Method::Evaps, Stage::Repair) => Some(&mut self.schedule.repair),
@@ -191,6 +198,9 @@ impl Preset {
         let shapes = [("synthesizer", json!(self.synthesizer)), ("repair", json!(self.repair))];
         shapes.iter().try_for_each(|(name, shape)| check_sizes(name, shape))?;
         check_sizes("perception.shape", &json!(self.perception)["shape"])?;
+        check_sizes("look_ahead.shape", &json!(self.look_ahead)["shape"])?;
+        let has_rays = self.look_ahead.is_none_or(|taught| taught.shape.ray >= 2);
+        demand(has_rays, "look_ahead.shape: give a `ray` of 2 or more")?;
         for (name, taught) in json!(self.baselines).as_object().into_iter().flatten() {
             check_sizes(&format!("baselines.{name}.shape"), &taught["shape"])?;
         }
@@ -238,8 +248,10 @@ pub(super) fn lacks(method: Method) -> Error {
     ))
 }
 
-pub(super) fn lacks_perception() -> Error {
-    Error::bad_input("the preset has no `perception` tables; copy them from the preset `large`")
+pub(super) fn lacks_tables(name: &str) -> Error {
+    Error::bad_input(format!(
+        "the preset has no `{name}` tables; copy them from the preset `large`"
+    ))
 }
 
 fn demand(holds: bool, remedy: &str) -> Result<()> {

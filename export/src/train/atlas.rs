@@ -103,7 +103,7 @@ impl Atlas {
     pub fn insert(&self, number: usize, chart: Chart) {
         self.charts[number].get_or_init(|| chart);
         let advance = |ready: usize| self.charts.get(ready)?.get().map(|_| ready + 1);
-        while self.ready.try_update(Ordering::SeqCst, Ordering::SeqCst, advance).is_ok() {}
+        while self.ready.fetch_update(Ordering::SeqCst, Ordering::SeqCst, advance).is_ok() {}
     }
 
     pub fn capacity(&self) -> usize {

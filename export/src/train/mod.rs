@@ -1,11 +1,13 @@
 //! `train`: the synthesizer, and then the repair network on its failures.
 
+mod album;
 mod atlas;
 mod debugger;
 mod explore;
 mod fit;
 mod lessons;
 mod loader;
+mod look_ahead;
 mod losses;
 mod mutate;
 mod perception;
@@ -49,14 +51,15 @@ pub struct Args {
     /// A bundle whose weights a new run starts from.
     #[arg(long, value_name = "BUNDLE")]
     from: Option<PathBuf>,
-    /// Train just this network. The perception network is trained only when it is named here.
+    /// Train just this network. Perception and look-ahead are trained only when they are named here.
     #[arg(long)]
     only: Option<Stage>,
-    /// The samples that each network sees in all. [default: the preset's]
-    #[arg(long, num_args = 2..=3, value_names = ["SYNTHESIZER", "REPAIR", "PERCEPTION"])]
+    /// The samples that each network sees in all; the last number serves those that follow.
+    /// [default: the preset's]
+    #[arg(long, num_args = 1..=2, value_names = ["SYNTHESIZER", "OTHERS"])]
     samples: Option<Vec<u64>>,
     /// The time that each network trains in all, in place of --samples.
-    #[arg(long, num_args = 2..=3, value_names = ["SYNTHESIZER", "REPAIR", "PERCEPTION"], conflicts_with = "samples")]
+    #[arg(long, num_args = 1..=2, value_names = ["SYNTHESIZER", "OTHERS"], conflicts_with = "samples")]
     minutes: Option<Vec<f64>>,
     #[command(flatten)]
     setup: Setup,
@@ -81,8 +84,9 @@ pub fn train(args: &Args, dataset: &mut Dataset) -> Result<()> {
     let method = run.record.method;
     let all = [Stage::Synthesizer].into_iter().chain(method.repairs().then_some(Stage::Repair));
     for stage in args.only.map_or_else(|| all.collect(), |only| vec![only]) {
-        let minutes = args.minutes.iter().flatten().nth(stage as usize);
-        let budget = match (minutes, args.samples.iter().flatten().nth(stage as usize)) {
+        let minutes = args.minutes.iter().flatten().take(1 + stage as usize).last();
+        let budget = match (minutes, args.samples.iter().flatten().take(1 + stage as usize).last())
+        {
             (Some(minutes), _) => Budget::Minutes(*minutes),
             (_, Some(samples)) => Budget::Samples(*samples),
             _ => Budget::Samples(run.record.preset.schedule_mut(method, stage)?.samples),
@@ -125,8 +129,13 @@ fn open_run(args: &Args, dataset: &Dataset) -> Result<Run> {
     }
     let mut preset = preset.map_or(record.preset, |preset| preset.narrowed_to(record.method));
     let seed = args.seed.unwrap_or(record.seed);
-    // A run or a bundle without a perception network may gain one.
+    // A run or a bundle without a perception or a look-ahead network may gain one.
+    record.preset.look_ahead = record.preset.look_ahead.or(preset.look_ahead);
     record.preset.perception = record.preset.perception.or(preset.perception);
+    (preset.perception, preset.look_ahead) = (
+        preset.perception.or(record.preset.perception),
+        preset.look_ahead.or(record.preset.look_ahead),
+    );
     if resumes && (preset != record.preset || seed != record.seed) {
         return Err(Error::bad_input(format!(
             "{} holds a run with another preset or seed; leave them out to resume it, or choose another --run",
@@ -136,8 +145,10 @@ fn open_run(args: &Args, dataset: &Dataset) -> Result<Run> {
     // A bundle that does not appraise may gain that head.
     let had = record.preset.repair;
     let repair = RepairShape { appraisal: had.appraisal.or(preset.repair.appraisal), ..had };
-    let perception = |preset: Preset| preset.perception.map(|taught| taught.shape);
-    let sees_alike = perception(record.preset).is_none_or(|had| perception(preset) == Some(had));
+    let others = |preset: Preset| {
+        (preset.perception.map(|one| one.shape), preset.look_ahead.map(|one| one.shape))
+    };
+    let sees_alike = others(record.preset) == others(preset);
     if (preset.synthesizer, preset.repair) != (record.preset.synthesizer, repair) || !sees_alike {
         return Err(Error::bad_input(
             "--preset: its networks have other shapes than the bundle's; leave it out, or make them agree",

@@ -1,70 +1,36 @@
 //! Teaching the perception network to read a world's percepts from its masked camera pictures.
-//!
-//! Pictures are large and quick to render, so they are kept in memory alone.
 
 use std::sync::Arc;
 
 use evaps_core::domain::Percepts;
 use evaps_core::error::{Error, Result};
-use evaps_core::world::{Episode, Pictures};
+use evaps_core::world::{Episode, Pictures, World};
 use evaps_neural::context::{CAMERA, camera_pixels};
-use parking_lot::RwLock;
 use rand::seq::IndexedRandom;
 use tch::{Kind, Reduction, Tensor};
 
-use super::explore::in_background;
+use super::album::Album;
 use super::fit::{Course, rng_for};
 use super::loader::{Loader, Worker};
 use super::tasks::Tasks;
-use crate::dataset::{MemoWorld, Split, scene};
+use crate::dataset::scene;
 use crate::networks::Perception;
 use crate::nn::Pass;
 use crate::run::Validation;
 
 /// New scenes teach more than further pictures of one, so each is visited by this few programs.
 const PROGRAMS_PER_SCENE: usize = 3;
-/// Training begins with this many pictures.
-const FIRST_PICTURES: usize = 2000;
 const VALIDATED_AT_ONCE: usize = 128;
 
-/// Pictures of one split's scenes, each with the percepts that held.
-#[derive(Default)]
-pub struct Album(RwLock<Vec<(Vec<u8>, Percepts)>>);
+/// A picture's pixels, and the percepts that held.
+pub type Photograph = (Vec<u8>, Percepts);
 
-impl Album {
-    fn count(&self) -> usize {
-        self.0.read().len()
-    }
-
-    /// Calls `train` while `worlds` add the pictures that the programs of `tasks` come upon, until
-    /// there are `wanted`.
-    pub fn while_filling<T>(
-        &self,
-        (tasks, split): (&Tasks, Split),
-        worlds: &mut [MemoWorld],
-        wanted: usize,
-        train: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        let visit = |world: &mut MemoWorld, number: usize| {
-            let is_wanted = self.count() < wanted;
-            if is_wanted {
-                let pictures = photograph(tasks, world, split.scenes(1).start + number as u32)?;
-                self.0.write().extend(pictures);
-            }
-            Ok(is_wanted)
-        };
-        let first = if split == Split::Train { FIRST_PICTURES.min(wanted) } else { wanted };
-        in_background(worlds, 0, visit, || self.count() >= first, train)
-    }
-}
-
-fn photograph(tasks: &Tasks, world: &mut MemoWorld, seed: u32) -> Result<Vec<(Vec<u8>, Percepts)>> {
+/// The pictures that some programs of `tasks` come upon in a scene.
+pub fn photograph(tasks: &Tasks, world: &mut dyn World, seed: u32) -> Result<Vec<Photograph>> {
     let (rng, mut pictures) = (&mut rng_for(0, seed.into()), Vec::new());
     for task in tasks.listed.sample(rng, PROGRAMS_PER_SCENE) {
         let (code, most) = (task.program.compile(), tasks.domain.max_actions);
-        for seen in
-            Episode::play(world.live()?, &scene(seed), &code, most, Pictures::All)?.observations
-        {
+        for seen in Episode::play(world, &scene(seed), &code, most, Pictures::All)?.observations {
             let picture = seen.camera.map(|camera| (camera_pixels(&camera), seen.percepts));
             pictures.extend(picture.filter(|picture| !pictures.contains(picture)));
         }
@@ -86,7 +52,7 @@ struct Batch {
 }
 
 impl Batch {
-    fn new<'a>(pictures: impl Iterator<Item = &'a (Vec<u8>, Percepts)>, percepts: usize) -> Self {
+    fn new<'a>(pictures: impl Iterator<Item = &'a Photograph>, percepts: usize) -> Self {
         let mut batch = Self::default();
         for (pixels, seen) in pictures {
             let bits = |mask: u64| (0..percepts).map(move |bit| (mask >> bit & 1) as f32);
@@ -113,8 +79,8 @@ impl Batch {
 
 pub struct PerceptionCourse<'a> {
     network: &'a Perception,
-    training: &'a Album,
-    validation: &'a Album,
+    training: &'a Album<Photograph>,
+    validation: &'a Album<Photograph>,
     percepts: usize,
     pass: Pass,
     loader: Loader<Batch>,
@@ -123,7 +89,7 @@ pub struct PerceptionCourse<'a> {
 impl<'a> PerceptionCourse<'a> {
     pub fn new(
         network: &'a Perception,
-        [training, validation]: &'a [Arc<Album>; 2],
+        [training, validation]: &'a [Arc<Album<Photograph>>; 2],
         (batch, seed, loaders): (usize, u64, usize),
         pass: Pass,
     ) -> Self {
@@ -131,7 +97,7 @@ impl<'a> PerceptionCourse<'a> {
         let worker = |_| -> Worker<Batch> {
             let album = Arc::clone(training);
             Box::new(move |step| {
-                let (rng, all) = (&mut rng_for(seed, step), album.0.read());
+                let (rng, all) = (&mut rng_for(seed, step), album.all());
                 Ok(Batch::new((0..batch).filter_map(|_| all.choose(rng)), percepts))
             })
         };
@@ -147,7 +113,7 @@ impl Course for PerceptionCourse<'_> {
     }
 
     fn validate(&mut self, _: bool) -> Result<Validation> {
-        let (all, mut sums) = (self.validation.0.read(), [0.0; 2]);
+        let (all, mut sums) = (self.validation.all(), [0.0; 2]);
         for pictures in all.chunks(VALIDATED_AT_ONCE) {
             let batch = Batch::new(pictures.iter(), self.percepts);
             for (sum, each) in
@@ -157,7 +123,7 @@ impl Course for PerceptionCourse<'_> {
             }
         }
         let [loss, all_right] = sums.map(|sum| sum / all.len() as f64);
-        let others = [("all right", all_right), ("pictures", self.training.count() as f64)];
+        let others = [("all right", all_right), ("pictures", self.training.all().len() as f64)];
         let others = others.map(|(name, value)| (name.to_owned(), value)).into();
         Ok(Validation { samples: 0, loss, others })
     }

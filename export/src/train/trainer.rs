@@ -4,28 +4,32 @@ use std::sync::Arc;
 
 use evaps_core::domain::Domain;
 use evaps_core::error::{Error, Result};
+use evaps_core::world::World;
 use evaps_neural::runtime;
 use tch::Device;
 
+use super::album::Album;
 use super::debugger::DebuggerCourse;
 use super::explore::{Coverage, while_exploring};
 use super::fit::{Budget, Course, Fit, Session};
 use super::lessons::Teacher;
-use super::perception::{Album, PerceptionCourse};
+use super::look_ahead::{LookAheadCourse, survey};
+use super::perception::{PerceptionCourse, photograph};
 use super::repair::RepairCourse;
 use super::synthesizer::SynthesizerCourse;
 use super::tasks::Tasks;
 use crate::baselines::Method;
 use crate::dataset::{Augmentation, Dataset, Split, Symmetries};
 use crate::export::{Export, cpu_runtime};
-use crate::networks::{Live, Perception};
+use crate::networks::Live;
 use crate::nn::{Pass, Weights};
-use crate::run::{Checkpoint, Progress, Run, Stage};
+use crate::run::{Checkpoint, Model, Progress, Run, Stage};
 
 /// Validation gets this many times fewer pictures than training.
 const VALIDATION_DIVISOR: usize = 6;
-/// The perception network's training waits for its validation pictures, so there are at most so many.
-const MOST_VALIDATION_PICTURES: usize = 4000;
+/// Perception and look-ahead wait for their validation samples, so there are at most so many.
+const VALIDATION_PHOTOGRAPHS: usize = 2000;
+const VALIDATION_SURVEYS: usize = 300;
 
 /// What training may assume of the world, and use of the machine.
 #[derive(Clone, clap::Args)]
@@ -38,7 +42,8 @@ pub struct Setup {
     /// How many steps to render in each of those scenes.
     #[arg(long, default_value_t = 1000, value_name = "STEPS", requires = "scenes")]
     steps_per_scene: usize,
-    /// How many steps to render with pictures: for repair the most visited, for perception any.
+    /// How many steps to render with pictures: for repair the most visited, for perception any,
+    /// and for the look-ahead the starts of as many scenes.
     #[arg(long, default_value_t = 20_000, value_name = "STEPS")]
     pictures: usize,
     #[arg(long, default_value = "auto")]
@@ -109,11 +114,32 @@ impl Trainer {
         if budget.is_used_up(&checkpoint.progress) {
             return Ok(checkpoint.progress);
         }
+        let (name, path) = (stage.name(), run.path(stage));
+        let (layout, batches) =
+            (&run.record.layout, (schedule.batch, seed, self.setup.loaders.into()));
         if stage == Stage::Perception {
-            let model = run.perception(pass.device)?;
-            let (name, weights, path) = (stage.name(), &model.weights, run.path(stage));
+            let Model { network, weights } = &run.perception(pass.device)?;
             let fit = Fit { name, weights, schedule, budget, validations, checkpoint, path };
-            return self.train_perception(dataset, run, &model.network, fit);
+            let tasks = &Tasks::unexplored(dataset, layout, &self.augmentations, 0)?;
+            let render = |world: &mut dyn World, seed| photograph(tasks, world, seed);
+            return self.with_albums(dataset, VALIDATION_PHOTOGRAPHS, render, |albums| {
+                fit.run(&mut PerceptionCourse::new(network, albums, batches, pass))
+            });
+        }
+        if stage == Stage::LookAhead {
+            let Model { network, weights } = &run.look_ahead(pass.device)?;
+            let fit = Fit { name, weights, schedule, budget, validations, checkpoint, path };
+            let domain = &dataset.domain().clone();
+            if domain.map_bounds.is_none() {
+                return Err(Error::bad_input(
+                    "the look-ahead needs `map_bounds` in the data set's domain; add them, and generate it again",
+                ));
+            }
+            let render = |world: &mut dyn World, seed| survey(domain, world, seed);
+            return self.with_albums(dataset, VALIDATION_SURVEYS, render, |albums| {
+                let subject = (domain, layout, preset.variety);
+                fit.run(&mut LookAheadCourse::new(network, subject, albums, batches, pass))
+            });
         }
         let has_pictures = (method, stage) == (Method::Evaps, Stage::Repair);
         let pictured = if has_pictures { self.setup.pictures } else { 0 };
@@ -129,7 +155,6 @@ impl Trainer {
             {
                 checkpoint.best.entry(name).or_insert(tensor);
             }
-            let (name, path) = (stage.name(), run.path(stage));
             Fit { name, weights, schedule, budget, validations, checkpoint, path }.run(course)
         };
         let train = || match (stage, method) {
@@ -167,22 +192,19 @@ impl Trainer {
         Ok(progress)
     }
 
-    fn train_perception(
+    /// Calls `train` with albums for training and for validation, which `render` fills.
+    fn with_albums<T: Send + Sync>(
         &self,
         dataset: &mut Dataset,
-        run: &Run,
-        network: &Perception,
-        fit: Fit<'_>,
+        most_validated: usize,
+        render: impl Fn(&mut dyn World, u32) -> Result<Vec<T>> + Sync,
+        train: impl FnOnce(&[Arc<Album<T>>; 2]) -> Result<Progress>,
     ) -> Result<Progress> {
-        let tasks = &Tasks::unexplored(dataset, &run.record.layout, &self.augmentations, 0)?;
-        let (albums, wanted) = (<[Arc<Album>; 2]>::default(), self.setup.pictures.max(1));
-        let [training, validation] = &albums;
-        let few = wanted.div_ceil(VALIDATION_DIVISOR).min(MOST_VALIDATION_PICTURES);
-        validation.while_filling((tasks, Split::Validation), dataset.worlds(), few, || Ok(()))?;
-        training.while_filling((tasks, Split::Train), dataset.worlds(), wanted, || {
-            let batches = (fit.schedule.batch, run.record.seed, self.setup.loaders.into());
-            fit.run(&mut PerceptionCourse::new(network, &albums, batches, self.pass))
-        })
+        let (albums, wanted) = (<[Arc<Album<T>>; 2]>::default(), self.setup.pictures.max(1));
+        let (few, worlds) =
+            (wanted.div_ceil(VALIDATION_DIVISOR).min(most_validated), dataset.worlds());
+        albums[1].while_filling((Split::Validation, few), worlds, &render, || Ok(()))?;
+        albums[0].while_filling((Split::Train, wanted), worlds, &render, || train(&albums))
     }
 
     /// Those for training and those for validation.

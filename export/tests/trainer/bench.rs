@@ -31,8 +31,11 @@ nested = 0.0
 ";
 
 /// The grid, with a depth picture that shows each percept as a near or a far column, and a camera
-/// picture that shows it as a white or a black one.
-struct Sighted(Grid);
+/// picture that shows it as a white or a black one. A start may have that picture as its map too.
+struct Sighted {
+    grid: Grid,
+    has_map: bool,
+}
 
 fn pictured(seen: Observation, pictures: Pictures) -> Observation {
     let metres: Vec<f32> =
@@ -46,16 +49,19 @@ fn pictured(seen: Observation, pictures: Pictures) -> Observation {
 
 impl World for Sighted {
     fn reset(&mut self, scene: &Value, pictures: Pictures) -> Result<Observation> {
-        self.0.reset(scene, pictures).map(|seen| pictured(seen, pictures))
+        let seen = self.grid.reset(scene, pictures)?;
+        let is_mapped = self.has_map && pictures != Pictures::None;
+        let map = is_mapped.then(|| pictured(seen.clone(), Pictures::All).camera).flatten();
+        Ok(Observation { map, ..pictured(seen, pictures) })
     }
 
     fn step(&mut self, action: Action, pictures: Pictures) -> Result<Observation> {
-        self.0.step(action, pictures).map(|seen| pictured(seen, pictures))
+        self.grid.step(action, pictures).map(|seen| pictured(seen, pictures))
     }
 }
 
-fn worlds() -> Vec<LiveWorld> {
-    vec![Box::new(Sighted(Grid::default())), Box::new(Sighted(Grid::default()))]
+fn worlds(has_map: bool) -> Vec<LiveWorld> {
+    (0..2).map(|_| Box::new(Sighted { grid: Grid::default(), has_map }) as LiveWorld).collect()
 }
 
 #[derive(Parser)]
@@ -71,8 +77,15 @@ pub struct Bench {
 
 impl Bench {
     pub fn new(training_tasks: usize) -> Self {
+        Self::with_map(training_tasks, false)
+    }
+
+    pub fn with_map(training_tasks: usize, has_map: bool) -> Self {
+        let bounds = if has_map { "map_bounds = { x = [-1, 8], y = [-1, 8] }" } else { "" };
         let folder = tempfile::tempdir().unwrap();
-        let source = grid::DOMAIN.replace("max_actions = 50", "max_actions = 8") + SHORT_PROGRAMS;
+        let source = grid::DOMAIN
+            .replace("max_actions = 50", &format!("max_actions = 8\n{bounds}"))
+            + SHORT_PROGRAMS;
         let domain = Arc::new(Domain::parse(&source).unwrap());
         let recipe = Recipe {
             seed: 1,
@@ -82,8 +95,8 @@ impl Bench {
             max_depth: 1,
         };
         let data = folder.path().join("data");
-        generate::generate(&data, domain, recipe, worlds()).unwrap();
-        Self { dataset: Dataset::with_worlds(&data, worlds()).unwrap(), folder }
+        generate::generate(&data, domain, recipe, worlds(has_map)).unwrap();
+        Self { dataset: Dataset::with_worlds(&data, worlds(has_map)).unwrap(), folder }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

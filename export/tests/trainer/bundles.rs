@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use evaps_neural::context::Layout;
+use evaps_neural::model::Manifest;
+use evaps_neural::onnx::{proto, read_graph};
 use evaps_neural::runtime::{Runtime, RuntimeOptions};
 use evaps_testkit::grid;
 use evaps_train::baselines::Method;
@@ -15,12 +17,19 @@ use tch::{Device, Tensor};
 use crate::bench::TINY;
 
 const SHIPPED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../models");
-const GRAPHS: [&str; 5] =
-    ["encoder.onnx", "decoder.onnx", "frames.onnx", "repair.onnx", "appraisal.onnx"];
 /// Of the CUDA provider's kernels for opset 17 in ONNX Runtime's `docs/OperatorKernels.md`, those
 /// that have been looked up. Look a new one up before adding it.
 const ON_CUDA: &str = "Abs Add Cast Concat Conv Div Exp Gather Identity LSTM LeakyRelu MatMul Min Mul \
     ReduceMax ReduceSum Relu Reshape Sigmoid Slice Softmax Split Sqrt Sub Tanh Transpose Unsqueeze";
+
+fn shipped_graphs() -> Vec<String> {
+    let manifest = std::fs::read(Path::new(SHIPPED).join(Manifest::FILE)).unwrap();
+    Manifest::parse(&manifest).unwrap().graphs.into_values().map(|graph| graph.file).collect()
+}
+
+fn graph(file: &Path) -> proto::Graph {
+    read_graph(&std::fs::read(file).unwrap()).unwrap().0
+}
 
 fn builtin() -> Runtime {
     Runtime::open(&RuntimeOptions { builtin: true, ..RuntimeOptions::default() }).unwrap()
@@ -36,7 +45,11 @@ fn random_run(folder: &Path, preset: Preset) -> Run {
         (Stage::Synthesizer, run.synthesizer(Device::Cpu).weights),
         (Stage::Repair, run.repair(Device::Cpu).weights),
     ];
-    for (stage, weights) in stages {
+    let others = [
+        run.perception(Device::Cpu).map(|model| (Stage::Perception, model.weights)),
+        run.look_ahead(Device::Cpu).map(|model| (Stage::LookAhead, model.weights)),
+    ];
+    for (stage, weights) in stages.into_iter().chain(others.into_iter().flatten()) {
         let mut best = weights.snapshot();
         for tensor in best.values_mut().filter(|tensor| tensor.dim() == 1) {
             *tensor += noise.scope("test").uniform("noise", &tensor.size(), 0.3).tensor.detach();
@@ -49,9 +62,9 @@ fn random_run(folder: &Path, preset: Preset) -> Run {
 
 #[test]
 fn both_engines_match_libtorch_at_several_batch_sizes_and_lengths() {
-    let folder = tempfile::tempdir().unwrap();
     let engines = [cpu_runtime().unwrap(), builtin()];
     for (preset, engines) in [(TINY, &engines[..]), ("paper", &engines[..1])] {
+        let folder = tempfile::tempdir().unwrap();
         let run = random_run(folder.path(), Preset::load(preset).unwrap());
         let export = Export::of(&run).unwrap();
         for engine in engines {
@@ -88,19 +101,18 @@ fn the_shipped_bundle_is_a_checkpoint_that_exports_to_the_same_graphs() {
     let (folder, shipped) = (tempfile::tempdir().unwrap(), Path::new(SHIPPED));
     let run = Run::from_bundle(folder.path(), shipped).unwrap();
     Export::of(&run).unwrap().write(&run, folder.path(), &cpu_runtime().unwrap()).unwrap();
-    for file in GRAPHS {
-        let [again, shipped] =
-            [folder.path(), shipped].map(|folder| std::fs::read(folder.join(file)).unwrap());
+    for file in &shipped_graphs() {
+        let [again, shipped] = [folder.path(), shipped].map(|folder| graph(&folder.join(file)));
         assert!(again == shipped, "{file}");
     }
 }
 
 #[test]
 fn every_operator_has_a_cuda_kernel() {
-    for file in GRAPHS {
+    for file in &shipped_graphs() {
         let (opsets, operators) =
             read_operators(&std::fs::read(Path::new(SHIPPED).join(file)).unwrap()).unwrap();
-        assert!(opsets == [17] && operators.contains("MatMul"), "{file}");
+        assert!(opsets == [17] && !operators.is_empty(), "{file}");
         for operator in operators {
             assert!(ON_CUDA.split(' ').any(|known| known == operator), "{operator} in {file}");
         }
@@ -113,7 +125,6 @@ fn training_goes_on_from_a_bundle_of_format_1() {
         (tempfile::tempdir().unwrap(), Path::new(SHIPPED).join("../tests/released/bundle-1"));
     let run = Run::from_bundle(folder.path(), &old).unwrap();
     Export::of(&run).unwrap().write(&run, folder.path(), &cpu_runtime().unwrap()).unwrap();
-    let [again, old] =
-        [folder.path(), &old].map(|folder| std::fs::read(folder.join("encoder.onnx")).unwrap());
+    let [again, old] = [folder.path(), &old].map(|folder| graph(&folder.join("encoder.onnx")));
     assert!(again == old);
 }

@@ -5,7 +5,9 @@ use std::process::Command;
 use evaps_core::example::Engine;
 use evaps_core::synthesis::Pipeline;
 use evaps_train::dataset::Split;
-use evaps_train::eval::{Figure, Metric, Plan, Row, Run, Variant, score};
+use evaps_train::eval::{
+    Figure, Metric, Plan, Row, Run, Solver, Variant, score, score_in_parallel,
+};
 
 use crate::bench::{Bench, text};
 
@@ -31,6 +33,9 @@ fn figures_are_ordered_and_a_budget_scores_the_same_alone_as_among_others() {
     let mut bench = Bench::new(6);
     let both = rows(&mut bench, &[15, 150]);
     assert_eq!(both[0], rows(&mut bench, &[15])[0]);
+    let domain = bench.dataset.domain().clone();
+    let open = || Ok(Box::new(Pipeline::new(domain.clone(), None)) as Box<dyn Solver>);
+    assert_eq!(score_in_parallel(open, &mut bench.dataset, &plan(&[15])).unwrap()[0], both[0]);
     let value = |row: usize, metric| Figure::of(metric, &both[row].tasks).unwrap().value;
     assert!(value(0, Metric::Semantic(1)) < value(1, Metric::Semantic(1)));
     for task in both.iter().flat_map(|row| &row.tasks) {

@@ -3,7 +3,7 @@
 use evaps_core::example::Engine;
 use evaps_core::synthesis::Settings;
 use evaps_core::world::Pictures;
-use evaps_neural::model::Bundle;
+use evaps_neural::model::{Bundle, Networks};
 use evaps_train::dataset::Split;
 use evaps_train::export::cpu_runtime;
 use evaps_train::run::{Stage, Tensors};
@@ -98,6 +98,26 @@ fn a_bundle_gains_a_perception_network_that_learns_the_percepts() {
 }
 
 #[test]
+fn a_look_ahead_learns_what_the_actions_do_and_the_bundle_hands_it_to_the_search() {
+    let mut bench = Bench::with_map(12, true);
+    bench.train("run", &["--preset", TINY, "--samples", "0", "--only", "synthesizer"]).unwrap();
+    let run = bench.train("run", &["--only", "look-ahead"]).unwrap();
+    let best = checkpoint(&run, Stage::LookAhead).progress.best().unwrap().others.clone();
+    for part in ["percepts", "deviations"] {
+        assert!(best[part] < 0.9 * best[&format!("{part}, no input")], "{best:?}");
+    }
+    let folder = bench.path(&export(&bench, "run"));
+    let mut bundle = Bundle::load(&folder, &cpu_runtime().unwrap()).unwrap();
+    let network = bundle.take_look_ahead().unwrap().for_domain(bench.dataset.domain()).unwrap();
+    // The numbers are the angle, what is carried, x and y.
+    let usual = |action: usize, number: usize| network.typical().changes[action][number].usual;
+    assert_eq!(
+        [usual(0, 2), usual(0, 3), usual(1, 0), usual(2, 0)].map(f64::round),
+        [1.0, 0.0, 90.0, -90.0]
+    );
+}
+
+#[test]
 fn a_resumed_run_ends_with_the_weights_of_an_unbroken_one() {
     let mut bench = Bench::new(36);
     // The number of loaders changes no batch either.
@@ -161,7 +181,7 @@ fn wrong_settings_and_damaged_files_are_named() {
     let short = bench.path("short.toml");
     let whole = std::fs::read_to_string(TINY).unwrap();
     std::fs::write(&short, whole.split("[baselines").next().unwrap()).unwrap();
-    let cases: [(&str, &[&str], &str); 11] = [
+    let cases: [(&str, &[&str], &str); 12] = [
         ("run", &["--method", "lgrl"], "those of evaps"),
         (
             "new",
@@ -176,6 +196,7 @@ fn wrong_settings_and_damaged_files_are_named() {
         ),
         ("run", &[], "synthesizer.safetensors is damaged"),
         ("run", &["--seed", "7"], "another preset or seed"),
+        ("blind", &["--preset", TINY, "--only", "look-ahead"], "needs `map_bounds`"),
         ("new", &["--preset", "gpu"], "there is no preset"),
         ("new", &["--preset", text(&odd)], "odd.toml: schedule: give a `batch`"),
         ("new", &["--alike", "Demon,Imp"], "--alike"),

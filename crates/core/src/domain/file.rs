@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::prior::PriorTable;
 use super::robot::{DriveTable, PictureTopics, Robot, RuleTable, Topic, TypeFiles, Types};
-use super::{Domain, Names, Number, Pose};
+use super::{Domain, MapBounds, Names, Number, Pose};
 use crate::error::{Error, Result};
 use crate::text::{self, Version};
 
@@ -34,6 +34,7 @@ struct DomainFile {
     depth_scale: Option<f32>,
     #[serde(default)]
     map_rendered: bool,
+    map_bounds: Option<MapBounds>,
     #[serde(default)]
     topics: PictureTopics,
     #[serde(default)]
@@ -91,6 +92,13 @@ pub(super) fn parse(source: &str, files: Option<&dyn TypeFiles>) -> Result<Domai
         file.depth_scale.is_none_or(|scale| scale > 0.0 && scale.is_finite()),
         "depth_scale: give the metres in one unit, above zero",
     )?;
+    if let Some(MapBounds { x, y }) = file.map_bounds {
+        require(file.pose.is_some(), "map_bounds: they place the `pose` on the map; name one")?;
+        require(
+            [x, y].iter().all(|[low, high]| low < high && (high - low).is_finite()),
+            "map_bounds: give `x` and `y` two finite numbers each, the lower first",
+        )?;
+    }
     let mut domain = Domain {
         name: file.name.trim().to_owned(),
         auto: file.auto,
@@ -102,6 +110,7 @@ pub(super) fn parse(source: &str, files: Option<&dyn TypeFiles>) -> Result<Domai
         actions,
         depth_scale: file.depth_scale,
         map_rendered: file.map_rendered,
+        map_bounds: file.map_bounds,
         robot: Robot::default(),
         source: source.to_owned(),
     };

@@ -8,7 +8,7 @@ mod state;
 
 pub use names::{Action, Names, Percept, Percepts};
 pub use prior::{Kind, Prior, Weights};
-pub use state::{Mismatch, Number, Pose, State};
+pub use state::{MapBounds, Mismatch, Number, Pose, State};
 
 use crate::error::{Error, Result};
 use crate::text;
@@ -37,6 +37,8 @@ pub struct Domain {
     pub depth_scale: Option<f32>,
     /// Whether `map` pictures are drawn rather than photographed, and so need no masking.
     pub map_rendered: bool,
+    /// Where the `map` picture lies in the world, if it is fixed there.
+    pub map_bounds: Option<MapBounds>,
     pub robot: robot::Robot,
     /// The text that this was read from.
     pub source: String,

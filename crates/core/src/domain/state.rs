@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::f64::consts::TAU;
 
+use serde::Deserialize;
 use smallvec::SmallVec;
 
 use super::Domain;
@@ -38,6 +39,14 @@ pub struct Pose {
     pub x: usize,
     pub y: usize,
     pub angle: usize,
+}
+
+/// The pose's x at a map's left and right edges, and its y at the bottom and top.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MapBounds {
+    pub x: [f64; 2],
+    pub y: [f64; 2],
 }
 
 /// The numbers of one observation.
@@ -157,10 +166,20 @@ impl Domain {
         to
     }
 
+    /// The position, and the heading in radians, if the domain has a pose and `state` gives it.
+    pub fn pose_of(&self, state: &State) -> Option<[f64; 3]> {
+        let pose = self.pose?;
+        let all = [state.get(pose.x), state.get(pose.y), self.heading(pose, state)];
+        all.iter().all(|value| value.is_finite()).then_some(all)
+    }
+
+    fn heading(&self, pose: Pose, state: &State) -> f64 {
+        state.get(pose.angle) / self.numbers[pose.angle].period.unwrap_or(360.0) * TAU
+    }
+
     fn rotate(&self, change: &mut State, heading_of: &State, direction: f64) {
         let Some(pose) = self.pose else { return };
-        let period = self.numbers[pose.angle].period.unwrap_or(360.0);
-        let (sin, cos) = (direction * heading_of.get(pose.angle) / period * TAU).sin_cos();
+        let (sin, cos) = (direction * self.heading(pose, heading_of)).sin_cos();
         let (x, y) = (change.declared[pose.x], change.declared[pose.y]);
         change.declared[pose.x] = x * cos - y * sin;
         change.declared[pose.y] = x * sin + y * cos;

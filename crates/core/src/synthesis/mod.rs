@@ -4,6 +4,7 @@
 
 mod by_prior;
 mod demonstrated;
+mod look_ahead;
 mod outcomes;
 mod perceive;
 mod pool;
@@ -18,13 +19,16 @@ use std::sync::Arc;
 
 use by_prior::PriorSearch;
 use demonstrated::{TraceSearch, TraceSeeds};
+use look_ahead::Predictions;
+pub use look_ahead::{Change, LookAhead, Prediction};
 use outcomes::OutcomeSearch;
 use perceive::{Perceived, perceive};
 pub use pool::{Candidate, Pool, Source};
 pub use proposer::{Model, Proposer};
 pub use result::{Counts, Found, ProgramDocument, ResultDocument, Stop, Synthesis};
 pub use settings::{
-    Ablation, NetworkSettings, OutcomeSettings, ScanSettings, Settings, TraceSettings, WorldModel,
+    Ablation, LookAheadSettings, NetworkSettings, OutcomeSettings, ScanSettings, Settings,
+    TraceSettings, WorldModel,
 };
 use sketches::Sketches;
 
@@ -44,13 +48,20 @@ pub trait Search {
 pub struct Pipeline {
     domain: Arc<Domain>,
     networks: Option<Box<dyn Model>>,
+    look_ahead: Option<Predictions>,
     sketches: Sketches,
 }
 
 impl Pipeline {
     /// `networks` must have been trained for `domain`.
     pub fn new(domain: Arc<Domain>, networks: Option<Box<dyn Model>>) -> Self {
-        Self { domain, networks, sketches: Sketches::default() }
+        Self { domain, networks, look_ahead: None, sketches: Sketches::default() }
+    }
+
+    /// Gives the engine `full` a look-ahead network that was trained for the domain.
+    #[must_use]
+    pub fn with_look_ahead(self, network: Option<Box<dyn LookAhead>>) -> Self {
+        Self { look_ahead: network.map(Predictions::new), ..self }
     }
 
     pub fn domain(&self) -> &Arc<Domain> {
@@ -88,7 +99,7 @@ impl Pipeline {
         if examples.is_empty() {
             return Err(Error::bad_input("there is no example; give at least one"));
         }
-        let Self { domain, networks, sketches } = self;
+        let Self { domain, networks, look_ahead, sketches } = self;
         let perceived = match networks.as_deref_mut() {
             _ if !settings.perceive => None,
             None => return Err(no_bundle("`perceive`", domain, "give the percepts")),
@@ -109,7 +120,13 @@ impl Pipeline {
         }
 
         let (mut pool, mut stop) = (Pool::new(trials), Stop::Exhausted);
-        for mut search in searches(settings.engine, examples, proposer, explained, sketches) {
+        let wanted = settings.outcomes.look_ahead.filter(|_| settings.engine == Engine::Full);
+        let predictions = look_ahead.as_mut().zip(wanted).map(|(predictions, wanted)| {
+            predictions.begin(settings.networks.ablation.pictures, wanted.max_predictions);
+            &*predictions
+        });
+        let networks = (proposer, predictions);
+        for mut search in searches(settings.engine, examples, networks, explained, sketches) {
             stop = search.run(&mut pool, settings).or_else(Interrupt::into_stop)?;
         }
         Ok(pool.finish(stop, settings))
@@ -141,7 +158,7 @@ fn proposer<'a>(
 fn searches<'a>(
     engine: Engine,
     examples: &[Example],
-    proposer: Option<Box<dyn Proposer + 'a>>,
+    (proposer, predictions): (Option<Box<dyn Proposer + 'a>>, Option<&'a Predictions>),
     explained: Option<perceive::Programs>,
     sketches: &'a mut Sketches,
 ) -> Vec<Box<dyn Search + 'a>> {
@@ -153,7 +170,7 @@ fn searches<'a>(
         (_, None, None, true) => vec![Box::new(TraceSearch)],
         (Engine::Prior, ..) => vec![Box::new(PriorSearch { sketches })],
         (_, proposer, ..) => {
-            vec![Box::new(TraceSeeds), Box::new(OutcomeSearch { proposer, sketches })]
+            vec![Box::new(TraceSeeds), Box::new(OutcomeSearch { proposer, predictions, sketches })]
         }
     }
 }

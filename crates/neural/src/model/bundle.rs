@@ -9,7 +9,7 @@ use evaps_core::error::{Error, ErrorCode, Result};
 use evaps_host::files;
 
 use super::feed::{Graphs, faulty, floats, integers, padded, whole};
-use super::{GraphFile, Manifest, Networks, Part, no_perception};
+use super::{GraphFile, LookAheadGraphs, Manifest, Networks, Part, no_perception};
 use crate::context::{
     Batch, CAMERA, EDIT_SLOTS, EXAMPLES, FRAME_HEIGHT, FRAME_PIXELS, FRAME_WIDTH, Frames, GRID,
     Layout, RepairContext, Scored, Vocabulary, decode_edits,
@@ -21,6 +21,7 @@ pub struct Bundle {
     manifest: Manifest,
     vocabulary: Vocabulary,
     graphs: Graphs,
+    look_ahead: Option<LookAheadGraphs>,
     /// What the encoder made of the current examples.
     summary: Tensor,
     context: Tensor,
@@ -67,12 +68,17 @@ impl Bundle {
             }
             graphs.insert(*part, runtime.load(&name, &bytes)?);
         }
+        let own = graphs.split_off(&Part::Map);
+        let look_ahead =
+            (!own.is_empty()).then(|| LookAheadGraphs::new(Graphs(own), &manifest.layout));
+        let look_ahead = look_ahead.transpose().map_err(|error| error.at(place))?;
         let (summary, context, first_state, state, encoded_frames) = Default::default();
         let vocabulary = manifest.layout.vocabulary();
         let mut bundle = Self {
             manifest,
             vocabulary,
             graphs: Graphs(graphs),
+            look_ahead,
             summary,
             context,
             first_state,
@@ -268,6 +274,10 @@ impl Networks for Bundle {
         scores.values.truncate(contexts.len());
         let is_sound = scores.shape == [batch.rows, 1];
         is_sound.then_some(scores.values).ok_or_else(|| faulty(Part::Appraisal))
+    }
+
+    fn take_look_ahead(&mut self) -> Option<LookAheadGraphs> {
+        self.look_ahead.take()
     }
 
     fn perceive(&mut self, pixels: &[u8]) -> Result<Vec<f32>> {

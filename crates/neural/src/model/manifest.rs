@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use crate::context::Layout;
 
 /// In format 1 the decoder has no `parents`, and gets each row's state from the host. Format 3
-/// may have a perception network.
+/// may have a perception network and a look-ahead network.
 const FORMAT: u32 = 3;
 
 /// The graphs of a bundle. `docs/training.md` lists their inputs and outputs.
@@ -25,6 +25,8 @@ pub enum Part {
     Repair,
     Appraisal,
     Perception,
+    Map,
+    LookAhead,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,12 +4,14 @@ mod beam;
 mod bundle;
 mod choice;
 mod feed;
+mod look_ahead;
 mod manifest;
 
 pub use beam::{beam_search, score_programs};
 pub use bundle::Bundle;
 pub use choice::Choice;
 use evaps_core::error::{Error, Result};
+pub use look_ahead::{CHANGE_OUTPUTS, LEAST_VARIANCE, LookAheadGraphs};
 pub use manifest::{GraphFile, Manifest, Part, TrainedDomain};
 
 use crate::context::{Frames, Layout, RepairContext, Scored};
@@ -47,6 +49,11 @@ pub trait Networks: Send {
     /// The logit of each percept, from [`camera_pixels`](crate::context::camera_pixels).
     fn perceive(&mut self, _pixels: &[u8]) -> Result<Vec<f32>> {
         Err(no_perception())
+    }
+
+    /// Hands over the look-ahead network, which the search asks while the others are at work.
+    fn take_look_ahead(&mut self) -> Option<LookAheadGraphs> {
+        None
     }
 }
 

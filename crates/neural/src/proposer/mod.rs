@@ -25,8 +25,10 @@ pub const APPRAISED: usize = 10;
 const MAX_APPRAISAL: f32 = 12.0;
 
 /// Synthesis for `domain`, for which `networks` must have been trained.
-pub fn pipeline(domain: Arc<Domain>, networks: Option<Box<dyn Networks>>) -> Pipeline {
+pub fn pipeline(domain: Arc<Domain>, mut networks: Option<Box<dyn Networks>>) -> Pipeline {
+    let look_ahead = networks.as_mut().and_then(|all| all.take_look_ahead()?.for_domain(&domain));
     Pipeline::new(domain, networks.map(|networks| Box::new(Trained(networks)) as Box<dyn Model>))
+        .with_look_ahead(look_ahead)
 }
 
 struct Trained(Box<dyn Networks>);

@@ -10,8 +10,8 @@ const COMPARED_STEPS: usize = 32;
 /// Numbers that change together: the position's two, or any other one alone.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Group {
-    first: usize,
-    second: Option<usize>,
+    pub first: usize,
+    pub second: Option<usize>,
     pub tolerance: f64,
     /// The size of a typical change.
     pub scale: f64,

@@ -11,13 +11,19 @@
 //!   add up to its *drift*, with which a percept's chance to have flipped rises from 0 towards ½.
 //! - **Conditions.** A run forks at each uncertain test, and the paths' chances add up. A path
 //!   remembers what it supposed, for its later tests and for the percepts that the goal shows.
+//!
+//! With a look-ahead network, the numbers follow [`sight`](super::sight) instead, and a percept
+//! drifts towards the network's chance for it and not towards ½.
+
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::effects::{Effects, Group};
-use crate::domain::{Action, Percept, Percepts, State};
+use super::sight::{Sight, Spread};
+use crate::domain::{Action, Domain, Percept, Percepts, State};
 use crate::dsl::{Code, Condition, Ending, Machine, Need};
-use crate::synthesis::WorldModel;
+use crate::synthesis::{Prediction, WorldModel};
 use crate::world::{NodeId, Trials};
 
 /// Bounds on the work for one program and example, and on the memory of one forecast.
@@ -51,6 +57,8 @@ struct Belief {
     is_tried: bool,
     /// What was perceived at the last tried node on the way here.
     percepts: Percepts,
+    /// The belief of that node.
+    anchor: u32,
     /// The flip rates of the actions since then, added up.
     drift: f64,
     /// The chance that a program which stops here fits.
@@ -61,15 +69,21 @@ struct Belief {
 struct Origin {
     tried: Option<NodeId>,
     state: State,
+    /// The actions since the last tried node.
+    depth: usize,
+    /// For each group of numbers: the first without a look-ahead, and the second with one.
     uncertainties: SmallVec<[Uncertainty; 4]>,
+    spreads: SmallVec<[Spread; 4]>,
+    /// What the look-ahead says of this state, once it has been asked.
+    prediction: Option<Option<Arc<Prediction>>>,
 }
 
 /// In place of a child: not yet worked out, and departing from a demonstration.
 const UNVISITED: u32 = u32::MAX;
 const DEPARTS: u32 = u32::MAX - 1;
 
-/// What a path has supposed of a percept, and at what drift.
-type Supposed = SmallVec<[(Percept, bool, f64); 3]>;
+/// What a path has supposed of a percept, and at which belief.
+type Supposed = SmallVec<[(Percept, bool, u32); 3]>;
 
 #[derive(Clone)]
 struct Path<'a> {
@@ -94,6 +108,7 @@ struct Tally {
 pub(super) struct Forecast<'a, 't> {
     trials: &'a Trials<'t>,
     effects: &'a Effects,
+    sight: Option<Sight<'a>>,
     beliefs: Vec<Belief>,
     origins: Vec<Origin>,
     /// For each belief, its child by each action.
@@ -108,10 +123,10 @@ fn flip_chance(drift: f64) -> f64 {
 }
 
 impl<'a, 't> Forecast<'a, 't> {
-    pub fn new(trials: &'a Trials<'t>, effects: &'a Effects) -> Self {
+    pub fn new(trials: &'a Trials<'t>, effects: &'a Effects, sight: Option<Sight<'a>>) -> Self {
         let (beliefs, origins, children, starts) = Default::default();
         let action_count = trials.domain().actions.len();
-        Self { trials, effects, beliefs, origins, children, action_count, starts }
+        Self { trials, effects, sight, beliefs, origins, children, action_count, starts }
     }
 
     /// The log of the chance that `code` fits all `examples`. Once that is below `floor`, the
@@ -158,8 +173,12 @@ impl<'a, 't> Forecast<'a, 't> {
                 Need::End(ending) => {
                     tally.is_open |= !belief.is_tried;
                     if ending == Ending::Finished {
-                        let chance =
-                            path.weight * belief.chance * self.goal_agreement(&path, example);
+                        let chance = path.weight * belief.chance;
+                        // Where the numbers rule the goal out, the percepts are not worth a look.
+                        let matters =
+                            self.sight.is_none() || chance > self.effects.model.least_chance;
+                        let chance = chance
+                            * if matters { self.goal_agreement(&path, example) } else { 1.0 };
                         (tally.total, tally.best) = (tally.total + chance, tally.best.max(chance));
                     }
                     return;
@@ -179,16 +198,18 @@ impl<'a, 't> Forecast<'a, 't> {
                     if tally.chose && path.weight <= tally.best {
                         return;
                     }
-                    let Some(chances) = self.test_chances(&path, condition) else { return };
+                    let Some(chances) = self.test_chances(&path, condition, example) else {
+                        return;
+                    };
                     let negligible = self.effects.model.negligible_chance.unwrap_or(0.0);
                     let forks = chances.iter().all(|chance| path.weight * chance > negligible);
                     if forks {
                         // A loop's exit is the fork, so that the stack stays short.
                         let mut other = path.clone();
-                        other.take(condition, false, chances, belief.drift);
+                        other.take(condition, false, chances, belief);
                         self.follow(other, conditions, example, tally);
                     }
-                    path.take(condition, forks || chances[1] > chances[0], chances, belief.drift);
+                    path.take(condition, forks || chances[1] > chances[0], chances, belief);
                 }
             }
         }
@@ -196,8 +217,13 @@ impl<'a, 't> Forecast<'a, 't> {
     }
 
     /// The chances that a condition is false and true; `None` if its percept could not be read.
-    fn test_chances(&self, path: &Path<'_>, condition: Option<Condition>) -> Option<[f64; 2]> {
-        let belief = &self.beliefs[path.belief as usize];
+    fn test_chances(
+        &mut self,
+        path: &Path<'_>,
+        condition: Option<Condition>,
+        example: usize,
+    ) -> Option<[f64; 2]> {
+        let belief = self.beliefs[path.belief as usize];
         let Some(condition) = condition else {
             return Some(
                 [if belief.is_tried { 1.0 } else { self.effects.model.open_test_chance }; 2],
@@ -205,10 +231,10 @@ impl<'a, 't> Forecast<'a, 't> {
         };
         let supposed = path.supposed.iter().find(|(percept, ..)| *percept == condition.percept);
         let (last, since) = match supposed {
-            Some(&(_, value, drift)) => (value, drift),
-            None => (belief.percepts.get(condition.percept)?, 0.0),
+            Some(&(_, value, since)) => (value, since),
+            None => (belief.percepts.get(condition.percept)?, belief.anchor),
         };
-        let flipped = flip_chance(belief.drift - since);
+        let flipped = self.flipped((condition.percept, last, since), path.belief, example);
         Some(if last != condition.is_negated() {
             [flipped, 1.0 - flipped]
         } else {
@@ -216,17 +242,45 @@ impl<'a, 't> Forecast<'a, 't> {
         })
     }
 
+    /// The chance that a percept which had `value` at one belief has the other at a later one.
+    fn flipped(
+        &mut self,
+        (percept, value, since): (Percept, bool, u32),
+        now: u32,
+        example: usize,
+    ) -> f64 {
+        let [before, after] = [since, now].map(|belief| self.beliefs[belief as usize].drift);
+        let by_drift = flip_chance(after - before);
+        let Some(sight) = self.sight.filter(|_| since != now) else { return by_drift };
+        let mut chance_of_other = |belief: u32| {
+            let holds = self.prediction(belief, example)?.percepts[percept.index()];
+            Some(if value { 1.0 - holds } else { holds })
+        };
+        let Some(predicted) = chance_of_other(now) else { return by_drift };
+        // The network gave this chance to the other value where it did not hold.
+        let error = chance_of_other(since).unwrap_or(0.0);
+        let lasting = sight.settings.error_persistence * (1.0 - 2.0 * by_drift);
+        let least = sight.settings.least_doubt;
+        (predicted * (1.0 - lasting * error)).clamp(least, 1.0 - least)
+    }
+
+    fn prediction(&mut self, belief: u32, example: usize) -> Option<&Arc<Prediction>> {
+        let (sight, origin) = (self.sight?, &mut self.origins[belief as usize]);
+        let ask = || sight.predict(self.trials, (example, origin.depth), &origin.state);
+        origin.prediction.get_or_insert_with(ask).as_ref()
+    }
+
     /// How much likelier the goal's percepts are, given what this path supposed.
-    fn goal_agreement(&self, path: &Path<'_>, example: usize) -> f64 {
+    fn goal_agreement(&mut self, path: &Path<'_>, example: usize) -> f64 {
         let Some(goal) = self.trials.examples()[example].last_percepts() else { return 1.0 };
-        let belief = &self.beliefs[path.belief as usize];
-        let anchor = belief.percepts;
+        let belief = self.beliefs[path.belief as usize];
         let ratios = path.supposed.iter().map(|&(percept, value, since)| {
-            let chance = |from: bool, drift: f64| {
-                let flipped = flip_chance(drift).max(LEAST_FLIP_CHANCE);
+            let mut chance = |from: bool, since: u32| {
+                let flipped = self.flipped((percept, from, since), path.belief, example);
+                let flipped = flipped.clamp(LEAST_FLIP_CHANCE, 1.0 - LEAST_FLIP_CHANCE);
                 if from == goal.holds(percept) { 1.0 - flipped } else { flipped }
             };
-            chance(value, belief.drift - since) / chance(anchor.holds(percept), belief.drift)
+            chance(value, since) / chance(belief.percepts.holds(percept), belief.anchor)
         });
         ratios.product()
     }
@@ -260,45 +314,47 @@ impl<'a, 't> Forecast<'a, 't> {
     }
 
     fn add_tried(&mut self, id: NodeId) -> u32 {
-        let node = self.trials.node(id);
-        let (percepts, state) = (node.observation.percepts, node.observation.state.clone());
-        let uncertainties = self.effects.groups.iter().map(|_| Uncertainty::default()).collect();
-        self.add(
-            Belief { is_tried: true, percepts, drift: 0.0, chance: node.at_goal.into() },
-            Origin { tried: Some(id), state, uncertainties },
-        )
+        let (node, groups) = (self.trials.node(id), self.effects.groups.len());
+        let (percepts, anchor) = (node.observation.percepts, self.beliefs.len() as u32);
+        let [without, with] = if self.sight.is_none() { [groups, 0] } else { [0, groups] };
+        let origin = Origin {
+            tried: Some(id),
+            state: node.observation.state.clone(),
+            depth: 0,
+            uncertainties: SmallVec::from_elem(Uncertainty::default(), without),
+            spreads: SmallVec::from_elem(Spread::default(), with),
+            prediction: None,
+        };
+        let chance = node.at_goal.into();
+        self.add(Belief { is_tried: true, percepts, anchor, drift: 0.0, chance }, origin)
     }
 
     fn add_imagined(&mut self, parent: u32, action: Action, example: usize) -> u32 {
-        let (domain, effect, from) =
-            (self.trials.domain(), self.effects.of(action), &self.origins[parent as usize]);
-        let (state, goal) = (
-            domain.apply(&from.state, &effect.usual),
-            &self.trials.examples()[example].last().state,
-        );
-        let model = &self.effects.model;
-        let (mut uncertainties, mut chance) = (from.uncertainties.clone(), None);
-        for ((group, uncertainty), reliability) in
-            self.effects.groups.iter().zip(&mut uncertainties).zip(&effect.reliability)
-        {
-            uncertainty.deviated = 1.0 - (1.0 - uncertainty.deviated) * reliability;
-            uncertainty.count += 1.0 - reliability;
-            if group.is_position() {
-                let moved = group.difference(domain, &from.state, &state);
-                uncertainty.lost = [0, 1].map(|axis| {
-                    uncertainty.lost[axis] + (1.0 - reliability) * model.blocked_share * moved[axis]
-                });
+        let prediction = self.prediction(parent, example).cloned();
+        let (domain, effects) = (self.trials.domain(), self.effects);
+        let from = &self.origins[parent as usize];
+        let (mut uncertainties, mut spreads) = (from.uncertainties.clone(), from.spreads.clone());
+        let state = match &self.sight {
+            Some(sight) => {
+                let changes = prediction.as_ref().unwrap_or(sight.predictions.typical()).of(action);
+                sight.step(domain, &from.state, changes, (&effects.groups, &mut spreads))
             }
+            None => usual_step(domain, effects, &from.state, action, &mut uncertainties),
+        };
+        let goal = &self.trials.examples()[example].last().state;
+        let chances = effects.groups.iter().enumerate().filter_map(|(index, group)| {
             let left = group.difference(domain, &state, goal);
-            if left.iter().all(|part| part.is_finite()) {
-                *chance.get_or_insert(1.0) *= uncertainty.chance_of(model, group, left);
-            }
-        }
-        let Belief { percepts, drift, .. } = self.beliefs[parent as usize];
-        let (drift, chance) = (drift + effect.flip_rate, chance.unwrap_or(model.blind_chance));
+            left.iter().all(|part| part.is_finite()).then(|| match spreads.get(index) {
+                Some(spread) => spread.chance_of(group, left),
+                None => uncertainties[index].chance_of(&effects.model, group, left),
+            })
+        });
+        let chance = chances.reduce(|all, one| all * one).unwrap_or(effects.model.blind_chance);
+        let before = self.beliefs[parent as usize];
+        let (drift, depth) = (before.drift + effects.of(action).flip_rate, from.depth + 1);
         self.add(
-            Belief { is_tried: false, percepts, drift, chance },
-            Origin { tried: None, state, uncertainties },
+            Belief { is_tried: false, drift, chance, ..before },
+            Origin { tried: None, state, depth, uncertainties, spreads, prediction: None },
         )
     }
 
@@ -311,14 +367,38 @@ impl<'a, 't> Forecast<'a, 't> {
 }
 
 impl Path<'_> {
-    fn take(&mut self, condition: Option<Condition>, holds: bool, chances: [f64; 2], drift: f64) {
+    fn take(&mut self, condition: Option<Condition>, holds: bool, chances: [f64; 2], at: Belief) {
         self.weight *= chances[usize::from(holds)];
         self.machine.answer(holds);
-        if let Some(condition) = condition.filter(|_| drift > 0.0) {
+        if let Some(condition) = condition.filter(|_| !at.is_tried) {
             self.supposed.retain(|(percept, ..)| *percept != condition.percept);
-            self.supposed.push((condition.percept, holds != condition.is_negated(), drift));
+            self.supposed.push((condition.percept, holds != condition.is_negated(), self.belief));
         }
     }
+}
+
+/// Where an action's usual change leads. Adds the risk that it deviates to `uncertainties`.
+fn usual_step(
+    domain: &Domain,
+    effects: &Effects,
+    from: &State,
+    action: Action,
+    uncertainties: &mut [Uncertainty],
+) -> State {
+    let effect = effects.of(action);
+    let state = domain.apply(from, &effect.usual);
+    for ((group, uncertainty), reliability) in
+        effects.groups.iter().zip(uncertainties).zip(&effect.reliability)
+    {
+        uncertainty.deviated = 1.0 - (1.0 - uncertainty.deviated) * reliability;
+        uncertainty.count += 1.0 - reliability;
+        if group.is_position() {
+            let moved = group.difference(domain, from, &state);
+            let share = (1.0 - reliability) * effects.model.blocked_share;
+            uncertainty.lost = [0, 1].map(|axis| uncertainty.lost[axis] + share * moved[axis]);
+        }
+    }
+    state
 }
 
 impl Uncertainty {
@@ -327,12 +407,6 @@ impl Uncertainty {
         let as_predicted = if group.is_negligible(left) { 1.0 - self.deviated } else { 0.0 };
         let variance = (model.blocked_scatter * group.scale).powi(2) * self.count / self.deviated;
         let off = [0, 1].map(|axis| left[axis] + self.lost[axis] / self.deviated);
-        let spread = (off[0].powi(2) + off[1].powi(2)) / variance;
-        // The goal's window as a share of the scatter. A whole number's window is its step.
-        let window = if group.tolerance > 0.0 { 2.0 * group.tolerance } else { 0.5 * group.scale };
-        let share = window / (2.0 * variance).sqrt();
-        let share = if group.is_position() { share * share } else { share };
-        // The kernel of a t distribution in two dimensions, with six degrees of freedom.
-        as_predicted + self.deviated * share.min(1.0) / (1.0 + spread / 2.0).powi(4)
+        as_predicted + self.deviated * group.mass_within_tolerance(off, variance)
     }
 }

@@ -7,11 +7,14 @@
 mod effects;
 mod forecast;
 mod scan;
+mod sight;
 
 use effects::Effects;
 use forecast::{Conditions, Forecast};
 use scan::{Scan, Scanned};
+use sight::Sight;
 
+use super::look_ahead::Predictions;
 use super::{OutcomeSettings, Pool, Proposer, Search, Settings, Sketches, Source, Stop};
 use crate::error::Result;
 use crate::world::{Interrupt, Trials, Verdict};
@@ -22,13 +25,19 @@ const ALWAYS_RATED: usize = 3;
 
 pub struct OutcomeSearch<'a> {
     pub proposer: Option<Box<dyn Proposer + 'a>>,
+    pub predictions: Option<&'a Predictions>,
     pub sketches: &'a mut Sketches,
 }
 
 impl Search for OutcomeSearch<'_> {
     fn run(&mut self, pool: &mut Pool<'_>, settings: &Settings) -> Result<Stop, Interrupt> {
-        Rounds::new(pool, self.proposer.as_deref_mut(), self.sketches, settings.outcomes)
-            .run(settings)
+        let sight = self.predictions.zip(settings.outcomes.look_ahead);
+        let sight = sight.map(|(predictions, settings)| Sight { predictions, settings });
+        let proposer = self.proposer.as_deref_mut();
+        let stop =
+            Rounds::new(pool, proposer, sight, self.sketches, settings.outcomes).run(settings);
+        self.predictions.map_or(Ok(()), Predictions::check)?;
+        stop
     }
 }
 
@@ -44,6 +53,7 @@ struct Rounds<'a, 'b, 'c> {
     settings: OutcomeSettings,
     pool: &'a mut Pool<'b>,
     proposer: Option<&'a mut (dyn Proposer + 'c)>,
+    sight: Option<Sight<'a>>,
     sketches: &'a mut Sketches,
     effects: Effects,
     /// Not yet refuted, best first.
@@ -61,6 +71,7 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
     fn new(
         pool: &'a mut Pool<'b>,
         proposer: Option<&'a mut (dyn Proposer + 'c)>,
+        sight: Option<Sight<'a>>,
         sketches: &'a mut Sketches,
         settings: OutcomeSettings,
     ) -> Self {
@@ -70,6 +81,7 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
             examples: (0..pool.example_count()).collect(),
             pool,
             proposer,
+            sight,
             sketches,
             live: Vec::new(),
             admitted: 0,
@@ -88,7 +100,13 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
         let (mut next_scan, mut failed) = (0, Vec::new());
         for round in 0usize.. {
             let effects = Effects::learn(&self.pool.trials, self.settings.model);
-            let changed = effects.changed_since(&self.effects);
+            let is_astray =
+                |sight: &mut Sight<'_>| !sight.agrees_with(&self.pool.trials, &effects.groups);
+            let changed = match (self.sight.take_if(is_astray), self.sight) {
+                (Some(_), _) => u64::MAX,
+                (None, Some(_)) => 0,
+                (None, None) => effects.changed_since(&self.effects),
+            };
             self.scanned.reopen(self.sketches.list(), changed);
             let mut scans = round >= next_scan || changed != 0;
             self.effects = effects;
@@ -140,7 +158,7 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
     }
 
     fn network_share(&self, log_network: Option<f64>) -> f64 {
-        self.settings.network_weight
+        self.sight.map_or(self.settings.network_weight, |sight| sight.settings.network_weight)
             * log_network.unwrap_or(self.outside_beam).max(self.settings.network_floor)
     }
 
@@ -157,7 +175,7 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
         self.admitted = self.pool.candidates.len();
         self.live.retain(|live| self.pool.status(live.id) != Verdict::Fails);
         let (examples, pool) = (self.forecast_examples(), &*self.pool);
-        let mut forecast = Forecast::new(&pool.trials, &self.effects);
+        let mut forecast = Forecast::new(&pool.trials, &self.effects, self.sight);
         let (mut open, lowest) = (Vec::new(), self.settings.lowest_score);
         for live in &mut self.live {
             open.clear();
@@ -187,7 +205,8 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
     fn sort(&mut self) {
         for live in &self.live {
             let share = self.network_share(self.pool.candidates[live.id].log_network);
-            self.pool.candidates[live.id].score = live.log_prior + live.log_chance + share;
+            let weight = self.sight.map_or(1.0, |sight| sight.settings.prior_weight);
+            self.pool.candidates[live.id].score = weight * live.log_prior + live.log_chance + share;
         }
         let score = |live: &Live| self.pool.candidates[live.id].score;
         self.live.sort_by(|one, other| score(other).total_cmp(&score(one)));
@@ -200,9 +219,15 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
         loop {
             let best =
                 self.live.first().map_or(lowest_score, |best| self.pool.candidates[best.id].score);
-            let floor = best - self.network_share(None) - settings.margin;
+            // A scan counts the whole prior.
+            let spared = self
+                .sight
+                .zip(self.live.first())
+                .map_or(0.0, |(sight, best)| (1.0 - sight.settings.prior_weight) * best.log_prior);
+            let floor = best + spared - self.network_share(None) - settings.margin;
             let (trials, margin) = (&self.pool.trials, settings.margin + 1.0);
-            let (forecast, scanned) = (Forecast::new(trials, &self.effects), &mut self.scanned);
+            let forecast = Forecast::new(trials, &self.effects, self.sight.map(Sight::for_scan));
+            let scanned = &mut self.scanned;
             let scan =
                 Scan { forecast, trials, examples: &examples, scanned, settings, floor, margin };
             let reach = settings.first_reach + settings.reach_per_action * trials.spent() as usize;
@@ -242,7 +267,7 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
     /// those that bring the world back to where the trials end, and about two new ones.
     fn most_telling(&self, id: usize) -> usize {
         let (trials, code) = (&self.pool.trials, &self.pool.candidates[id].code);
-        let mut forecast = Forecast::new(trials, &self.effects);
+        let mut forecast = Forecast::new(trials, &self.effects, self.sight);
         let open = self
             .examples
             .iter()
@@ -264,7 +289,11 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
     fn attempt(&mut self, id: usize, example: usize) -> Result<Verdict, Interrupt> {
         let code = self.pool.candidates[id].code.clone();
         let chance = |trials: &Trials<'_>| {
-            Forecast::new(trials, &self.effects).chance(&code, Conditions::AsWritten, example)
+            Forecast::new(trials, &self.effects, self.sight).chance(
+                &code,
+                Conditions::AsWritten,
+                example,
+            )
         };
         let least = self.settings.give_up_share.unwrap_or(0.0) * chance(&self.pool.trials);
         self.pool.attempt(id, example, |trials| chance(trials) >= least)

@@ -3,7 +3,7 @@
 mod outcomes;
 mod traces;
 
-pub use outcomes::{OutcomeSettings, ScanSettings, WorldModel};
+pub use outcomes::{LookAheadSettings, OutcomeSettings, ScanSettings, WorldModel};
 use serde::{Deserialize, Serialize};
 pub use traces::TraceSettings;
 

@@ -23,6 +23,30 @@ pub struct OutcomeSettings {
     pub lowest_score: f64,
     pub scan: ScanSettings,
     pub model: WorldModel,
+    /// How a bundle's look-ahead network is used, if it has one.
+    pub look_ahead: Option<LookAheadSettings>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LookAheadSettings {
+    /// The network is asked about states up to this many actions beyond the trials. Farther on, its
+    /// errors of position have added up, and what is typical serves as well.
+    pub horizon: usize,
+    /// The same in a scan, which meets far more states.
+    pub scan_horizon: usize,
+    /// The most states that it is asked about in one task, which bounds the time.
+    pub max_predictions: usize,
+    /// Where the network was wrong about a percept, the share of that error that outlasts a step.
+    pub error_persistence: f64,
+    /// No untried percept or change is taken to be surer than 1 less this.
+    pub least_doubt: f64,
+    /// It is dropped once more than this share of the tried steps, and two besides, did what it had
+    /// all but ruled out: the world is then not the one that it learned.
+    pub most_surprises: f64,
+    /// What the prior counts for while the look-ahead is in use. The synthesizer knows it too.
+    pub prior_weight: f64,
+    /// In place of [`OutcomeSettings::network_weight`].
+    pub network_weight: f64,
 }
 
 /// How far the list of sketches is searched for new candidates.
@@ -109,6 +133,16 @@ impl Default for OutcomeSettings {
                 open_test_chance: 0.8,
                 negligible_chance: Some(1e-3),
             },
+            look_ahead: Some(LookAheadSettings {
+                horizon: 6,
+                scan_horizon: 2,
+                max_predictions: 5000,
+                error_persistence: 0.6,
+                least_doubt: 0.005,
+                most_surprises: 0.3,
+                prior_weight: 1.0,
+                network_weight: 1.0,
+            }),
         }
     }
 }
