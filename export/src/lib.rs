@@ -1,5 +1,6 @@
 //! The training side of evaps: data sets, training on libtorch, ONNX export and evaluation.
 //!
+//! This is the only crate that links libtorch, and nothing that runs on a robot may depend on it.
 //! Imports point up this list, never down.
 
 pub mod dataset;

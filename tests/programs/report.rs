@@ -17,6 +17,18 @@ fn page(title: &str, domain: &Domain, lines: &[&str], tolerate: usize) -> String
     evaps_render::report(title, &examples(&shown), &synthesis, domain).unwrap()
 }
 
+#[test]
+fn a_bag_of_driving_gets_each_path_and_each_conditions_number() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut synth = evaps();
+    synth.arg("synth").arg(checkout().join("assets/drives.mcap")).arg("--report").arg(file.path());
+    assert!(synth.output().unwrap().status.success());
+    let page = std::fs::read_to_string(file).unwrap();
+    let drawn = [r#"class="points" d="M"#, r#"class="path" d="M"#, r#"class="number" d="M"#];
+    assert_eq!(drawn.map(|part| page.matches(part).count()), [3; 3]);
+    assert!(page.contains("fits 3 of 3 demonstrations"));
+}
+
 /// The words of each example's heading and of each of its steps, a line each.
 fn strips(page: &str) -> Vec<String> {
     let (_, examples) = page.split_once(r#"<div class="examples">"#).unwrap();

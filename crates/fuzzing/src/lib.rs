@@ -1,6 +1,7 @@
 //! Every parser of evaps as a fuzz target, with sound inputs to start from.
 //!
 //! `fuzz/` hands them to libFuzzer, and this crate's test runs each briefly on the stable toolchain.
+//! It must not know of libFuzzer or libtorch, and no crate that ships may depend on it.
 
 mod calls;
 mod checks;

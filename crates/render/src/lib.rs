@@ -1,6 +1,6 @@
 //! Programs and results in the formats of other tools: behaviour trees, Python and HTML.
 //!
-//! This crate makes text from results. It must not know of files, topics or the daemon.
+//! This crate makes text from results. It must not know of files, zenoh or the daemon.
 
 mod export;
 mod report;
