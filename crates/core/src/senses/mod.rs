@@ -44,6 +44,15 @@ pub enum RangeSensor {
     Depth,
 }
 
+impl RangeSensor {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Laser => "laser",
+            Self::Depth => "depth",
+        }
+    }
+}
+
 impl Senses {
     pub fn ranges(&self, sensor: RangeSensor) -> Option<&Ranges> {
         match sensor {

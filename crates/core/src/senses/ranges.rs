@@ -27,6 +27,15 @@ pub enum Statistic {
     Median,
 }
 
+impl Statistic {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nearest => "nearest",
+            Self::Median => "median",
+        }
+    }
+}
+
 impl Sector {
     pub fn around(bearing: i16, half_width: i16) -> Self {
         Self { from: bearing - half_width, to: bearing + half_width }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Appearance, Comparison, Distance, Gauge, Guide, Motion, Step, Test, Vocabulary};
 use crate::dsl::Spelling;
-use crate::senses::{RangeSensor, Side, Statistic};
+use crate::senses::Side;
 
 impl Spelling<Step, Test> for Vocabulary {
     fn action_text(&self, step: &Step) -> String {
@@ -99,8 +99,7 @@ impl fmt::Display for Comparison {
 
 impl fmt::Display for Distance {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let statistic = if self.statistic == Statistic::Nearest { "nearest" } else { "median" };
-        let sensor = if self.sensor == RangeSensor::Laser { "laser" } else { "depth" };
+        let (statistic, sensor) = (self.statistic.name(), self.sensor.name());
         let (from, to) = (self.sector.from, self.sector.to);
         write!(formatter, "{statistic} {sensor} from {from} to {to} deg")
     }

@@ -4,7 +4,7 @@ use evaps_core::domain::Action;
 use evaps_core::skill::{Comparison, Distance, Motion, Skill, Strictness, Test};
 
 use super::xml::{self, Node, real};
-use super::{direction_name, distance_names, guide_parts, speed};
+use super::{direction_name, guide_parts, speed};
 
 /// A stretch of one motion.
 #[derive(Clone, Copy)]
@@ -153,11 +153,10 @@ impl<'a> Plain<'a> {
             self.distances.push(distance);
             self.distances.len() - 1
         });
-        let (entry, [sensor, statistic]) =
-            (format!("distance_{}", index + 1), distance_names(distance));
+        let entry = format!("distance_{}", index + 1);
         let reading = (self.supplied.node(&DISTANCE))
-            .with("sensor", sensor)
-            .with("statistic", statistic)
+            .with("sensor", distance.sensor.name())
+            .with("statistic", distance.statistic.name())
             .with("from", distance.sector.from.to_string())
             .with("to", distance.sector.to.to_string())
             .with("metres", format!("{{{entry}}}"));

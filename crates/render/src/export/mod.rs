@@ -14,9 +14,9 @@ mod xml;
 use evaps_core::domain::Domain;
 use evaps_core::dsl::{self, Condition, Statement};
 use evaps_core::error::{Error, Result};
-use evaps_core::senses::{RangeSensor, Side, Statistic};
+use evaps_core::senses::Side;
 use evaps_core::skill::limits::{DEFAULT_SPEED, DEFAULT_TURN_SPEED, LONGEST_SEARCH, LONGEST_TURN};
-use evaps_core::skill::{Direction, Distance, Guide, Skill, Step, Test};
+use evaps_core::skill::{Direction, Guide, Skill, Step, Test};
 pub use listing_python::python;
 pub use listing_tree::behavior_tree;
 
@@ -159,12 +159,4 @@ fn guide_parts(guide: Guide) -> (&'static str, Option<f32>) {
         Guide::Wall(Side::Right, metres) => ("right wall", metres),
         Guide::Middle => ("middle", None),
     }
-}
-
-/// The sensor and the statistic, as the skill's file spells them.
-fn distance_names(distance: Distance) -> [&'static str; 2] {
-    [
-        if distance.sensor == RangeSensor::Laser { "laser" } else { "depth" },
-        if distance.statistic == Statistic::Nearest { "nearest" } else { "median" },
-    ]
 }

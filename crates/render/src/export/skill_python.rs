@@ -9,8 +9,8 @@ use evaps_core::skill::{
 use minijinja::{Environment, context};
 
 use super::{
-    UNVERIFIED, check_fits_python, direction_name, distance_names, guide_parts, longest_search,
-    python_literal, speed,
+    UNVERIFIED, check_fits_python, direction_name, guide_parts, longest_search, python_literal,
+    speed,
 };
 
 /// A module whose `run` returns where the skill finishes, and otherwise raises.
@@ -42,8 +42,8 @@ pub(super) fn module(skill: &Skill, max_actions: Option<usize>) -> Result<String
 }
 
 fn comparison(comparison: &Comparison) -> String {
-    let number = |distance: Distance| {
-        let ([sensor, statistic], sector) = (distance_names(distance), distance.sector);
+    let number = |Distance { sensor, statistic, sector }| {
+        let (sensor, statistic) = (sensor.name(), statistic.name());
         format!("Distance({sensor:?}, {statistic:?}, {}, {})", sector.from, sector.to)
     };
     match *comparison {

@@ -217,8 +217,7 @@ fn walls(guide: Guide) -> Vec<SectorView> {
 
 impl SectorView {
     fn new(sensor: RangeSensor, Sector { from, to }: Sector, reach: f32) -> Self {
-        let sensor = if sensor == RangeSensor::Laser { "laser" } else { "depth" };
-        Self { sensor, from, to, reach }
+        Self { sensor: sensor.name(), from, to, reach }
     }
 }
 
@@ -228,6 +227,9 @@ fn remark(motion: &Replayed, drive: &DriveLog, lines: &[Option<&Statement>]) -> 
         return Some(format!("The move at {time:.0} s was taken for a slip."));
     };
     let (number, miss) = (line + 1, motion.miss.abs());
+    if motion.ticks.is_empty() && !motion.is_within_tolerance {
+        return Some(format!("At {time:.0} s, the drive did not do what line {number} says."));
+    }
     let by = match motion_of(*lines.get(line)?) {
         _ if !miss.is_finite() => "far".to_owned(),
         Some(motion) if motion.direction.is_turn() => format!("{miss:.0}°"),

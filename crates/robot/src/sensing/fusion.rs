@@ -131,7 +131,7 @@ impl Sensing {
         let own = self.rangefinders.iter().filter(|finder| finder.sensor() == sensor);
         let all = own.map(|finder| fresh(&finder.topic, &finder.last, MAX_AGE, self.time(now)));
         all.reduce(|one, other| Ok(distances::nearest(one?, other?))).unwrap_or_else(|| {
-            let name = if sensor == RangeSensor::Laser { "laser" } else { "depth" };
+            let name = sensor.name();
             Err(Error::not_found(format!("no {name} topic is known; name one as `{name}`")))
         })
     }
