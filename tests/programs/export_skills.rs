@@ -158,6 +158,11 @@ fn stretches(done: &[(String, f32)]) -> Vec<(String, f32)> {
     joined(&long)
 }
 
+fn told((done, ending): &Outcome) -> String {
+    let done = stretches(done).into_iter().map(|(name, amount)| format!("{name} {amount:.1}, "));
+    done.chain([ending.clone()]).collect()
+}
+
 struct Case {
     skill: Skill,
     scenes: Vec<Scene>,
@@ -320,11 +325,7 @@ fn the_corners_of_the_language_come_out_right() {
         ),
     ];
     let (cases, expected): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
-    let told = compare(&cases).into_iter().map(|(done, ending)| {
-        let done = done.iter().map(|(name, amount)| format!("{name} {amount:.1}, "));
-        done.chain([ending]).collect::<String>()
-    });
-    assert_eq!(told.collect::<Vec<_>>(), expected);
+    assert_eq!(compare(&cases).iter().map(told).collect::<Vec<_>>(), expected);
 }
 
 #[test]
@@ -351,9 +352,45 @@ fn a_listings_timed_steps_become_nav2s_behaviours() {
     let scenes = [true, false, false].map(|is_lit| Scene::new([9.0; 3], is_lit)).into();
     let case = Case { skill: Skill::parse(&source, None).unwrap(), scenes, max_actions: None };
     let Some(outcomes) = execute(Form::Nav2, &[case]) else { return };
-    let done = stretches(&outcomes[0].0);
-    let done: Vec<_> = done.iter().map(|(name, amount)| format!("{name} {amount:.2}")).collect();
-    assert_eq!((&*done.join(", "), &*outcomes[0].1), ("backward 1.20, left 0.46", "finished"));
+    assert_eq!(told(&outcomes[0]), "backward 1.2, left 0.5, finished");
+}
+
+#[test]
+fn goals_for_nav2_become_its_nodes_and_other_calls_are_left_to_the_user() {
+    let goals = [
+        ("NavigateToPose", "pose = { header.frame_id = 'map', pose.position.x = 2.5 }"),
+        ("Spin", "target_yaw = -0.8, time_allowance.sec = 9"),
+        ("DriveOnHeading", "target.x = 0.3, speed = 0.5, time_allowance.sec = 9"),
+        ("Wait", "time = { sec = 1, nanosec = 500000000 }"),
+        ("BackUp", "target.x = 0.2, speed = 0.5, time_allowance.sec = 9"),
+        ("DockRobot", "dock_id = 'bay <1>'"),
+        ("UndockRobot", "dock_type = 'plug'"),
+        ("DockRobot", "dock_id = '{secret}'"),
+    ];
+    let (mut program, mut tables) = (String::new(), String::new());
+    for (index, (action, goal)) in goals.into_iter().enumerate() {
+        program += &format!("GOAL{index}\n");
+        tables += &format!(
+            "do.GOAL{index} = {{ action = '/to{index}', type = 'nav2_msgs/action/{action}', \
+             message = {{ {goal} }} }}\n"
+        );
+    }
+    let grip = "do.GRIP = { service = '/grip', type = 'std_srvs/srv/Trigger' }";
+    let source = format!("SKILL format 1\n{program}GRIP\n{SECTIONS}{tables}{grip}");
+    let skill = Skill::parse(&source, None).unwrap();
+    let to_supply = evaps_render::export(&skill, Form::Nav2, "goals", None).unwrap().to_supply;
+    assert_eq!((to_supply.len(), &*to_supply[0].0), (2, "Do_GOAL7"));
+    assert_eq!(to_supply[1].1, "sends the std_srvs/srv/Trigger of [do.GRIP] to /grip");
+
+    let scenes = (0..9).map(|_| Scene::new([9.0; 3], true)).collect();
+    let Some(outcomes) = execute(Form::Nav2, &[Case { skill, scenes, max_actions: None }]) else {
+        return;
+    };
+    assert_eq!(
+        told(&outcomes[0]),
+        "/to0 0;map;2.5;0.0;0.0;0.0;0.0;0.0;1.0 1.0, right 0.5, forward 0.3, stand 1.5, \
+         backward 0.2, /to5 bay <1> 1.0, /to6 plug 1.0, GOAL7 1.0, GRIP 1.0, finished"
+    );
 }
 
 fn export(form: &str, file: &str, more: &[&str]) -> Output {

@@ -10,12 +10,17 @@ from xml.etree import ElementTree
 
 TICK = 0.02
 SERVER = {"server_name", "server_timeout", "error_code_id"}
-# From nav2_behavior_tree/nav2_tree_nodes.xml, less the ports that came after Jazzy.
+# From nav2_behavior_tree/nav2_tree_nodes.xml, with the server's ports that all its actions have,
+# and less the newest ones.
 NAV2_PORTS = {
     "BackUp": SERVER | {"backup_dist", "backup_speed", "time_allowance"},
+    "DockRobot": SERVER
+    | {"use_dock_id", "dock_id", "dock_pose", "dock_type"}
+    | {"max_staging_time", "navigate_to_staging_pose"},
     "DriveOnHeading": SERVER | {"dist_to_travel", "speed", "time_allowance"},
     "NavigateToPose": SERVER | {"goal", "behavior_tree"},
     "Spin": SERVER | {"spin_dist", "time_allowance", "is_recovery"},
+    "UndockRobot": SERVER | {"dock_type", "max_undocking_time"},
     "Wait": SERVER | {"wait_duration"},
 }
 
@@ -184,8 +189,8 @@ def run_tree(xml, world, is_nav2):
         assert not legs, "an action during a motion"
         return status(world.act(name.removeprefix("Do_")))
 
-    def navigate(node):
-        return act(f"{port(node, 'server_name')} {port(node, 'goal')}", node)
+    def send_goal(name, node):
+        return act(f"{port(node, 'server_name')} {port(node, name)}", node)
 
     raised = []
 
@@ -207,7 +212,9 @@ def run_tree(xml, world, is_nav2):
         factory.register_simple_stateful_action(f"{kind}StandIn", *callbacks)
     factory.register_simple_action("EvapsDistanceStandIn", kept(measure))
     factory.register_simple_action("EvapsConditionStandIn", kept(listen))
-    factory.register_simple_action("NavigateToPoseStandIn", kept(navigate))
+    goals = {"NavigateToPose": "goal", "DockRobot": "dock_id", "UndockRobot": "dock_type"}
+    for kind, name in goals.items():
+        factory.register_simple_action(f"{kind}StandIn", kept(send_goal, name))
     running = NodeStatus.RUNNING
     for tag, name in plain:
         if tag == "Action":

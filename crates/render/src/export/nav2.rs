@@ -1,5 +1,6 @@
 //! Nav2's own nodes as a skill's leaves, with the ports that they have from Jazzy on.
 
+use evaps_core::domain::robot::{Call, Scalar, Values};
 use evaps_core::domain::{Action, Domain};
 use evaps_core::skill::{Flag, Skill, Strictness, Test};
 
@@ -19,6 +20,68 @@ const TOPIC: Model = Model {
         ["input_port", "topic", "std::string", "Of the type std_msgs/msg/Bool"],
         ["output_port", "value", "bool", "Its latest value"],
     ],
+};
+
+/// How a port takes its value from a goal's field.
+#[derive(Clone, Copy)]
+enum Field {
+    Plain,
+    Duration,
+    Pose,
+    /// Jazzy lacks the port, so it is given only where it is true.
+    Later,
+}
+
+/// A port, and the path of its field in the goal.
+type Port = (&'static str, &'static str, Field);
+
+const ALLOWANCE: Port = ("time_allowance", "time_allowance", Field::Duration);
+const UNCHECKED: Port = ("disable_collision_checks", "disable_collision_checks", Field::Later);
+
+/// The actions of `nav2_msgs` that have a node of the same name.
+const GOALS: [(&str, &[Port]); 7] = {
+    use Field::{Duration, Plain, Pose};
+    [
+        ("NavigateToPose", &[("goal", "pose", Pose), ("behavior_tree", "behavior_tree", Plain)]),
+        ("Spin", &[("spin_dist", "target_yaw", Plain), ALLOWANCE, UNCHECKED]),
+        (
+            "DriveOnHeading",
+            &[
+                ("dist_to_travel", "target.x", Plain),
+                ("speed", "speed", Plain),
+                ALLOWANCE,
+                UNCHECKED,
+            ],
+        ),
+        (
+            "BackUp",
+            &[
+                ("backup_dist", "target.x", Plain),
+                ("backup_speed", "speed", Plain),
+                ALLOWANCE,
+                UNCHECKED,
+            ],
+        ),
+        ("Wait", &[("wait_duration", "time", Duration)]),
+        (
+            "DockRobot",
+            &[
+                ("use_dock_id", "use_dock_id", Plain),
+                ("dock_id", "dock_id", Plain),
+                ("dock_pose", "dock_pose", Pose),
+                ("dock_type", "dock_type", Plain),
+                ("max_staging_time", "max_staging_time", Plain),
+                ("navigate_to_staging_pose", "navigate_to_staging_pose", Plain),
+            ],
+        ),
+        (
+            "UndockRobot",
+            &[
+                ("dock_type", "dock_type", Plain),
+                ("max_undocking_time", "max_undocking_time", Plain),
+            ],
+        ),
+    ]
 };
 
 pub(super) struct Nav2<'a> {
@@ -58,8 +121,12 @@ impl Host for Nav2<'_> {
         let Some(domain) = &self.skill.vocabulary.domain else {
             unreachable!("an action is one of the skill's domain")
         };
-        timed_step(domain, action).unwrap_or_else(|| {
-            let duty = format!("takes the action {}", domain.action_name(action));
+        let call = domain.robot.call(action);
+        timed_step(domain, action).or_else(|| goal(call?)).unwrap_or_else(|| {
+            let name = domain.action_name(action);
+            let duty = call.map_or(format!("takes the action {name}"), |call| {
+                format!("sends the {} of [do.{name}] to {}", call.type_name, call.name)
+            });
             self.supplied.named("Action", &self.ids[action.index()], &duty)
         })
     }
@@ -97,6 +164,42 @@ fn timed_step(domain: &Domain, action: Action) -> Option<Node> {
         [linear, 0.0, 0.0] => Some(drive(linear * seconds, linear.abs())),
         [0.0, 0.0, angular] => Some(spin(angular * seconds)),
         _ => None,
+    }
+}
+
+/// `None` unless Nav2 has a node for the call, whose ports can say all of its goal.
+fn goal(call: &Call) -> Option<Node> {
+    let action = call.type_name.strip_prefix("nav2_msgs/action/")?;
+    let (id, ports) = GOALS.into_iter().find(|(id, _)| *id == action)?;
+    let mut node = Node::new(id, []).with("server_name", call.name.to_string());
+    for &(port, path, field) in ports {
+        let value = port_value(&call.message, path, field)?;
+        node = if value.is_empty() { node } else { node.with(port, value) };
+    }
+    Some(Node::new("Timeout", [node]).with("msec", call.timeout.as_millis().to_string()))
+}
+
+/// Empty where the port is to be left out.
+fn port_value(message: &Values, path: &str, field: Field) -> Option<String> {
+    let number = |part: &str| message.number(&format!("{path}.{part}"));
+    // A port takes braces for a blackboard entry, and a pose is parted at its semicolons.
+    let plain = |text: &str| {
+        let is_special = |sign: char| sign.is_control() || "{};".contains(sign);
+        (!text.contains(is_special)).then(|| text.to_owned())
+    };
+    match (field, message.get(path)) {
+        (Field::Duration, _) => Some(real(number("sec")? + number("nanosec")? / 1e9)),
+        (Field::Pose, _) => {
+            let frame = plain(message.text(&format!("{path}.header.frame_id"))?)?;
+            let position = ["x", "y", "z"].map(|axis| format!("pose.position.{axis}"));
+            let orientation = ["x", "y", "z", "w"].map(|axis| format!("pose.orientation.{axis}"));
+            let mut parts = position.iter().chain(&orientation);
+            parts.try_fold(format!("0;{frame}"), |all, it| Some(all + ";" + &real(number(it)?)))
+        }
+        (Field::Later, None | Some(Scalar::Bool(false))) => Some(String::new()),
+        (_, Some(Scalar::Bool(value))) => Some(value.to_string()),
+        (_, Some(Scalar::Text(text))) => plain(text),
+        _ => message.number(path).map(real),
     }
 }
 
