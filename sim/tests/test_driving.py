@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,6 +11,7 @@ from random import Random
 
 import pytest
 
+from evaps_sim.client import free_endpoint
 from evaps_sim.rover.product import Takeover, learn, track
 from evaps_sim.rover.teaching import Teaching, perform, write_bag
 
@@ -94,10 +96,31 @@ def test_a_thing_is_learned_from_the_camera_and_missed_when_it_is_gone(tmp_path)
         pytest.skip("the camera encoder's weights are missing")
     skill, trial = learned.program["file"], teaching.fresh_trial(0)
     assert "TURN_LEFT TO thing 1\nFORWARD TOWARD thing 1 UNTIL" in skill
-    others = [block for block in trial.room.blocks if block != trial.thing]
+    others = [block for block in trial.room.blocks if block.look is None]
     emptied = replace(trial, room=replace(trial.room, blocks=others))
     with track(EVAPS) as driven:
         there, gone = (driven.run(skill, it, teaching.fitted, "seed") for it in (trial, emptied))
     assert there.fault is None, there.log
     assert '"thing 1" is not in sight' in gone.log
     assert (gone.status, round(gone.rover.travelled, 1)) == (3, 0)
+
+
+def test_the_tutorial_on_the_simulated_rover(tmp_path):
+    page = (CHECKOUT / "docs/teach.md").read_text().partition("## On your robot")[0]
+    blocks = re.findall(r"```(\w+)\n(.*?)```", page, flags=re.DOTALL)
+    endpoint = free_endpoint()
+    config = (CHECKOUT / "sim/rover.toml").read_text().replace("tcp/127.0.0.1:7449", endpoint)
+    (tmp_path / "sim").mkdir()
+    (tmp_path / "sim/rover.toml").write_text(config)
+    commands = "".join(text for kind, text in blocks if kind == "sh")
+    commands = commands.replace(" &\n", f" --listen {endpoint} >&2 &\ntrap 'kill $!' EXIT\n")
+    path = f"{EVAPS.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "PYTHONPATH": str(CHECKOUT / "sim")}
+    done = subprocess.run(
+        ["sh", "-ec", commands], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "FORWARD 1.2 m" in done.stdout
+    [shown] = [text for kind, text in blocks if kind == "text"]
+    numbers = re.compile(r"0\.6\d* m")
+    assert numbers.sub("", shown) in numbers.sub("", (tmp_path / "skill.txt").read_text())

@@ -1,4 +1,4 @@
-//! Every file and `evaps` command of docs/teach.md, in order, against a simulated rover.
+//! Every file and `evaps` command of docs/rules.md, in order, against a simulated rover.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -82,12 +82,12 @@ fn teach(mut command: Command, network: &Network, base: &Base) {
 }
 
 #[test]
-fn teach_your_robot() {
+fn teach_with_your_own_rules() {
     let (folder, network) = (tempfile::tempdir().unwrap(), Network::start(Scheme::RmwZenoh(0)));
     let folder = folder.path();
     let Some(_) = rover::bag(folder, &[]) else { return };
     std::fs::rename(folder.join("park"), folder.join("park_bag")).unwrap();
-    let page = std::fs::read_to_string(checkout().join("docs/teach.md")).unwrap();
+    let page = std::fs::read_to_string(checkout().join("docs/rules.md")).unwrap();
     let page = page.replace("tcp/127.0.0.1:7447", &network.endpoint);
     // A loaded machine may hold up a message for longer than a robot should put up with.
     let page = page.replace("= 1.2\n", "= 1.2\nmax_age = 30\n");
