@@ -128,7 +128,7 @@ fn conclude(lesson: &Lesson<'_>, search: &Search<'_>, attempt: Attempt) -> Learn
         copy_speeds(&mut skill.setup, evidence, &motions);
     }
     let mut learned = Learned {
-        set_aside: trust::set_aside(&skill, &replays, lesson.drives, &motions),
+        set_aside: trust::set_aside(&skill, &replays, &evidence.paths, &motions),
         held_out: lesson.held_out(search, cutting, &motions),
         warnings: Vec::new(),
         show_next: Vec::new(),

@@ -1,13 +1,15 @@
 //! Saying how far a learned skill can be trusted, and what to show next.
 
-use super::cut::Symbol;
+use super::cut::{Cutting, Run, Symbol};
 use super::evidence::{Evidence, Motions};
 use super::fit::{Fitted, Part};
 use super::model::Model;
+use super::path::Path;
 use super::replay::Replay;
 use super::skeleton::{self, Node};
+use super::span::Span;
 use super::{HeldOut, Learned};
-use crate::senses::{BEARINGS, DriveLog, Ranges};
+use crate::senses::{BEARINGS, Ranges};
 use crate::skill::Skill;
 
 /// A condition that leads a fixed amount by fewer nats, or trails it by fewer, may be either.
@@ -30,11 +32,11 @@ pub(super) fn is_transcript(fitted: &Fitted) -> bool {
     skeleton::size(&fitted.body) >= TRANSCRIPT_STATEMENTS && once.len() >= more.len()
 }
 
-/// A sentence for each slip.
+/// A sentence for each slip, and for each detour that was smoothed over.
 pub(super) fn set_aside(
     skill: &Skill,
     replays: &[Replay],
-    drives: &[DriveLog],
+    paths: &[Path<'_>],
     motions: &[Motions],
 ) -> Vec<String> {
     let (lines, mut sentences) = (skill.lines(), Vec::new());
@@ -57,9 +59,12 @@ pub(super) fn set_aside(
                 }
                 (Some(line), _) => format!("you did not do what `{line}` says"),
             };
-            let time = drives[drive].ticks[slip.ticks.end].time;
+            let time = paths[drive].log.ticks[slip.ticks.end].time;
             sentences.push(format!("In demonstration {} at {time:.0} s, {what}.", drive + 1));
         }
+        sentences.extend(smoothed_over(&paths[drive], &motions[drive]).map(|(time, what)| {
+            format!("In demonstration {} at {time:.0} s, {what} was taken for a wobble.", drive + 1)
+        }));
     }
     if sentences.len() > LISTED_SLIPS {
         let more = sentences.len() - LISTED_SLIPS;
@@ -67,6 +72,19 @@ pub(super) fn set_aside(
         sentences.push(format!("There are {more} more such places."));
     }
     sentences
+}
+
+/// The time and the size of each motion that the chosen cutting made part of a longer one.
+fn smoothed_over(path: &Path<'_>, motions: &Motions) -> impl Iterator<Item = (f32, String)> {
+    Cutting::default().cut(path).into_iter().filter_map(|Run { symbol, ticks }| {
+        let Symbol::Move(direction) = symbol else { return None };
+        let overlaps = |span: &Span| span.ticks.start < ticks.end && ticks.start < span.ticks.end;
+        let is_kept = motions.iter().any(|it| it.span.symbol == symbol && overlaps(&it.span));
+        let size =
+            if symbol.is_turn() { path.radians(&ticks).to_degrees() } else { path.metres(&ticks) };
+        let what = format!("a {} of {}", direction.keyword(), amount(symbol, size));
+        (!is_kept).then(|| (path.log.ticks[ticks.start].time, what))
+    })
 }
 
 fn amount(symbol: Symbol, value: f32) -> String {

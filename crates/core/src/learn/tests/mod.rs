@@ -152,6 +152,18 @@ fn a_slip_is_named_and_does_not_become_logic() {
 }
 
 #[test]
+fn backing_up_after_an_overshoot_is_part_of_the_leg_and_is_named() {
+    let drives = in_each_room(|seed, driver| {
+        let overshoot = if seed % 2 == 1 { 0.35 } else { 0.0 };
+        driver.up_to_wall(0.7 - overshoot).forward(-overshoot - 0.01).turn(90.0);
+    });
+    let learned = attempt(&drives).unwrap();
+    assert_eq!(program(&learned), ["FORWARD UNTIL something ahead", "TURN_LEFT 90 deg"]);
+    let named = learned.set_aside.iter().filter(|it| it.contains("a BACKWARD of 0."));
+    assert_eq!(named.count(), 2, "{:?}", learned.set_aside);
+}
+
+#[test]
 fn a_rest_that_ends_when_the_way_clears_is_a_wait_and_a_hesitation_is_not() {
     let drives = in_each_room(|seed, driver| {
         driver.turn(if driver.pose.y < 2.0 { 90.0 } else { -90.0 });
