@@ -16,14 +16,16 @@ const CORNER_RADIUS: f32 = 0.8;
 const HIDDEN_CORNER: f32 = 55.0;
 /// which lies where the heading changes by this many degrees within this many metres either way.
 const WIDE_CORNER: (f32, f32) = (18.0, 0.4);
-/// The least metres of a leg and degrees of a turn: usually, and with detours smoothed over.
+/// The least metres of a leg and degrees of a turn: usually, with detours smoothed over, and
+/// with slight turns kept.
 const LEAST: (f32, f32) = (0.2, 32.0);
 const LEAST_COARSE: (f32, f32) = (0.5, 50.0);
+const LEAST_FINE: (f32, f32) = (0.2, 18.0);
 /// With something this many metres ahead, a turn of this many degrees may be meant.
 const EVASION: (f32, f32) = (0.9, 6.0);
 /// The least seconds of a wait for something, and of a wait for nothing.
 const LEAST_WAIT: f32 = 0.4;
-const LEAST_TIMED_WAIT: f32 = 2.0;
+const LEAST_TIMED_WAIT: f32 = 1.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Symbol {
@@ -67,6 +69,10 @@ pub(super) struct Cutting {
     pub keeps_evasions: bool,
     /// Small detours were not meant.
     pub is_coarse: bool,
+    /// Slight turns were meant.
+    pub is_fine: bool,
+    /// A turn and a turn back were both meant, as in looking round.
+    pub keeps_turns_back: bool,
 }
 
 /// Which rests were meant. The others are hesitation.
@@ -166,15 +172,21 @@ impl Cutting {
         // One who takes over and backs up is undoing what the program did.
         let is_undoing =
             path.log.takeover.is_some_and(|tick| (run.ticks.start..next.ticks.end).contains(&tick));
+        let is_whole = |run: &Run| path.radians(&run.ticks).to_degrees().abs() >= LEAST.1;
+        let looks_round = self.keeps_turns_back && is_whole(run) && is_whole(next);
         run.symbol == next.symbol
-            || (run.symbol.is_turn() && next.symbol.is_turn())
+            || (run.symbol.is_turn() && next.symbol.is_turn() && !looks_round)
             || (run.symbol.is_leg() && next.symbol.is_leg() && (self.nets_reversals || is_undoing))
     }
 
     /// A run's share of the least that counts, if it falls short of that.
     fn smallness(self, path: &Path<'_>, runs: &[Run], at: usize) -> Option<f32> {
-        let (Run { symbol, ticks }, least) =
-            (&runs[at], if self.is_coarse { LEAST_COARSE } else { LEAST });
+        let Run { symbol, ticks } = &runs[at];
+        let least = match (self.is_coarse, self.is_fine) {
+            (true, _) => LEAST_COARSE,
+            (_, true) => LEAST_FINE,
+            _ => LEAST,
+        };
         if symbol.is_turn() {
             let is_evasion = self.keeps_evasions && is_near_something(path, ticks.start);
             let least = if is_evasion { EVASION.1 } else { least.1 };

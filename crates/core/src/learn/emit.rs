@@ -8,6 +8,7 @@ use super::cut::{Cutting, Symbol, Waits};
 use super::evidence::Evidence;
 use super::fit::Part;
 use super::model::Model;
+use super::pause::Pause;
 use super::signal::{Rule, Source};
 use super::skeleton::{self, Node};
 use super::steering;
@@ -23,6 +24,8 @@ use crate::text;
 const REACTION: f32 = 1.8;
 /// The nats that a wait's end may cost more, to be told by the signal that began it.
 const SAME_SIGNAL_FAVOUR: f32 = 6.0;
+/// The least metres by which a pause comes before its leg's end.
+const PAUSE_LEAD: f32 = 0.1;
 
 pub(super) struct Emitter<'a> {
     evidence: &'a Evidence<'a>,
@@ -204,10 +207,23 @@ impl<'a> Emitter<'a> {
         let steers = self.steers && motion.target.is_none();
         motion.guide =
             (direction == Direction::Forward && steers).then(|| self.guide(id)).flatten();
-        if let Some(pause) = self.model.pause.filter(|_| symbol.is_leg() && self.was_paused(id)) {
-            motion.waiting_while = Some(self.level(pause.rule, pause.limit));
-        }
+        let pause = self.model.pause.as_ref().filter(|_| symbol.is_leg() && self.was_paused(id));
+        motion.waiting_while = pause.map(|pause| self.pause(pause, part));
         vec![Statement::Act(Step::Move(motion))]
+    }
+
+    /// `end` is that of the leg which pauses.
+    fn pause(&mut self, pause: &Pause, end: Part) -> Test {
+        let Trigger { rule, mut limit, .. } = pause.trigger;
+        let Some(stands_free) = pause.stands_free.clone() else { return self.level(rule, limit) };
+        // Or the leg would end at someone before it had paused for them.
+        if let Part::Until(end) = end
+            && end.rule.is_below
+            && self.evidence.catalogue.signals[end.rule.signal].bearing() == Some(0)
+        {
+            limit = limit.max(end.limit + PAUSE_LEAD);
+        }
+        Test::All(vec![self.level(rule, limit), self.define(stands_free)])
     }
 
     /// A turn that ends while the leg before it is still blocked would leave a loop stuck.
@@ -341,6 +357,11 @@ fn name(comparison: &Comparison) -> String {
     };
     match comparison {
         Comparison::Below(distance, _) => format!("something {}", place(distance)),
+        Comparison::Above(Distance { statistic: Statistic::Median, sector, .. }, _)
+            if sector.bearing() == 0 =>
+        {
+            "room ahead".to_owned()
+        }
         Comparison::Above(distance, _) if distance.sector.bearing() == 0 => {
             "clear ahead".to_owned()
         }

@@ -17,6 +17,7 @@ mod look;
 mod model;
 mod noise;
 mod path;
+mod pause;
 mod replay;
 mod signal;
 mod skeleton;

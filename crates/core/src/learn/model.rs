@@ -1,30 +1,35 @@
 //! Finding the best way to cut the drives, and the best program for that cut.
 
-use super::cut::{Cutting, Run, Symbol, Waits, is_paused_leg};
-use super::evidence::{Ends, Evidence, Motions};
-use super::fit::Fitted;
-use super::skeleton;
+use super::cut::{Cutting, Run, Symbol, Waits};
+use super::evidence::{Evidence, Motions};
+use super::fit::{Fitted, Part};
+use super::pause::{self, Pause};
+use super::skeleton::{self, Node};
 use super::structure::propose;
-use super::trigger::Trigger;
 
 /// How many skeletons are fitted in full.
 const FITTED: usize = 12;
+/// The nats against pausing on the way to nothing that is sensed. One who gives way again and again
+/// more often means to go on until stopped, than to cover some distance.
+const AIMLESS_COST: f32 = 9.0;
 
 /// A change to a cutting, and the nats that each motion costs which the change shows or hides.
 type Variation = (fn(Cutting) -> Cutting, f32);
 
-const VARIATIONS: [Variation; 5] = [
+const VARIATIONS: [Variation; 7] = [
     (|it| Cutting { nets_reversals: true, ..it }, 6.0),
     (|it| Cutting { waits: Waits::ForChange, ..it }, 6.0),
     (|it| Cutting { waits: Waits::Timed, ..it }, 5.0),
     (|it| Cutting { keeps_evasions: true, ..it }, 4.0),
     (|it| Cutting { is_coarse: true, ..it }, 6.0),
+    (|it| Cutting { is_fine: true, ..it }, 4.2),
+    (|it| Cutting { keeps_turns_back: true, ..it }, 4.5),
 ];
 
 pub(super) struct Model {
     pub fitted: Fitted,
     /// What makes the robot stand still within a leg.
-    pub pause: Option<Trigger>,
+    pub pause: Option<Pause>,
     pub cost: f32,
     /// Its lead, in nats, over the best program that ends if this one is endless, or the reverse.
     pub ending_lead: f32,
@@ -64,34 +69,21 @@ impl Search<'_> {
                 best.into_iter().chain(fitted).min_by(|one, other| one.cost.total_cmp(&other.cost));
         }
         let fitted = best?;
-        let (cost, pause) = match cutting.waits {
-            Waits::Pausing => self.pause(cutting, includes).map(|(cost, it)| (cost, Some(it)))?,
-            _ => (0.0, None),
+        let pause = match cutting.waits {
+            Waits::Pausing => Some(pause::fit(self.evidence, cutting, includes)?),
+            _ => None,
         };
+        let has_goal = skeleton::nodes(&fitted.body).into_iter().zip(&fitted.parts).any(|part| {
+            matches!(part, (Node::Leaf(leg), Part::Until(end)) if leg.is_leg() && end.confidence > 0.5)
+        });
+        let cost =
+            pause.as_ref().map_or(0.0, |it| it.cost + if has_goal { 0.0 } else { AIMLESS_COST });
         Some(Model {
             cost: fitted.cost + cost,
             fitted,
             pause,
             ending_lead: (by_ending[0] - by_ending[1]).abs(),
         })
-    }
-
-    /// The condition that begins the waits within legs, and the cost of their beginnings and ends.
-    fn pause(&self, cutting: Cutting, includes: &dyn Fn(usize) -> bool) -> Option<(f32, Trigger)> {
-        let (mut legs, mut waits) = (Ends::default(), Ends::default());
-        let drives = self.evidence.motions(Cutting { waits: Waits::ForChange, ..cutting });
-        for (_, motions) in drives.iter().enumerate().filter(|(drive, _)| includes(*drive)) {
-            let runs: Vec<_> = motions.iter().map(|motion| motion.course.run.clone()).collect();
-            let is_paused = |at: usize| runs.get(at..at + 3).is_some_and(is_paused_leg);
-            for at in (0..runs.len()).filter(|at| is_paused(*at)) {
-                legs.stopped.push(motions[at].clone());
-                waits.stopped.push(motions[at + 1].clone());
-                legs.passed.extend((!is_paused(at + 2)).then(|| motions[at + 2].clone()));
-            }
-        }
-        let begins = self.evidence.trigger(legs.stopped.first()?.span.symbol, &legs, None)?;
-        let ends = self.evidence.trigger(Symbol::Wait, &waits, Some(begins.rule.signal))?;
-        Some((begins.cost + ends.cost, begins))
     }
 }
 
@@ -106,12 +98,15 @@ pub(super) fn best_cutting<T>(
     let is_held_back =
         |two: &&[Run]| matches!((two[0].symbol, two[1].symbol), (Symbol::Wait, Symbol::Call(_)));
     let weight = |runs: &Vec<Run>| runs.len() + runs.windows(2).filter(is_held_back).count();
-    let count = |cutting: Cutting| runs(cutting).iter().map(weight).sum::<usize>() as f32;
+    // Waits that only pause a leg are explained too, so they count as shown.
+    let count = |cutting: Cutting| {
+        let waits = if cutting.waits == Waits::Pausing { Waits::ForChange } else { cutting.waits };
+        runs(Cutting { waits, ..cutting }).iter().map(weight).sum::<usize>() as f32
+    };
     let (mut cutting, mut best) = (Cutting::default(), judge(Cutting::default()));
     for (vary, each) in VARIATIONS {
         let varied = vary(cutting);
         let hidden = count(cutting) - count(varied);
-        // Waits that only pause a leg are explained too, so they count as shown.
         let pausing = Some(Cutting { waits: Waits::Pausing, ..varied }).filter(|pausing| {
             varied.waits == Waits::ForChange
                 && cutting.waits == Waits::None

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cut::Symbol;
 use super::evidence::Motions;
@@ -56,10 +56,26 @@ impl Replay {
     }
 }
 
-/// Whether the slips are few among all the motions, and no drive is mostly slips.
+/// Whether nearly every drive slips in the same way at the same place, counted from its start or
+/// its end. That was meant, and the program lacks it.
+fn has_habit(replays: &[Replay]) -> bool {
+    let shown: Vec<&Replay> = replays.iter().filter(|replay| replay.driven() > 0).collect();
+    let mut drives = FxHashMap::<_, usize>::default();
+    for replay in &shown {
+        for (at, slip) in replay.motions.iter().enumerate().filter(|it| !it.1.is_within_tolerance) {
+            for place in [at as isize, at as isize - replay.motions.len() as isize] {
+                *drives.entry((place, slip.line, slip.miss > 0.0)).or_default() += 1;
+            }
+        }
+    }
+    drives.values().any(|count| *count >= 2 && 5 * count >= 4 * shown.len())
+}
+
+/// Whether the slips are few among all the motions, are no habit, and no drive is mostly slips.
 pub fn is_verified(replays: &[Replay]) -> bool {
     let sum = |count: fn(&Replay) -> usize| replays.iter().map(count).sum::<usize>();
     sum(Replay::driven) > 0
+        && !has_habit(replays)
         && MOTIONS_A_SLIP * sum(Replay::slips) <= sum(Replay::driven)
         && replays.iter().all(|replay| 2 * replay.slips() <= replay.driven())
 }
@@ -280,7 +296,7 @@ impl<'a> Replayer<'a> {
                 }
             }
         };
-        // Where the robot would wait and the person drove on, the motion ends there.
+        // Where the person drove on past what the robot would wait for, it would wait for ever.
         let held = intent.waiting_while.as_ref().and_then(|test| {
             let holding: Vec<bool> =
                 stations.iter().map(|it| test.holds(vocabulary, it) == Some(true)).collect();
@@ -288,7 +304,10 @@ impl<'a> Replayer<'a> {
                 .windows(2 * TOLERANCE.0 as usize)
                 .position(|stretch| stretch.iter().all(|holds| *holds))
         });
-        open.reached += held.map_or(onward, |at| onward.min(at as f32));
+        if held.is_some_and(|at| (at as f32) < onward.min(span.length - open.reached)) {
+            self.depart(&mut state, open.line);
+        }
+        open.reached += onward;
         let is_fixed = intent.until.is_none();
         open.tolerance = open.tolerance.max(TOLERANCE.0 + intent.grain / 2.0).max(if is_fixed {
             TOLERANCE.1 * intent.stations

@@ -102,13 +102,20 @@ pub(super) fn is_canonical(body: &[Node], may_be_endless: bool) -> bool {
             may_be_endless && index + 1 == body.len() && is_canonical(inner, false)
         }
     };
-    // Cutting joins such motions, so the second could stand only for a choice in disguise.
-    let is_joined = |pair: &[Node]| match pair {
-        [Node::Leaf(Symbol::Call(_)), _] => false,
-        [Node::Leaf(one), Node::Leaf(next)] => one == next || one.mirrored() == *next,
+    !body.is_empty() && body.iter().enumerate().all(is_sound)
+}
+
+/// Whether two leaves stand in a row that `may_follow` rules out. Cutting joins such motions, so the
+/// second could only stand for a choice in disguise.
+pub(super) fn has_joined(body: &[Node], may_follow: &impl Fn([Symbol; 2]) -> bool) -> bool {
+    let is_joined = |pair: &[Node]| match *pair {
+        [Node::Leaf(one), Node::Leaf(next)] => {
+            (one == next || one.mirrored() == next) && !may_follow([one, next])
+        }
         _ => false,
     };
-    !body.is_empty() && !body.windows(2).any(is_joined) && body.iter().enumerate().all(is_sound)
+    body.windows(2).any(is_joined)
+        || body.iter().flat_map(Node::bodies).any(|inner| has_joined(inner, may_follow))
 }
 
 /// The shortest program that takes either of two bodies, by one branch.
@@ -139,6 +146,35 @@ pub(super) fn foldings(body: &[Node]) -> Vec<Body> {
         }
     }
     folded
+}
+
+/// The body folded again and again, which nests its loops: once by the longest stretch that
+/// repeats, and once by the shortest. Each is done wherever that stretch stands.
+pub(super) fn rolled_up(body: &[Node]) -> [Body; 2] {
+    fn roll(body: &[Node], is_longest: bool) -> Body {
+        let periods = 1..=(body.len() / 2).min(4 * MAX_WRAPPED);
+        let repeats = |period: &usize| {
+            body.windows(2 * period)
+                .find(|two| two[..*period] == two[*period..])
+                .map(|two| &two[..*period])
+        };
+        let mut units = periods.filter_map(|period| repeats(&period));
+        let Some(unit) = (if is_longest { units.next_back() } else { units.next() }) else {
+            return body.to_vec();
+        };
+        let (mut rolled, mut rest) = (Vec::new(), body);
+        while let Some(first) = rest.first() {
+            let turns = rest.chunks(unit.len()).take_while(|chunk| *chunk == unit).count();
+            rolled.push(if turns >= 2 {
+                Node::Loop(roll(unit, is_longest))
+            } else {
+                first.clone()
+            });
+            rest = &rest[if turns >= 2 { turns * unit.len() } else { 1 }..];
+        }
+        roll(&rolled, is_longest)
+    }
+    [true, false].map(|is_longest| roll(body, is_longest))
 }
 
 /// The bodies one edit away, at any depth. Not all of them are canonical.

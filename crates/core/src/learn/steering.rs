@@ -14,6 +14,9 @@ const AGREEING: f32 = 0.8;
 const HELD: (usize, f32) = (5, 0.17);
 /// Beyond this many metres, a wall is too far for its distance to be what the person heeded.
 const HELD_REACH: f32 = 1.3;
+/// A wall beyond this many metres is followed only by a leg of this many stations, over which a
+/// heading would drift.
+const FAR_WALL: (f32, f32) = (1.8, 50.0);
 
 /// The usual distance to the wall on the left and on the right, where a leg runs along one.
 #[derive(Clone, Copy)]
@@ -32,6 +35,7 @@ impl Walls {
             let parallel = walls.filter(|wall| wall.angle.to_degrees().abs() <= PARALLEL.0);
             let distances: Vec<f32> = parallel.map(|wall| wall.distance).collect();
             median(distances.clone())
+                .filter(|metres| *metres <= FAR_WALL.0 || span.length >= FAR_WALL.1)
                 .filter(|_| distances.len() as f32 >= PARALLEL.1 * sampled.len() as f32)
         };
         (span.length >= LEAST_STATIONS).then(|| Self([Side::Left, Side::Right].map(distance)))

@@ -36,10 +36,16 @@ pub(super) fn propose(
         drives.iter().step_by(drives.len().div_ceil(JUDGES).max(1)).collect();
     let weight = drives.len() as f32 / judges.len() as f32;
     let (mut seen, mut open, mut closed) = (FxHashSet::default(), Vec::new(), Vec::new());
+    let pairs = drives.iter().flat_map(|tokens| tokens.windows(2).map(|two| [two[0].0, two[1].0]));
+    let pairs = BTreeSet::from_iter(pairs);
+    let is_sound = |body: &Body| {
+        skeleton::is_canonical(body, may_be_endless)
+            && !skeleton::has_joined(body, &|pair| pairs.contains(&pair))
+    };
     let mut pending = seeds(drives);
     for _ in 0..=EXPANSIONS {
         for body in pending.drain(..) {
-            if skeleton::is_canonical(&body, may_be_endless) && seen.insert(body.clone()) {
+            if is_sound(&body) && seen.insert(body.clone()) {
                 let automaton = Automaton::new(&body);
                 let fit: f32 = judges.iter().map(|tokens| automaton.cost(tokens)).sum();
                 open.push((skeleton::cost(&body) + weight * fit, body));
@@ -82,6 +88,7 @@ fn seeds(drives: &[Vec<Token>]) -> Vec<Body> {
     let mut seeds = strings.clone();
     for (index, string) in strings.iter().enumerate() {
         seeds.extend(skeleton::foldings(string));
+        seeds.extend(skeleton::rolled_up(string));
         seeds.extend(strings[..index].iter().map(|other| skeleton::either(string, other)));
         seeds.extend(
             (2..string.len().min(9)).map(|end| vec![Node::Endless(string[..end].to_vec())]),

@@ -61,6 +61,11 @@ impl Ranges {
         Self(Arc::new(metres))
     }
 
+    /// Whether both come from one message.
+    pub fn is_same_scan(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub fn at(&self, degrees: i16) -> f32 {
         self.0[degrees.rem_euclid(BEARINGS as i16) as usize]
     }

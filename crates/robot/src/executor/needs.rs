@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use evaps_core::domain::{Action, Percept};
 use evaps_core::error::{Error, Result};
 use evaps_core::senses::RangeSensor;
-use evaps_core::skill::{Appearance, Skill, Step, Test};
+use evaps_core::skill::{Appearance, Direction, Skill, Step, Test};
 
 #[derive(Default)]
 pub(super) struct Needs {
@@ -13,6 +13,7 @@ pub(super) struct Needs {
     pub sensors: Vec<RangeSensor>,
     /// Whether it steers by walls, which either sensor may show.
     pub walls: bool,
+    pub reverses: bool,
     pub camera: bool,
     pub detector: bool,
     pub base: bool,
@@ -58,6 +59,7 @@ impl Needs {
                 }
                 (Step::Move(motion), _) => {
                     (needs.base, needs.walls) = (true, needs.walls || motion.guide.is_some());
+                    needs.reverses |= motion.direction == Direction::Backward;
                 }
                 _ => {}
             }

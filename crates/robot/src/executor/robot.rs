@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use evaps_core::domain::Domain;
 use evaps_core::domain::robot::{Role, Topic};
 use evaps_core::error::{Error, Result};
-use evaps_core::senses::{Pose, RangeSensor, Senses};
+use evaps_core::senses::{Pose, RangeSensor, Sector, Senses, Statistic};
 use evaps_core::skill::Setup;
 use evaps_vision::privacy::Gate;
 use evaps_wire::ros::{Text, Twist, TwistStamped};
@@ -34,6 +34,8 @@ const CLOCK_GRACE: Duration = Duration::from_millis(400);
 const CALL_PATIENCE: Duration = Duration::from_secs(4);
 const START_POLL: Duration = Duration::from_millis(100);
 const BLIND: &str = "no laser or depth camera gives distances, so there is no collision stop";
+const BLIND_BEHIND: &str =
+    "this skill backs up, and no sensor sees behind the robot; keep that clear";
 const UNMASKABLE: &str = "this skill looks for a thing, and no picture may be read until faces can \
                           be hidden; run `evaps setup`, and do not set privacy.mode to \"drop\"";
 const RANGE_SENSORS: [RangeSensor; 2] = [RangeSensor::Laser, RangeSensor::Depth];
@@ -345,8 +347,14 @@ impl<'a> Robot<'a> {
             && time >= Duration::from_millis(100)
             && RANGE_SENSORS.iter().all(|sensor| tick.senses.ranges(*sensor).is_none())
             && (self.needs.is_listing || self.guards.is_empty());
+        let mut guards = RANGE_SENSORS.iter().filter_map(|sensor| tick.senses.ranges(*sensor));
+        let is_blind_behind = self.needs.reverses
+            && !self.guards.is_empty()
+            && guards.all(|it| it.measure(Sector::around(180, 15), Statistic::Nearest).is_none());
         self.remote.update(|progress| {
             change(progress);
+            self.sensing().notes().into_iter().for_each(|note| progress.warn(Some(note)));
+            progress.warn(is_blind_behind.then(|| BLIND_BEHIND.to_owned()));
             progress.warn(is_blind.then(|| BLIND.to_owned()));
         });
         if let Some(observer) = &mut self.observer {

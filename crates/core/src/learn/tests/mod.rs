@@ -137,6 +137,37 @@ fn loops_nest() {
 }
 
 #[test]
+fn a_slight_turn_and_a_look_round_are_kept_when_every_drive_has_them() {
+    let learn = |drive: fn(&mut Driver)| {
+        let drives = [0, 1, 2, 3].map(|seed| {
+            let mut driver =
+                Driver::in_box(seed, [14.0, 12.0 + seed as f32], [5.0 + seed as f32, 6.0]);
+            drive(&mut driver);
+            driver.log()
+        });
+        program(&attempt(&drives).unwrap())
+    };
+    let slight = learn(|it| _ = it.forward(1.0).turn(24.0).forward(2.0));
+    assert_eq!(slight, ["FORWARD 1 m", "TURN_LEFT 25 deg", "FORWARD 2 m"]);
+    let round =
+        learn(|it| _ = it.forward(1.0).turn(90.0).rest(0.4).turn(-180.0).rest(0.4).turn(90.0));
+    assert_eq!(round[1..], ["TURN_LEFT 90 deg", "TURN_RIGHT 180 deg", "TURN_LEFT 90 deg"]);
+}
+
+#[test]
+fn the_same_slip_in_every_drive_is_no_slip() {
+    let text = "SKILL format 1\nREPEAT 4:\n  FORWARD 0.6 m\n  TURN_LEFT 90 deg";
+    let is_fitted = |wrong: usize| {
+        let drives = in_each_room(|seed, driver| {
+            (0..3).for_each(|_| _ = driver.forward(0.6).turn(90.0));
+            driver.forward(0.6).turn(if seed < wrong { 180.0 } else { 90.0 });
+        });
+        is_verified(&replay(&Skill::parse(text, None).unwrap(), &drives))
+    };
+    assert_eq!([2, 4].map(is_fitted), [true, false]);
+}
+
+#[test]
 fn a_slip_is_named_and_does_not_become_logic() {
     let drives = in_each_room(|seed, driver| {
         to_the_wall_and_left(seed, driver);
@@ -174,6 +205,24 @@ fn a_rest_that_ends_when_the_way_clears_is_a_wait_and_a_hesitation_is_not() {
     });
     let lines = program(&attempt(&drives).unwrap());
     assert_eq!(lines[lines.len() - 2..], ["WAIT UNTIL clear ahead", "FORWARD 1.4 m"]);
+}
+
+#[test]
+fn someone_in_the_way_is_told_from_the_wall_that_ends_the_leg() {
+    let drives = [1, 2, 0, 1].into_iter().zip(0..).map(|(people, seed)| {
+        let mut driver = Driver::in_box(seed, [5.0 + 0.6 * seed as f32, 3.0], [1.0, 1.5]);
+        for person in 0..people {
+            let x = driver.pose.x + 1.5 + 0.2 * seed as f32;
+            driver.walls.push([[x, 1.3], [x, 1.7]]);
+            driver.up_to_wall(0.85).rest(1.5 + (seed + person) as f32).walls.pop();
+            driver.rest(0.4);
+        }
+        driver.up_to_wall(0.6).log()
+    });
+    let learned = attempt(&drives.collect::<Vec<_>>()).unwrap();
+    let expected = "FORWARD UNTIL something ahead, WAITING WHILE something ahead 2 and room ahead";
+    assert_eq!(program(&learned), [expected]);
+    assert!(!learned.skill.unverified);
 }
 
 #[test]

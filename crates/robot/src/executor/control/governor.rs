@@ -8,6 +8,7 @@ use evaps_core::senses::{Pose, Senses};
 use super::Velocity;
 use super::obstacles::{Obstacles, Point};
 use super::velocity::Braking;
+use super::watchdog::Watchdog;
 use crate::executor::Settings;
 
 /// Metres. It covers a TurtleBot 4 and a robot vacuum.
@@ -52,7 +53,9 @@ pub struct Governor {
     pub(super) sent: Velocity,
     pub(super) pace: f32,
     stopped_for: f32,
+    /// For the laser and for the depth camera.
     obstacles: [Obstacles; 2],
+    watchdogs: [Watchdog; 2],
     blocked: Option<(f32, Point)>,
 }
 
@@ -71,6 +74,7 @@ impl Governor {
             pace: 0.0,
             stopped_for: SETTLED,
             obstacles: Default::default(),
+            watchdogs: Default::default(),
             blocked: None,
         }
     }
@@ -94,14 +98,39 @@ impl Governor {
         let is_driven = self.sent != Velocity::REST;
         self.stopped_for = if is_driven { 0.0 } else { self.stopped_for + self.elapsed };
         let Senses { laser, depth, .. } = moment.senses;
-        for (obstacles, ranges) in self.obstacles.iter_mut().zip([laser, depth]) {
+        let guards = self.obstacles.iter_mut().zip(&mut self.watchdogs);
+        for ((obstacles, watchdog), ranges) in guards.zip([laser, depth]) {
+            // An old scan would put its things back where they were before the robot moved.
+            let fresh = ranges.as_ref().filter(|ranges| watchdog.observe(ranges, self.pose));
             obstacles.update(
-                ranges.as_ref(),
+                fresh,
                 self.radius,
                 self.step,
                 if is_driven { self.elapsed } else { 0.0 },
             );
         }
+    }
+
+    /// Why the last command was not guarded, though the range sensors still send.
+    pub(super) fn blindness(&self) -> Option<Error> {
+        // With no odometry, a robot that does not move would look the same.
+        let is_frozen = |it: &Watchdog| self.anchor.is_some() && it.is_frozen(self.pose);
+        if let Some(at) = self.watchdogs.iter().position(is_frozen) {
+            let sensor = ["laser", "depth camera"][at];
+            return Some(Error::world(format!(
+                "the {sensor} reads the same though the wheels have turned; restart its driver, or \
+                 free the robot"
+            )));
+        }
+        let sees_ahead = self.watchdogs.iter().filter_map(Watchdog::sees_ahead).max();
+        // What has come too near to be seen is remembered, and the collision stop sees to it.
+        let is_known =
+            || self.obstacles.iter().any(|it| it.first_contact(self.sent, self.radius).is_some());
+        (self.sent.linear > 0.0 && sees_ahead == Some(false) && !is_known()).then(|| {
+            Error::world(
+                "no sensor has a reading straight ahead any more; check that none is covered",
+            )
+        })
     }
 
     pub(super) fn is_at_rest(&self) -> bool {

@@ -8,6 +8,7 @@ mod obstacles;
 mod pilot;
 mod steering;
 mod velocity;
+mod watchdog;
 
 pub use governor::{Governor, Moment};
 pub use pilot::{Order, Pilot};

@@ -101,16 +101,21 @@ impl<'a> Pilot<'a> {
             Some(Activity::Resting(left)) => *left -= elapsed,
             _ => {}
         }
-        let doubt =
-            match doubt.map_or_else(|| self.advance(moment.senses).map(Ok), |it| Ok(Err(it))) {
-                Ok(Ok(order)) => {
-                    self.doubt_since = None;
-                    return self.governor.impasse().map_or(Ok(order), Err);
-                }
-                Ok(Err(doubt)) => doubt,
+        let doubt = match doubt {
+            Some(doubt) => doubt,
+            None => match self.advance(moment.senses) {
+                // A listing's steps rely only on the sensors that it tests.
+                Ok(order) => match self.governor.blindness().filter(|_| !self.is_abrupt) {
+                    Some(doubt) => doubt,
+                    None => {
+                        self.doubt_since = None;
+                        return self.governor.impasse().map_or(Ok(order), Err);
+                    }
+                },
                 Err(Hitch::Unknown(test)) => self.why_unknown(test, moment.senses),
                 Err(Hitch::Failed(error)) => return Err(error),
-            };
+            },
+        };
         self.phase = Phase::Waiting;
         let since = *self.doubt_since.get_or_insert(self.now);
         let order = Order::Drive(self.governor.halt());

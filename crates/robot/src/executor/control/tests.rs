@@ -43,6 +43,8 @@ struct World {
     has_odometry: bool,
     odometry_origin: Pose,
     is_held: bool,
+    /// Given in place of each new scan.
+    repeated: Option<Ranges>,
     /// Changes each scan.
     fault: fn(&mut [f32; 360]),
     path: Vec<Pose>,
@@ -61,6 +63,7 @@ impl World {
             has_odometry: true,
             odometry_origin: Pose { x: 3.0, y: -2.0, heading: 3.0 },
             is_held: false,
+            repeated: None,
             fault: |_| {},
             path: Vec::new(),
             commands: Vec::new(),
@@ -114,7 +117,7 @@ impl World {
         while self.seconds() < 100.0 {
             meddle(self);
             let senses = Senses {
-                laser: Some(self.scan()),
+                laser: self.repeated.clone().or_else(|| Some(self.scan())),
                 detections: Some(self.detections()),
                 ..Senses::default()
             };
@@ -361,4 +364,28 @@ fn the_best_match_is_driven_to_and_a_poor_one_is_not() {
         assert!(error.message.starts_with("\"box\" is not in sight"), "{error}");
         assert_near(world.pose.distance(Pose::default()), 0.0, 0.001);
     }
+}
+
+#[test]
+fn a_laser_that_freezes_or_goes_blind_ahead_stops_the_robot() {
+    let freeze: fn(&mut World) =
+        |world| world.repeated = Some(world.repeated.take().unwrap_or_else(|| world.scan()));
+    let cover: fn(&mut World) =
+        |world| world.fault = |scan| scan.iter_mut().for_each(|it| *it = f32::NAN);
+    for (fail, cause) in [(freeze, "laser reads the same"), (cover, "no sensor has a reading")] {
+        let mut world = World::new(&[wall_at(6.0)]);
+        let ending = world.run_with("FORWARD 5 m", |world| {
+            (world.pose.x > 1.0).then(|| fail(world)).unwrap_or_default()
+        });
+        assert!(ending.as_ref().unwrap_err().message.contains(cause), "{ending:?}");
+        assert!(world.pose.x < 1.5, "{}", world.pose.x);
+    }
+}
+
+#[test]
+fn the_collision_stop_counts_the_way_since_the_last_scan() {
+    let mut world = World { has_odometry: false, ..World::new(&[wall_at(1.5)]) };
+    world.repeated = Some(world.scan());
+    assert!(world.run("FORWARD 3 m").unwrap_err().message.contains("stayed blocked"));
+    assert_near(world.pose.x, 1.25, 0.05);
 }
