@@ -62,9 +62,13 @@ pub(super) fn fit(
         cost(lead) + WRONG_WAY_COST * wrong.count() as f32
     };
     let source = |rule: &Rule| catalogue.signals[rule.signal].source;
-    let sights =
-        catalogue.rules.iter().filter(|it| matches!(source(it), Source::Thing(_, Gauge::Match(_))));
-    let by_thing = sights.map(|rule| {
+    let sights = catalogue.rules.iter().filter_map(|rule| match source(rule) {
+        Source::Thing(at, Gauge::Match(_)) => Some((rule, catalogue.things[at].is_confirmed())),
+        _ => None,
+    });
+    // An unconfirmed thing could explain any slip, so it may only tell left from right.
+    let sights = sights.filter(|(_, is_confirmed)| *is_confirmed || first_turn.is_some());
+    let by_thing = sights.map(|(rule, _)| {
         let (signal, sign) =
             (&catalogue.signals[rule.signal], if rule.is_below { -1.0 } else { 1.0 });
         let fit = cost(&|values| {

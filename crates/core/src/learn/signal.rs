@@ -21,6 +21,7 @@ const EDGE_FAVOUR: f32 = 2.5;
 const PERCEPT_FAVOUR: f32 = 3.0;
 const NEWLY_COST: f32 = 1.0;
 /// The nats by which a thing is favoured, since its look was found at the very place in question.
+/// One that no second drive confirms is not.
 const THING_FAVOUR: f32 = 3.0;
 /// Limits on a thing's size are multiples of this share of the picture's width.
 const SIZE_STEP: f32 = 0.04;
@@ -115,6 +116,7 @@ impl Catalogue {
             (Gauge::Match(thing.sector), vec![Sighting::FOUND], -THING_FAVOUR, &[true, false][..]),
             (Gauge::Size, sizes, 0.0, &[false]),
         ];
+        let cost_of_look = thing.cost + if thing.is_confirmed() { 0.0 } else { THING_FAVOUR };
         for (gauge, limits, cost, sides) in gauges {
             let signal = self.signals.len();
             self.rules.extend(sides.iter().map(|&is_below| Rule {
@@ -123,7 +125,7 @@ impl Catalogue {
                 is_newly: false,
             }));
             let source = Source::Thing(self.things.len(), gauge);
-            self.signals.push(Signal { source, limits, cost: cost + thing.cost });
+            self.signals.push(Signal { source, limits, cost: cost + cost_of_look });
         }
         self.things.push(thing);
     }

@@ -29,8 +29,7 @@ const AGAIN: [f32; 3] = [7.0, 14.0, 21.0];
 const LONG_REST: f32 = 2.0;
 /// The ticks from a rest's end by which the frame is surely newer than the person's decision.
 pub(super) const AFTER_REST: usize = 4;
-/// In nats: a thing that no drive confirms for another, and a turn that ends at no sight of it.
-const UNCONFIRMED_COST: f32 = 1.0;
+/// The nats for a turn that ends at no sight of the thing.
 const MISSED_COST: f32 = 7.0;
 const MAX_CLASSES: usize = 32;
 
@@ -52,6 +51,11 @@ impl Candidate {
     /// As it is known from all drives, or from all but one.
     pub fn appearance(&self, without: Option<usize>) -> &Appearance {
         without.and_then(|drive| self.without.get(drive)).unwrap_or(&self.whole)
+    }
+
+    /// A look that one drive alone gave fits that drive whatever it shows.
+    pub fn is_confirmed(&self) -> bool {
+        !self.without.is_empty() || matches!(self.whole, Appearance::Class(_))
     }
 
     /// Whether it came or went during a rest.
@@ -140,7 +144,7 @@ pub(super) fn looked_at(
         let Some(found) = look::find(&seen, &unseen, sector, motions.len())? else { continue };
         let appearance = |look| Appearance::Look(Box::new(look));
         candidates.push(Candidate {
-            cost: cost + if found.without.is_empty() { UNCONFIRMED_COST } else { 0.0 },
+            cost,
             sector: if sector == Appearance::FACED { Appearance::AHEAD } else { sector },
             whole: appearance(found.look),
             without: found.without.into_iter().map(appearance).collect(),
