@@ -18,7 +18,7 @@ import zenoh
 from cart import Cart, actions
 from rig import Daemon, arguments, expect, serving, session_of
 
-from evaps_sim.client import free_endpoint, started, wait_for
+from evaps_sim.client import started, wait_for
 from evaps_sim.rover import messages
 from evaps_sim.rover.physics import REST, Twist
 
@@ -89,6 +89,15 @@ class Cable:
                 self._carries.wait()
                 target.sendall(data)
             target.shutdown(socket.SHUT_RDWR)
+
+
+@contextlib.contextmanager
+def reserved_endpoint() -> Iterator[str]:
+    """A port that stays bound, so that another trial's connection is not given it."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield f"tcp/127.0.0.1:{holder.getsockname()[1]}"
 
 
 class Trial(NamedTuple):
@@ -185,11 +194,12 @@ _KINDS: list[Callable[[Trial], str]] = [teach_by_name, teach_by_driving, run, ru
 
 
 def attempt(evaps: Path, number: int) -> str:
-    rng, endpoint, kind = random.Random(number), free_endpoint(), _KINDS[number % len(_KINDS)]
+    rng, kind = random.Random(number), _KINDS[number % len(_KINDS)]
     is_pulled, has_odometry = rng.random() < 0.5, rng.random() < 0.5
     moment, seconds = rng.uniform(0, len(_LESSON)), rng.uniform(0.05, _LONGEST_CUT)
     with (
         tempfile.TemporaryDirectory(prefix="evaps-cuts-") as name,
+        reserved_endpoint() as endpoint,
         session_of("router", listen=[endpoint]) as robot,
         contextlib.closing(Cable(endpoint)) as cable,
     ):
