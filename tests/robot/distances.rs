@@ -205,7 +205,7 @@ fn a_drive_through_a_lost_link_is_not_kept() {
     let lost = drive(Setup::usual(), |tick| !(20..45).contains(tick)).unwrap_err();
     assert!(lost.message.contains("nothing came on any topic for 2.6 s"), "{lost}");
 
-    let stalled = |tick: &u64| !(1..7).contains(tick);
+    let stalled = |tick: &u64| !(2..8).contains(tick);
     assert!(drive(Setup::usual(), stalled).unwrap().warnings.concat().contains("for 0.7 s"));
     let no_odometry = Setup { odometry: None, ..Setup::usual() };
     assert!(drive(no_odometry.clone(), stalled).unwrap_err().message.contains("for 0.7 s"));
