@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use evaps_core::skill::Skill;
 use evaps_host::files;
+use evaps_testkit::daemon::{Served, Setup, next, payloads};
 use evaps_testkit::wait_for;
 use evaps_wire::ros::Bool;
 use parking_lot::Mutex;
@@ -193,4 +194,24 @@ fn a_type_from_a_file_travels_with_the_skill() {
     let requests = gripper(&network, "/pick");
     let (status, said) = start(&network, CALLS, &skill).finish();
     assert_eq!((status, requests.drain().collect()), (0, vec![true]), "{said}");
+}
+
+#[test]
+fn the_daemon_makes_a_call_that_is_taught_by_name_only_if_it_may_move() {
+    for allow_motion in [true, false] {
+        let domain = format!("auto = true\n{CALLS}");
+        let setup = Setup::in_domain(&domain, &format!("allow_motion = {allow_motion}"));
+        let Served { client, process: _process } = setup.start();
+        let lamp = payloads(&client.session, "lamp".to_owned());
+        client.teach("begin", "shine");
+        client.put("action", "lamp");
+        if allow_motion {
+            // The daemon hears its own message too, and that is the same call.
+            assert_eq!(next(&lamp), Bool(true).encode());
+        }
+        assert_eq!(client.teach("end", "shine")["examples"], 1);
+        let result = client.synthesize("shine", "search");
+        assert_eq!(result["programs"][0]["indented"], "LAMP\n", "{result}");
+        assert!(lamp.is_empty());
+    }
 }

@@ -237,3 +237,13 @@ fn among_several_lasers_scan_wins_and_otherwise_the_user_is_asked() {
     let values: Vec<_> = lines.iter().map(|(_, value)| value).collect();
     assert_eq!(values, ["/r1/drive", "TwistStamped", "/r1/depth/image"]);
 }
+
+#[test]
+fn a_commands_stamp_is_in_the_bases_time_or_else_left_out() {
+    let (mut robot, millis) = (Robot::new(&[]), Duration::from_millis);
+    assert_eq!(robot.0.stamp(millis(0)), None);
+    let header = Header { stamp: millis(5000).into(), ..Header::default() };
+    let odometry = Odometry { header, orientation: [0.0, 0.0, 0.0, 1.0], ..Odometry::default() };
+    robot.send(100, "/odom", &odometry.encode());
+    assert_eq!(robot.0.stamp(millis(130)), Some(millis(5030).into()));
+}

@@ -106,6 +106,12 @@ impl World {
         (0..steps as usize).for_each(|_| self.step(0.6, 0.0));
     }
 
+    fn click(&mut self, [x, y]: [f64; 2]) {
+        let header = Header { frame_id: "map", ..Header::default() };
+        let goal = PoseStamped { header, position: [x, y, 0.0], orientation: [0.0, 0.0, 0.0, 1.0] };
+        self.send("/goal_pose", PoseStamped::TYPE, goal.encode());
+    }
+
     fn status(&mut self, status: u8) {
         let mut list = Writer::default();
         list.count(1).array(&[7u8; 16]).array(&[0u32; 2]).number(status);
@@ -148,7 +154,7 @@ impl World {
     }
 
     /// The text of the skill, and the warnings.
-    fn learn(&mut self) -> (String, String) {
+    fn learn(&mut self, domain: &str) -> (String, String) {
         let folder = tempfile::tempdir().unwrap();
         let mut bag =
             mcap::Writer::new(File::create(folder.path().join("bag.mcap")).unwrap()).unwrap();
@@ -164,7 +170,7 @@ impl World {
             bag.write_to_known_channel(&header, &bytes).unwrap();
         }
         bag.finish().unwrap();
-        fs::write(folder.path().join("porter.toml"), DOMAIN).unwrap();
+        fs::write(folder.path().join("porter.toml"), domain).unwrap();
         let words = ["synth", "bag.mcap", "--domain=porter.toml"];
         let (_, skill, warnings) = finished(evaps().current_dir(&folder).args(words));
         (skill, warnings)
@@ -216,20 +222,14 @@ fn patrol(seed: u64) -> Result<(), String> {
                 }
                 world.rest(0.8, 2.5);
                 let [x, y] = [x, y].map(|it| it + world.between(-0.2, 0.2));
-                let header = Header { frame_id: "map", ..Header::default() };
-                let goal = PoseStamped {
-                    header,
-                    position: [x, y, 0.0],
-                    orientation: [0.0, 0.0, 0.0, 1.0],
-                };
-                world.send("/goal_pose", PoseStamped::TYPE, goal.encode());
+                world.click([x, y]);
                 has_status.then(|| world.status(2));
                 world.navigate([x, y]);
                 has_status.then(|| world.status(4));
             }
         });
     }
-    let (skill, warnings) = world.learn();
+    let (skill, warnings) = world.learn(DOMAIN);
     assert_eq!(
         format!("{skill}{warnings}").contains("--include-hidden-topics"),
         !has_status,
@@ -281,7 +281,7 @@ fn fetch(seed: u64) -> Result<(), String> {
             }
         });
     }
-    let (skill, warnings) = world.learn();
+    let (skill, warnings) = world.learn(DOMAIN);
     let is_right = [2.2, 5.5].into_iter().all(|length| {
         (world.pose, world.length) = ([0.0; 3], length);
         let mut made = Vec::new();
@@ -302,6 +302,31 @@ fn a_patrol_of_clicked_goals_waits_for_a_person_with_or_without_the_goals_status
 #[test]
 fn driving_mixes_with_calls_from_a_button_a_service_event_and_a_topic() {
     fetch(0).unwrap_or_else(|skill| panic!("{skill}"));
+}
+
+#[test]
+fn a_goals_driving_makes_no_step_of_a_hand_written_drive() {
+    let domain = "format = 1\nname = 'steps'\nactions = ['FORWARD', 'LEFT']\n\
+        [drive]\ntopic = '/cmd_vel'\nactions.FORWARD = { linear = 0.5, seconds = 1 }\n\
+        actions.LEFT = { angular = 1, seconds = 1 }\n\
+        [do.DOCK]\naction = '/navigate_to_pose'\ntype = 'nav2_msgs/action/NavigateToPose'\n\
+        message.pose = { header.frame_id = 'map', pose.position = { x = 2.5, y = 1.6 } }";
+    let mut world = World::new(0);
+    for [x, y] in [[2.4, 1.5], [2.7, 1.7], [0.0, 1.6]] {
+        world.show(|world| {
+            world.click([x, y]);
+            world.status(2);
+            world.navigate([x, y]);
+            world.status(4);
+            world.rest(1.0, 2.0);
+            (0..10).for_each(|_| world.step(0.5, 0.0));
+        });
+    }
+    let (listing, warnings) = world.learn(domain);
+    let steps: Vec<_> =
+        listing.lines().filter(|it| !it.is_empty() && !it.starts_with('#')).collect();
+    assert_eq!(steps, ["DOCK", "FORWARD"], "{listing}{warnings}");
+    assert!(warnings.contains("the goal at x 0.00, y 1.60 is near none"), "{warnings}");
 }
 
 #[test]

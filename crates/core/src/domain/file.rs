@@ -40,8 +40,11 @@ struct DomainFile {
     #[serde(default)]
     sense: BTreeMap<String, RuleTable>,
     drive: Option<DriveTable>,
-    #[serde(default, rename = "do", alias = "DO", alias = "Do")]
+    #[serde(default, rename = "do")]
     calls: BTreeMap<String, toml::Table>,
+    /// Calls have capital names, so `do` gets typed in capitals too, and not in every table.
+    #[serde(default, rename = "DO", alias = "Do")]
+    capital_calls: BTreeMap<String, toml::Table>,
     joystick: Option<Topic>,
     #[serde(default)]
     interfaces: Vec<String>,
@@ -61,14 +64,15 @@ pub(super) fn parse(source: &str, files: Option<&dyn TypeFiles>) -> Result<Domai
     // The version comes first: a newer file's unknown keys are not the reader's mistake.
     text::check_format("domain", text::from_toml::<Version>(source)?.format, FORMAT)?;
     let file: DomainFile = text::from_toml(source)?;
+    let calls: Vec<_> = file.calls.into_iter().chain(file.capital_calls).collect();
     let listed = |key: &str, names: Option<Vec<String>>| {
         let missing = format!("missing field `{key}`; list them, or add `auto = true`");
-        require(file.auto || !file.calls.is_empty() || names.is_some(), missing)
+        require(file.auto || !calls.is_empty() || names.is_some(), missing)
             .map(|()| names.unwrap_or_default())
     };
     let (mut actions, percepts) =
         (listed("actions", file.actions)?, listed("percepts", file.percepts)?);
-    for name in file.calls.keys() {
+    for (name, _) in &calls {
         if actions.iter().all(|listed| text::fold(listed) != text::fold(name)) {
             actions.push(name.clone());
         }
@@ -118,7 +122,7 @@ pub(super) fn parse(source: &str, files: Option<&dyn TypeFiles>) -> Result<Domai
     domain.robot = Robot::check(&domain, file.topics, file.sense, file.drive)?;
     domain.robot.joystick = file.joystick;
     let mut types = Types::new(&file.types, &file.interfaces, files);
-    for (name, table) in file.calls {
+    for (name, table) in calls {
         let added = domain.robot.add_call(domain.action(&name)?, table, &mut types);
         added.map_err(|error| error.at(format_args!("do.{name}")))?;
     }

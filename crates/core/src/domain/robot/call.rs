@@ -159,7 +159,6 @@ string<=5[] words ['a, #b', \"c\"]
     fn letter_case_and_line_ends_change_nothing() {
         let typed = CALLS
             .replace("[do.LAMP]\npublish", "[DO.lamp]\nPublish")
-            .replace("[do.", "[DO.")
             .replace("std_msgs/msg/Bool", "STD_MSGS/bool")
             .replace("data =", "DATA =")
             .replace('\n', "\r\n");
