@@ -190,6 +190,8 @@ fn config_text(args: &Args, ros: &Settings, setup: &Setup) -> String {
     format!(
         "format = 1\nrobot = {}\ndomain = \"auto\"\n\
          # Whether the page and the `run` key may move the robot.\nallow_motion = false\n\n\
+         # For the page to teach from, remove the # from these two lines.\n\
+         #[web]\n#listen = \"127.0.0.1:8450\"\n\n\
          [zenoh]\nmode = \"client\"\nconnect = [{}]\n\n[ros]\n{scheme}\n\n[sensing]\n{}",
         quoted(&args.robot.to_string()),
         quoted(args.connect.trim()),
