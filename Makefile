@@ -78,7 +78,7 @@ bench: build test-tools
 	@.venv/bin/python benches/service/idle.py target/release/evaps
 
 bench-page: build
-	@EVAPS=$(CURDIR)/target/release/evaps scripts/page.sh bench
+	@EVAPS=$(CURDIR)/target/release/evaps scripts/page.sh bench $(BENCH)
 
 # After `make build CUDA=1`, or with ORT_DYLIB_PATH naming a CUDA build.
 gpu-check: venv

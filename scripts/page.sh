@@ -12,4 +12,6 @@ if ! cmp -s package-lock.json node_modules/.installed; then
     npm ci --ignore-scripts --no-audit --no-fund
     cp package-lock.json node_modules/.installed
 fi
-exec npm run --silent "$1"
+script=$1
+shift
+exec npm run --silent "$script" -- "$@"

@@ -34,6 +34,15 @@ def plan(rover: Rover) -> Json:
     return {
         "radius": RADIUS,
         "blocks": [rounded(outline(block)) for block in rover.room.blocks],
+        "things": [
+            {
+                "outline": rounded(outline(block)),
+                "fill": _hex(look.ground),
+                "rim": _hex(look.figure),
+            }
+            for block in rover.room.blocks
+            if (look := block.look)
+        ],
         "path": [point for point, _ in groupby(rounded([*rover.path[::4][-300:], rover.pose]))],
         "walkers": rounded(rover.walkers),
     }

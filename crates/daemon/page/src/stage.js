@@ -105,6 +105,14 @@ function drawRoom({ plan, pose }) {
   const [[left, right], [bottom, top]] = [span(0), span(1)];
   find("#room svg").setAttribute("viewBox", `${left} ${-top} ${right - left} ${top - bottom}`);
   setPath("#room .solid", plan.blocks.map((block) => `${line(block)}z`).join(""));
+  region("#room .things", [JSON.stringify(plan.things)], () =>
+    plan.things.map(({ outline, fill, rim }) => {
+      const path = document.createElementNS("http://www.w3.org/2000/svg", "path");
+      const attributes = { d: `${line(outline)}z`, fill, stroke: rim };
+      Object.entries(attributes).forEach(([name, value]) => path.setAttribute(name, value));
+      return path;
+    }),
+  );
   setPath("#room .trail", line(plan.path));
   setPath("#room .walkers", plan.walkers.map((walker) => `M${walker}h0`).join(""));
   const degrees = (pose.heading * 180) / Math.PI;

@@ -39,8 +39,9 @@
  * @property {{name: string, meaning: string}[]} jobs
  * @property {{x: number, y: number, heading: number}} pose
  * @property {boolean} showing
- * @property {{radius: number, blocks: Point[][], path: Point[], walkers: Point[]}} plan
+ * @property {{radius: number, blocks: Point[][], things: Painted[], path: Point[], walkers: Point[]}} plan
  *
+ * @typedef {{outline: Point[], fill: string, rim: string}} Painted
  * @typedef {[number, number]} Point
  */
 

@@ -164,7 +164,7 @@ describe("the page", { skip }, () => {
       await page.getByLabel("Name", { exact: true }).fill('<i>"near" 🧱');
       await page.locator("#editor").getByText("Fits all 4 examples").waitFor();
       await press(page, "Save");
-        await press(page, "Approve");
+      await press(page, "Approve");
       await see(page, "Ready to run");
       assert.match(await page.locator(".lines code").first().textContent(), /UNTIL <i>"near" 🧱/);
     },
