@@ -15,6 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import zenoh
 from cart import Cart
 from rig import Daemon, arguments, daemon, expect
 from websockets.exceptions import ConnectionClosed
@@ -49,7 +50,9 @@ def film(served: Daemon, width: int, rate: float, has_sign: Callable[[], bool]) 
         if has_sign():
             pixels[height // 3 : height * 2 // 3, width // 3 : width * 2 // 3] = (220, 30, 30)
         frame = messages.image(time.time_ns(), "/camera/image_raw", "camera", "rgb8", pixels)
-        served.session.put("camera/image_raw", frame.payload)
+        # The session closes just before the daemon ends.
+        with contextlib.suppress(zenoh.ZError):
+            served.session.put("camera/image_raw", frame.payload)
         time.sleep(1 / rate)
 
 
