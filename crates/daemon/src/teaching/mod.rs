@@ -1,6 +1,6 @@
 //! Teaching: from the robot's messages to examples on disk.
 //!
-//! zenoh's threads only put messages in the [`Inbox`]. One thread takes them out in the order of
+//! zenoh's threads only put messages in the `Inbox`. One thread takes them out in the order of
 //! their arrival, so an `action` always follows the pictures that were sent before it.
 
 mod finder;
