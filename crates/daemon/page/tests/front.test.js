@@ -6,6 +6,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
 import https from "node:https";
+import net from "node:net";
 import path from "node:path";
 import { text } from "node:stream/consumers";
 import { after, describe, test } from "node:test";
@@ -93,14 +94,15 @@ describe("the web front", () => {
     );
     viewers.forEach((viewer) => viewer.terminate());
 
-    const agent = new http.Agent({ keepAlive: true, maxSockets: 8 });
-    const burst = (place, method) =>
-      Promise.all(
-        Array.from({ length: 200 }, async () => (await ask(place, { agent, method })).status),
-      );
-    await eventually(async () => (await burst("icon.svg", "GET")).includes(429));
-    assert.ok((await burst("api/stop", "POST")).every((status) => status === 204));
-    agent.destroy();
+    // In one write, since a client that awaits each answer may be too slow to meet the limit.
+    const burst = (line, count) => {
+      const head = `${line} HTTP/1.1\r\nhost: localhost\r\n`;
+      const connection = net.connect(rig.port, "127.0.0.1");
+      connection.write(`${head}\r\n`.repeat(count - 1) + `${head}connection: close\r\n\r\n`);
+      return text(connection);
+    };
+    await eventually(async () => (await burst("HEAD /icon.svg", 1000)).includes("HTTP/1.1 429"));
+    assert.equal((await burst("POST /api/stop", 200)).match(/HTTP\/1.1 204/g).length, 200);
   });
 
   test("off loopback, nothing is read or moved without the secret", async () => {
