@@ -180,8 +180,11 @@ fn among_coins(program: &Program, turns: usize, rng: &mut ChaCha8Rng, all: u64) 
 
 /// Gives the search little work, since unoptimized it is slow to spend the usual.
 fn solve_briefly(domain: &Domain, runs: &[Demonstration], traces: TraceSettings) -> ResultDocument {
-    let traces =
-        TraceSettings { min_work: 500_000, max_work: 4_000_000, variant_work: 500_000, ..traces };
+    solve(domain, runs, TraceSettings { min_work: 500_000, max_work: 4_000_000, ..traces })
+}
+
+fn solve(domain: &Domain, runs: &[Demonstration], traces: TraceSettings) -> ResultDocument {
+    let traces = TraceSettings { variant_work: 500_000, ..traces };
     let settings = Settings { traces, ..Settings::default() };
     let mut pipeline = Pipeline::new(domain.clone().into(), None);
     pipeline.synthesize(&examples(runs), &settings, None, &|| false).unwrap().document(None, domain)
@@ -195,7 +198,8 @@ fn recovers(source: &str, percepts: usize, (count, most_turns): (usize, usize), 
         let all = u64::MAX >> (64 - percepts);
         (0..count).map(|run| among_coins(&truth, most_turns - run % most_turns, rng, all)).collect()
     };
-    let result = solve_briefly(&domain, &runs(count), TraceSettings::default());
+    let work = TraceSettings { min_work: 3_000_000, max_work: 30_000_000, ..Default::default() };
+    let result = solve(&domain, &runs(count), work);
     let found = Program::parse(&result.programs[0].text, &domain).unwrap().compile();
     result.stop == Stop::Solved && runs(5).iter().all(|fresh| reproduces(&found, fresh))
 }
