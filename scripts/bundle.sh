@@ -25,8 +25,8 @@ first)
     train look-ahead 4 7470 --minutes "${MINUTES:-5.3}" --loaders 2 --pictures 30000
     ;;
 second)
-    train repair 4 7450 --minutes "${MINUTES:-2}" --loaders 8 "${scenes[@]}" --pictures 12000
-    train perception 4 7470 --minutes "${MINUTES:-2}" --loaders 2 --pictures 150000
+    train repair 4 7450 --minutes "${MINUTES:-1.5}" --loaders 8 "${scenes[@]}" --pictures 12000
+    train perception 4 7470 --minutes "${MINUTES:-1.5}" --loaders 2 --pictures 150000
     ;;
 *)
     echo "error: name the part: first or second" >&2
