@@ -375,7 +375,9 @@ fn a_laser_that_freezes_or_goes_blind_ahead_stops_the_robot() {
     for (fail, cause) in [(freeze, "laser reads the same"), (cover, "no sensor has a reading")] {
         let mut world = World::new(&[wall_at(6.0)]);
         let ending = world.run_with("FORWARD 5 m", |world| {
-            (world.pose.x > 1.0).then(|| fail(world)).unwrap_or_default()
+            if world.pose.x > 1.0 {
+                fail(world);
+            }
         });
         assert!(ending.as_ref().unwrap_err().message.contains(cause), "{ending:?}");
         assert!(world.pose.x < 1.5, "{}", world.pose.x);
