@@ -8,7 +8,7 @@ use super::skeleton::{Node, size};
 
 /// What is supposed, in nats, for the parts that are fitted only later.
 const DECISION_COST: f32 = 0.3;
-const STOPPED_COST: f32 = 2.0;
+const STOPPED_COST: f32 = 1.0;
 /// A motion is not made where its end holds from the start.
 const OMISSION_COST: f32 = 2.5;
 /// A drive that was broken off before the program's end.

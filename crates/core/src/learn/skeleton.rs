@@ -99,7 +99,10 @@ pub(super) fn is_canonical(body: &[Node], may_be_endless: bool) -> bool {
         }
         Node::Loop(inner) => is_canonical(inner, false) && !matches!(inner[..], [Node::Loop(_)]),
         Node::Endless(inner) => {
-            may_be_endless && index + 1 == body.len() && is_canonical(inner, false)
+            may_be_endless
+                && index + 1 == body.len()
+                && is_canonical(inner, false)
+                && !matches!(inner[..], [Node::Loop(_)])
         }
     };
     !body.is_empty() && body.iter().enumerate().all(is_sound)
@@ -114,7 +117,9 @@ pub(super) fn has_joined(body: &[Node], may_follow: &impl Fn([Symbol; 2]) -> boo
         }
         _ => false,
     };
+    let repeats_one = |node: &Node| matches!(node, Node::Loop(inner) if matches!(inner[..], [Node::Leaf(it)] if !may_follow([it, it])));
     body.windows(2).any(is_joined)
+        || body.iter().any(repeats_one)
         || body.iter().flat_map(Node::bodies).any(|inner| has_joined(inner, may_follow))
 }
 

@@ -12,6 +12,8 @@ use super::skeleton::{self, Body, Node};
 const EXPANSIONS: usize = 14;
 const SEEDS: usize = 6;
 const JUDGES: usize = 12;
+/// How many skeletons past those that are fitted may still hold a plainer endless one.
+const LOOKED_THROUGH: usize = 60;
 /// A skeleton of more statements is only folded: it has too many neighbours, and is a transcript.
 const MAX_EDITED: usize = 14;
 /// A skeleton that trails the best by this many nats, and this many for each motion, cannot win.
@@ -23,7 +25,7 @@ pub(super) struct Proposal {
     pub alignments: Vec<Vec<Event>>,
 }
 
-/// Up to `count` skeletons of which the drives use every part, the most promising first.
+/// About `count` skeletons of which the drives use every part, the most promising first.
 pub(super) fn propose(
     drives: &[Vec<Token>],
     count: usize,
@@ -73,7 +75,20 @@ pub(super) fn propose(
     let close = shown.take_while(|(cost, _)| {
         *cost <= *best.get_or_insert(*cost) + TRAILING.0 + TRAILING.1 * motions
     });
-    close.take(count).map(|(_, proposal)| proposal).collect()
+    let mut close = close.map(|(_, proposal)| proposal);
+    let mut chosen: Vec<Proposal> = close.by_ref().take(count).collect();
+    // Choices look cheap until they are fitted, so tangles of them can crowd out a plain loop.
+    let sizes = chosen
+        .iter()
+        .filter(|it| skeleton::is_endless(&it.body))
+        .map(|it| skeleton::size(&it.body));
+    let mut smallest = sizes.min().unwrap_or(usize::MAX);
+    chosen.extend(close.take(LOOKED_THROUGH).filter(|Proposal { body, .. }| {
+        let is_plainer = skeleton::is_endless(body) && skeleton::size(body) < smallest;
+        smallest = if is_plainer { skeleton::size(body) } else { smallest };
+        is_plainer
+    }));
+    chosen
 }
 
 /// The drives as they are, two of them joined by a branch, and their beginnings as endless loops.
@@ -90,9 +105,15 @@ fn seeds(drives: &[Vec<Token>]) -> Vec<Body> {
         seeds.extend(skeleton::foldings(string));
         seeds.extend(skeleton::rolled_up(string));
         seeds.extend(strings[..index].iter().map(|other| skeleton::either(string, other)));
-        seeds.extend(
-            (2..string.len().min(9)).map(|end| vec![Node::Endless(string[..end].to_vec())]),
-        );
+        for beginning in (2..string.len().min(9)).map(|end| &string[..end]) {
+            seeds.push(vec![Node::Endless(beginning.to_vec())]);
+            // The search would reach this only through a loop that fits badly.
+            let (last, before) =
+                (&beginning[beginning.len() - 1..], &beginning[..beginning.len() - 1]);
+            let either_way = [before, &skeleton::either(last, &skeleton::mirrored(last))].concat();
+            let is_turn = matches!(last, [Node::Leaf(symbol)] if symbol.is_turn());
+            seeds.extend(is_turn.then(|| vec![Node::Endless(either_way)]));
+        }
     }
     seeds
 }

@@ -1,5 +1,6 @@
 //! Saying how far a learned skill can be trusted, and what to show next.
 
+use super::choice::{Choice, Criterion};
 use super::cut::{Cutting, Run, Symbol};
 use super::evidence::{Evidence, Motions};
 use super::fit::{Fitted, Part};
@@ -113,7 +114,11 @@ impl Learned {
                 Part::Race([one, other]) => one.confidence.min(other.confidence),
                 _ => 1.0,
             };
-            if confidence < SURE {
+            // A limit that foretells the choices no better than a coin was found by luck.
+            let is_lucky = matches!(fitted.parts[id], Part::Choice(Choice { cost, criterion: Criterion::Limit(rule, _), .. })
+                if evidence.catalogue.signals[rule.signal].distance().is_some()
+                    && cost > tally.decisions.len() as f32 * 2_f32.ln());
+            if confidence < SURE || is_lucky {
                 self.warnings.push(format!(
                     "Other conditions explain `{line}` about as well, so this one may be an accident of these rooms."
                 ));
@@ -129,6 +134,11 @@ impl Learned {
                     Part::Until(_) => "might as well be a fixed distance",
                     _ => "might as well end at something that the robot senses",
                 };
+                // A fixed distance fails in any other room, where a needless condition seldom does.
+                if matches!(fitted.parts[id], Part::Amount(_)) && trigger.confidence >= SURE {
+                    self.warnings
+                        .push(format!("`{line}` may be right only for these starting places."));
+                }
                 self.show_next.push(format!(
                     "`{line}` {other}. Show it again from nearer, or from farther back."
                 ));
