@@ -110,7 +110,12 @@ fn pilot(skill: &Skill, scenes: &[Scene], max_actions: Option<usize>) -> Outcome
     for tick in 0.. {
         let Some(scene) = scenes.get(at) else { break };
         let time = Duration::from_secs_f32(TICK) * tick;
-        let order = pilot.tick(Moment { time, odometry: None, senses: &scene.senses }, None);
+        // Each tick has a new scan, or the pilot would count its way towards the old one.
+        let anew = |it: &Ranges| Ranges::new(std::array::from_fn(|at| it.at(at as i16)));
+        let [laser, depth] =
+            [&scene.senses.laser, &scene.senses.depth].map(|it| it.as_ref().map(anew));
+        let senses = Senses { laser, depth, ..scene.senses.clone() };
+        let order = pilot.tick(Moment { time, odometry: None, senses: &senses }, None);
         let line = pilot.line().map_or("", |line| &lines[line].text);
         match order {
             Ok(Order::End(Ending::Finished)) => return (done, "finished".to_owned()),

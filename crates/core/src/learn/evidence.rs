@@ -12,6 +12,7 @@ use super::path::Path;
 use super::signal::Catalogue;
 use super::span::{Course, Span};
 use super::steering::Walls;
+use super::things;
 use super::trigger::{Crossings, Observed, Trigger};
 use crate::skill::Direction;
 
@@ -130,6 +131,7 @@ impl<'a> Evidence<'a> {
 
     /// The thing that these turns most likely ended facing, after the cost of that.
     pub fn facing(&self, turns: &Ends) -> Option<(f32, usize)> {
+        (!things::are_corners(&turns.stopped)).then_some(())?;
         *self.facings.borrow_mut().entry(turns.key()).or_insert_with(|| {
             let costs = self.catalogue.things.iter().map(|it| it.facing_cost(&turns.stopped));
             costs.zip(0..).min_by(|one, other| one.0.total_cmp(&other.0))

@@ -83,6 +83,13 @@ impl Candidate {
     }
 }
 
+/// Whether most are quarter turns. What comes into view after those looks much the same each time,
+/// without being the reason for them.
+pub(super) fn are_corners(turns: &Motions) -> bool {
+    let degrees = turns.iter().map(|turn| turn.span.length * turn.span.symbol.spacing());
+    4 * degrees.filter(|degrees| (65.0..115.0).contains(degrees)).count() >= 3 * turns.len()
+}
+
 /// The station of a turn at which the best match lies straight ahead, and how good that is.
 pub(super) fn aim(turn: &Span, appearance: &Appearance) -> Option<(f32, f32)> {
     let Symbol::Move(direction) = turn.symbol else { return None };

@@ -33,6 +33,16 @@ fn a_thing_decides_a_branch_only_where_it_explains_more() {
 }
 
 #[test]
+fn what_lies_beyond_a_corner_is_not_what_was_turned_to() {
+    let drives = in_each_room(|seed, driver| {
+        let degrees = if seed < 2 { 90.0 } else { -90.0 };
+        driver.up_to_wall(0.6).place("door", 1.0, degrees).turn(degrees);
+    });
+    let lines = program(&attempt(&drives).unwrap());
+    assert!(lines.contains(&"    TURN_LEFT 90 deg".to_owned()), "{lines:?}");
+}
+
+#[test]
 fn a_rest_that_ends_when_a_thing_goes_waits_for_that() {
     let drives = in_each_room(|seed, driver| {
         driver.place("person", 1.5, 25.0).rest(2.0 + 1.7 * seed as f32).things.clear();
