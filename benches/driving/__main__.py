@@ -116,7 +116,8 @@ def _measure(name: str, arguments: argparse.Namespace, results: Results) -> list
         if parallel == 1:
             yield from map(measure, waiting)
             return
-        with multiprocessing.get_context("spawn").Pool(parallel) as pool:
+        # A spawned worker could not import this module. No session is open here, so a fork is safe.
+        with multiprocessing.get_context("fork").Pool(parallel) as pool:
             # One worker takes all cells of a teaching, since they share their bags.
             yield from pool.imap_unordered(measure, waiting, len(arguments.drives or row.drives))
 

@@ -26,6 +26,8 @@ const EVASION: (f32, f32) = (0.9, 6.0);
 /// The least seconds of a wait for something, and of a wait for nothing.
 const LEAST_WAIT: f32 = 0.4;
 const LEAST_TIMED_WAIT: f32 = 1.5;
+/// The seconds that a person takes to find a button, or to click a goal.
+const TIME_TO_CLICK: f32 = 1.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Symbol {
@@ -92,8 +94,10 @@ impl Cutting {
     pub fn cut(self, path: &Path<'_>) -> Vec<Run> {
         let is_wait = |rest: &Range<usize>| {
             let seconds = path.seconds(rest);
+            let is_before_call = path.log.calls.iter().any(|(tick, _)| *tick == rest.end);
+            let least_timed = LEAST_TIMED_WAIT + if is_before_call { TIME_TO_CLICK } else { 0.0 };
             (self.waits != Waits::None && seconds >= LEAST_WAIT && path.world_changed(rest))
-                || (self.waits == Waits::Timed && rest.start > 0 && seconds >= LEAST_TIMED_WAIT)
+                || (self.waits == Waits::Timed && rest.start > 0 && seconds >= least_timed)
         };
         let rests = path.rests().into_iter();
         let rests = rests.map(|rest| path.holdup(&rest).filter(is_wait).unwrap_or(rest));
