@@ -9,7 +9,8 @@ use super::skeleton::{Node, size};
 /// What is supposed, in nats, for the parts that are fitted only later.
 const DECISION_COST: f32 = 0.3;
 const STOPPED_COST: f32 = 1.0;
-/// A motion is not made where its end holds from the start.
+/// A motion is not made where its end holds from the start. For a wait before a call, that is as
+/// usual as any choice.
 const OMISSION_COST: f32 = 2.5;
 /// A drive that was broken off before the program's end.
 pub(super) const UNFINISHED_COST: f32 = 14.0;
@@ -177,7 +178,13 @@ fn explore(ops: &[Op], at: usize, cost: f32, events: &mut Vec<Event>, found: &mu
             found.push(Transition { to: at, symbol: Some(symbol), cost, events: matched });
             let has_omitted = events.iter().any(|event| matches!(event, Event::Omitted(_)));
             if !has_omitted && !matches!(symbol, Symbol::Call(_)) {
-                steps.push((Event::Omitted(id), next, OMISSION_COST));
+                let is_before_call = matches!(ops[next], Op::Leaf { symbol: Symbol::Call(_), .. });
+                let is_usual = symbol == Symbol::Wait && is_before_call;
+                steps.push((
+                    Event::Omitted(id),
+                    next,
+                    if is_usual { DECISION_COST } else { OMISSION_COST },
+                ));
             }
         }
     }
