@@ -151,7 +151,11 @@ pub(super) fn replay_one(skill: &Skill, motions: &Motions) -> Replay {
         if state.is_done {
             return replayer.finish(&state);
         }
-        let open = state.open.map(|open| (open.reached.to_bits(), open.pardoned_miss.is_some()));
+        // Past a motion's last station all places are alike, and a loop could go on making new ones.
+        let open = state.open.map(|open| {
+            let last = replayer.spans[state.begun - 1].stations.len() as f32;
+            (open.reached.min(last).to_bits(), open.pardoned_miss.is_some())
+        });
         if visited.insert((state.machine.position(), state.begun, open)) {
             for next in replayer.successors(state) {
                 let more = next.slips - slips;
