@@ -38,7 +38,7 @@ function followRun() {
 }
 
 async function load() {
-  const { name, version } = store;
+  const { name, version, skill: shown } = store;
   const state = liveState();
   // A daemon that has restarted counts its revisions anew.
   if (!state) loaded = "";
@@ -55,5 +55,8 @@ async function load() {
     (error) => ({ failure: messageOf(error) }),
   );
   isLoading = false;
-  update(name === store.name ? { ...changes, revision: state.revision } : {});
+  // A late answer must not put an older version under the finger that is about to approve.
+  const isOvertaken = name !== store.name || version !== store.version || shown !== store.skill;
+  if (isOvertaken) loaded = "";
+  update(isOvertaken ? {} : { ...changes, revision: state.revision });
 }
