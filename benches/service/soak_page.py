@@ -70,11 +70,11 @@ def teach(served: Daemon, cart: Cart, is_left: bool) -> Json:
 def run(served: Daemon, cart: Cart, version: int) -> str:
     served.ask("approve", {"version": version, **_SKILL})
     cart.drive(REST, 2)
-    state = served.ask("run", _SKILL).get("state", "refused")
-    while state in ("running", "blocked"):
+    progress = served.ask("run", _SKILL)
+    while progress.get("state") in ("running", "blocked"):
         cart.obey(0.5)
-        state = served.ask("status")["run"]["state"]
-    return str(state)
+        progress = served.ask("status")["run"]
+    return str(progress.get("cause") or progress.get("state", "refused"))
 
 
 def cpu_seconds(served: Daemon) -> float:

@@ -209,6 +209,8 @@ fn a_drive_through_a_lost_link_is_not_kept() {
     assert!(drive(Setup::usual(), stalled).unwrap().warnings.concat().contains("for 0.7 s"));
     let no_odometry = Setup { odometry: None, ..Setup::usual() };
     assert!(drive(no_odometry.clone(), stalled).unwrap_err().message.contains("for 0.7 s"));
+    let stalled_at_once = drive(no_odometry.clone(), |tick| !(1..11).contains(tick)).unwrap_err();
+    assert!(stalled_at_once.message.contains("for 1.1 s, from 0.0 s"), "{stalled_at_once}");
     assert!(drive(no_odometry, |tick| tick % 5 == 0).is_ok(), "a slow robot has no stall");
 }
 

@@ -189,6 +189,22 @@ fn a_last_stop_that_a_closing_link_drops_is_sent_again() {
 }
 
 #[test]
+fn a_last_stop_that_comes_late_fails_the_run() {
+    let network = Network::start(Scheme::Bridge);
+    let (base, cable) = (Base::start(&network, TWIST, 1000.0), Cable::to(&network.endpoint));
+    let run = Run::with(&network.scheme.config(&cable.endpoint), DOMAIN, "FORWARD", &["--drive"]);
+    wait_for("the rover to move", || base.state().commands.first().copied());
+    cable.set(Condition::Mute);
+    std::thread::sleep(Duration::from_millis(1100));
+    // On a loaded machine the stop may have passed before the cable fell mute.
+    let was_in_time = base.state().commands.last() == Some(&STOP);
+    cable.set(Condition::Sound);
+    let (status, said) = run.finish();
+    assert!(was_in_time || status == 3 && said.contains("does not answer"), "{said}");
+    assert_eq!(until_stopped(&base), [(0.5, 0.0), STOP]);
+}
+
+#[test]
 fn a_latched_bool_comes_from_the_bridges_cache_and_a_doubtful_listing_gets_a_warning() {
     let network = Network::start(Scheme::Bridge);
     let base = Base::start(&network, TWIST, 1000.0);

@@ -16,7 +16,7 @@ use crate::bus::ros::{Node, Outlet, RoundTrip};
 const STOPS: usize = 3;
 /// After this much silence the link is tried.
 const QUIET: Duration = Duration::from_millis(200);
-/// How long it has to answer where no motion hangs on that: after a stop, and under `/clock`.
+/// How long it has to answer where no motion hangs on that: under `/clock`, and once it was lost.
 const LINK_TIMEOUT: Duration = Duration::from_millis(1200);
 /// How long a stop waits for a lost base to return.
 const RETURN_PATIENCE: Duration = Duration::from_secs(10);
@@ -97,9 +97,11 @@ impl Base {
             return Ok(());
         }
         let (began, stops) = (Instant::now(), remote.stops().max(1));
-        let mut outcome = self.say_stop(node, is_paced);
+        // A stop that comes late lets the base overshoot, which is no success.
+        let least = if is_paced { Duration::ZERO } else { LINK_TIMEOUT };
+        let mut outcome = self.say_stop(node, is_paced, self.longest_stall.max(least));
         if let Err(lost) = outcome.clone() {
-            while self.say_stop(node, true).is_err() {
+            while self.say_stop(node, true, LINK_TIMEOUT).is_err() {
                 if began.elapsed() > RETURN_PATIENCE || remote.stops() > stops {
                     let warning =
                         format!("{lost}. The stop did not reach the base: stop it by hand");
@@ -112,7 +114,7 @@ impl Base {
         outcome
     }
 
-    fn say_stop(&mut self, node: &Node, is_paced: bool) -> Result<()> {
+    fn say_stop(&mut self, node: &Node, is_paced: bool, timeout: Duration) -> Result<()> {
         let mut outcome = self.check_heard();
         for _ in 0..STOPS {
             outcome = outcome.and(self.send(Velocity::REST, None).map(drop));
@@ -120,7 +122,7 @@ impl Base {
         }
         outcome?;
         // A link that closes meanwhile also ends the round trip, and has dropped the stops.
-        if node.round_trip(LINK_TIMEOUT)?.wait() { self.check_heard() } else { Err(mute_link()) }
+        if node.round_trip(timeout)?.wait() { self.check_heard() } else { Err(mute_link()) }
     }
 }
 

@@ -163,8 +163,9 @@ impl Recording {
 
     /// Tells of the first silence on all topics, in mid-drive, that lasts over `longest`.
     fn silence(&self, longest: Duration) -> Option<String> {
-        let messages = || self.messages().filter(|(time, ..)| *time > self.start);
-        let pairs = messages().zip(messages().skip(1)).map(|((from, ..), (to, ..))| (from, to));
+        let arrivals = || self.messages().map(|(time, ..)| time).filter(|time| *time > self.start);
+        // The link may stall before the first message of the drive.
+        let pairs = [self.start].into_iter().chain(arrivals()).zip(arrivals());
         let mut gaps = pairs.filter(|(from, to)| to.saturating_sub(*from) > longest);
         let (from, to) = gaps.find(|&(from, to)| {
             let around = LOST_LINK / 2;
