@@ -10,13 +10,13 @@ use ndarray::{Array1, Array2, ArrayView1, Axis};
 use super::steering::median;
 use crate::error::Result;
 use crate::senses::{Patches, Sector, Sight};
-use crate::skill::{Appearance, BEST_PATCHES, Look, patches_within};
+use crate::skill::{BEST_PATCHES, Look, patches_within};
 
 /// More frames, with the thing and without it, add time and little else.
 const MOST_FRAMES: [usize; 2] = [48, 96];
 const BACKGROUND_PATCHES: usize = 3000;
 /// This share of the background's mean variance is added to every direction.
-const SHRINKAGE: f32 = 0.5;
+const SHRINKAGE: f32 = 4.0;
 /// The drives whose first frames give seeds, and the seeds that are refined.
 const SEEDING_DRIVES: usize = 3;
 const REFINED_SEEDS: usize = 10;
@@ -25,18 +25,33 @@ const REFITS: usize = 3;
 const HARMLESS: f32 = 0.3;
 /// With one drive none can be left out, and a new sighting scores about this share of those shown.
 const NEW_SIGHTING: f32 = 0.8;
+/// Its lead cannot be measured either. True looks mostly lead by more than this, and others by less.
+const UNMEASURED_LEAD: f32 = 0.37;
 /// The least lead of a new sighting over all that is not the thing, and where in it the limit lies.
 /// The limit is high, since a robot that goes for a look-alike is worse than one that gives up.
 const LEAST_LEAD: f32 = 0.02;
-const LIMIT: f32 = 0.7;
+const LIMIT: f32 = 0.65;
 /// A look that lacks one drive knows the thing less well, so its limit lies lower.
-const LIMIT_WITHOUT: f32 = 0.4;
+const LIMIT_WITHOUT: f32 = 0.5;
+/// From one spot, the score changes by more than this only if something has come or gone.
+const CHANGE: f32 = 0.12;
 
 /// A frame, with the index of its drive.
 pub(super) type Shown<'a> = (usize, &'a Sight);
 
+/// Is there something, within the sector, that all of `seen` show and none of `unseen`?
+pub(super) struct Question<'a> {
+    pub seen: Vec<Shown<'a>>,
+    pub unseen: Vec<Shown<'a>>,
+    pub sector: Sector,
+    /// Whether each drive's frames were all taken from much the same spot.
+    pub is_from_one_spot: bool,
+}
+
 pub(super) struct Found {
     pub look: Look,
+    /// How far a new sighting scores above all that is not the thing.
+    pub lead: f32,
     /// For each drive, the look without it. Empty if only one drive showed the thing.
     pub without: Vec<Look>,
 }
@@ -50,21 +65,22 @@ struct Bag {
 /// Patches that stand for one frame, and that frame's drive.
 type Row = (usize, Array1<f32>);
 
-/// `None` if the frames in `seen` share nothing, within `sector`, that those in `unseen` lack.
-pub(super) fn find(
-    seen: &[Shown<'_>],
-    unseen: &[Shown<'_>],
-    sector: Sector,
-    drives: usize,
-) -> Result<Option<Found>> {
-    let mut seen = bags(seen, MOST_FRAMES[0], sector)?;
-    let mut unseen = bags(unseen, MOST_FRAMES[1], Appearance::ANYWHERE)?;
+/// `None` if there is no such thing.
+pub(super) fn find(question: &Question<'_>, drives: usize) -> Result<Option<Found>> {
+    let within = |sight: &Sight| patches_within(sight, question.sector);
+    let mut seen = bags(&question.seen, MOST_FRAMES[0], within)?;
+    let mut unseen = bags(&question.unseen, MOST_FRAMES[1], |_| (0..Patches::COUNT).collect())?;
     if seen.is_empty() || unseen.is_empty() {
         return Ok(None);
     }
-    let mean = mean(unseen.iter().flat_map(|bag| bag.patches.rows()));
-    seen.iter_mut().chain(&mut unseen).for_each(|bag| bag.patches -= &mean);
-    let background = covariance(&unseen);
+    // The walls around the thing are background too, or a look from one room would be of that room.
+    let mut around = bags(&question.seen, MOST_FRAMES[0], |sight| {
+        let within = within(sight);
+        (0..Patches::COUNT).filter(|at| !within.contains(at)).collect()
+    })?;
+    let mean = mean(unseen.iter().chain(&around).flat_map(|bag| bag.patches.rows()));
+    seen.iter_mut().chain(&mut unseen).chain(&mut around).for_each(|bag| bag.patches -= &mean);
+    let background = covariance(unseen.iter().chain(&around).flat_map(|bag| bag.patches.rows()));
     let mut weights = seed(&seen, &unseen, &Cholesky::new(&background));
 
     let mut fit = LeastSquares { background, things: Vec::new(), others: Vec::new(), rounds: 0 };
@@ -82,29 +98,51 @@ pub(super) fn find(
     let by_drive = seen.chunk_by(|one, next| one.drive == next.drive).map(|own| {
         let (weights, share) =
             without.get(own[0].drive).map_or((&weights, NEW_SIGHTING), |it| (it, 1.0));
-        share * own.iter().map(|bag| bag.score(weights)).sum::<f32>() / own.len() as f32
+        share * mean_score(own.iter(), weights)
     });
     let (usual, rival) = (median(by_drive.collect()).unwrap_or(0.0), rival(&unseen, &weights));
-    let look = |weights: &Array1<f32>, share: f32| {
-        let limit = (rival + share * (usual - rival)).max(HARMLESS);
+    let limit = |share: f32| (rival + share * (usual - rival)).max(HARMLESS);
+    let look = |weights: &Array1<f32>, limit: f32| {
         Look::new(&(weights / limit).to_vec(), -weights.dot(&mean) / limit)
     };
+    // Light and distance shift all of a spot's scores alike, so there it is the change that counts.
+    let limit_without = |drive: usize, weights: &Array1<f32>| {
+        let own = |bag: &&Bag| bag.drive == drive;
+        let with = mean_score(seen.iter().filter(own), weights);
+        let lacking = unseen.iter().filter(own).map(|bag| bag.score(weights).max(0.0));
+        let changed =
+            lacking.reduce(f32::max).filter(|it| question.is_from_one_spot && with > it + CHANGE);
+        changed.map_or(limit(LIMIT_WITHOUT), |lacking| with.midpoint(lacking))
+    };
     Ok((usual > rival.max(HARMLESS) + LEAST_LEAD).then(|| Found {
-        look: look(&weights, LIMIT),
-        without: without.iter().map(|weights| look(weights, LIMIT_WITHOUT)).collect(),
+        look: look(&weights, limit(LIMIT)),
+        lead: if is_single { UNMEASURED_LEAD } else { usual - rival },
+        without: (without.iter().enumerate())
+            .map(|(drive, weights)| look(weights, limit_without(drive, weights)))
+            .collect(),
     }))
 }
 
-fn bags(frames: &[Shown<'_>], most: usize, sector: Sector) -> Result<Vec<Bag>> {
+/// `taken` gives the indices of the patches to take from a frame.
+fn bags(
+    frames: &[Shown<'_>],
+    most: usize,
+    taken: impl Fn(&Sight) -> Vec<usize>,
+) -> Result<Vec<Bag>> {
     let mut bags = Vec::new();
     for (drive, sight) in frames.iter().step_by(frames.len().div_ceil(most).max(1)) {
-        let (features, within) = (sight.patches()?.features(), patches_within(sight, sector));
-        let patches = Array2::from_shape_fn((within.len(), Patches::CHANNELS), |(row, channel)| {
-            f32::from(features[within[row]][channel]) / 255.0
+        let (features, taken) = (sight.patches()?.features(), taken(sight));
+        let patches = Array2::from_shape_fn((taken.len(), Patches::CHANNELS), |(row, channel)| {
+            f32::from(features[taken[row]][channel]) / 255.0
         });
-        bags.extend((within.len() >= BEST_PATCHES).then_some(Bag { drive: *drive, patches }));
+        bags.extend((taken.len() >= BEST_PATCHES).then_some(Bag { drive: *drive, patches }));
     }
     Ok(bags)
+}
+
+fn mean_score<'a>(bags: impl Iterator<Item = &'a Bag>, weights: &Array1<f32>) -> f32 {
+    let scores: Array1<f32> = bags.map(|bag| bag.score(weights)).collect();
+    scores.mean().unwrap_or(0.0)
 }
 
 impl Bag {
@@ -137,10 +175,11 @@ fn stacked<'a>(rows: impl Iterator<Item = ArrayView1<'a, f32>>) -> Array2<f32> {
     ndarray::stack(Axis(0), &rows).unwrap_or_else(|_| Array2::zeros((0, Patches::CHANNELS)))
 }
 
-fn covariance(bags: &[Bag]) -> Array2<f32> {
+fn covariance<'a>(patches: impl Iterator<Item = ArrayView1<'a, f32>>) -> Array2<f32> {
+    let patches: Vec<_> = patches.collect();
     // An odd step takes from every column.
-    let step = (bags.len() * Patches::COUNT / BACKGROUND_PATCHES) | 1;
-    let sample = stacked(bags.iter().flat_map(|bag| bag.patches.rows()).step_by(step));
+    let step = (patches.len() / BACKGROUND_PATCHES) | 1;
+    let sample = stacked(patches.into_iter().step_by(step));
     let mut covariance = sample.t().dot(&sample) / sample.nrows() as f32;
     let floor = SHRINKAGE * covariance.diag().mean().unwrap_or(0.0) + 1e-6;
     covariance.diag_mut().map_inplace(|variance| *variance += floor);

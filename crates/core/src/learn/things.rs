@@ -10,7 +10,7 @@ use std::rc::Rc;
 use super::cut::Symbol;
 use super::evidence::{Evidence, Instance, Moment, Motions};
 use super::fit::Fitted;
-use super::look::{self, Shown};
+use super::look::{self, Question, Shown};
 use super::noise::{SCALES, marginal, stop_cost};
 use super::path::Path;
 use super::skeleton::{self, Node};
@@ -32,6 +32,12 @@ pub(super) const AFTER_REST: usize = 4;
 /// The nats for a turn that ends at no sight of the thing.
 const MISSED_COST: f32 = 7.0;
 const MAX_CLASSES: usize = 32;
+/// The nats against a thing that may be anywhere in view, and not just ahead.
+const ANYWHERE_COST: f32 = 1.0;
+/// The nats against waiting for a thing to come, where waiting for one to go explains as much.
+const COMING_COST: f32 = 1.0;
+/// The lead that makes up for one nat, when readings of the same frames are compared.
+const LEAD_PER_NAT: f32 = 0.12;
 
 pub(super) struct Candidate {
     whole: Appearance,
@@ -126,46 +132,46 @@ pub(super) fn looked_at(
     fitted: &Fitted,
     motions: &[Motions],
 ) -> Result<Vec<Candidate>> {
-    let (mut questions, nodes) = (Vec::new(), skeleton::nodes(&fitted.body));
+    let (mut places, nodes) = (Vec::new(), skeleton::nodes(&fitted.body));
     for (id, (node, tally)) in nodes.iter().zip(&fitted.tally.nodes).enumerate() {
         match node {
             Node::Leaf(symbol) if symbol.is_turn() => {
-                questions.extend(about_turns(tally.ends.stopped.iter(), motions));
+                places.push(about_turns(tally.ends.stopped.iter(), motions));
             }
-            Node::Branch(..) | Node::Loop(_) => questions.extend(about_choice(&tally.decisions)),
+            Node::Branch(..) | Node::Loop(_) => places.push(about_choice(&tally.decisions)),
             _ => {}
         }
         if node.is_either_turn() {
             let turns = fitted.tally.nodes[id + 1..=id + 2].iter().flat_map(|it| &it.ends.stopped);
-            questions.extend(about_turns(turns, motions));
+            places.push(about_turns(turns, motions));
         }
     }
-    questions.extend(about_rests(&evidence.paths));
+    places.push(about_rests(&evidence.paths));
+    places.into_iter().filter_map(|it| best_answer(it, motions.len()).transpose()).collect()
+}
 
-    let mut candidates = Vec::new();
-    for Question { mut seen, mut unseen, sector, cost } in questions {
-        for frames in [&mut seen, &mut unseen] {
+/// The questions that one place raises, each after its cost.
+type Readings<'a> = Vec<(f32, Question<'a>)>;
+
+/// Look-alikes also share something, so only the reading that parts the frames best is kept.
+fn best_answer(readings: Readings<'_>, drives: usize) -> Result<Option<Candidate>> {
+    let mut answers = Vec::new();
+    for (cost, mut question) in readings {
+        for frames in [&mut question.seen, &mut question.unseen] {
             frames.sort_by_key(|(drive, _)| *drive);
             frames.dedup_by(|one, other| one.1.is_same_frame(other.1));
         }
-        let Some(found) = look::find(&seen, &unseen, sector, motions.len())? else { continue };
-        let appearance = |look| Appearance::Look(Box::new(look));
-        candidates.push(Candidate {
+        let Some(found) = look::find(&question, drives)? else { continue };
+        let (appearance, sector) = (|look| Appearance::Look(Box::new(look)), question.sector);
+        let candidate = Candidate {
             cost,
             sector: if sector == Appearance::FACED { Appearance::AHEAD } else { sector },
             whole: appearance(found.look),
             without: found.without.into_iter().map(appearance).collect(),
-        });
+        };
+        answers.push((found.lead - LEAD_PER_NAT * cost, candidate));
     }
-    Ok(candidates)
-}
-
-/// Is there something, within the sector, that all of `seen` show and none of `unseen`?
-struct Question<'a> {
-    seen: Vec<Shown<'a>>,
-    unseen: Vec<Shown<'a>>,
-    sector: Sector,
-    cost: f32,
+    Ok(answers.into_iter().max_by(|one, other| one.0.total_cmp(&other.0)).map(|it| it.1))
 }
 
 fn shown(drive: usize, senses: &Senses) -> Option<Shown<'_>> {
@@ -175,10 +181,10 @@ fn shown(drive: usize, senses: &Senses) -> Option<Shown<'_>> {
 fn about_turns<'a>(
     turns: impl Iterator<Item = &'a Rc<Instance>> + Clone,
     motions: &'a [Motions],
-) -> Option<Question<'a>> {
+) -> Readings<'a> {
     let lengths = turns.clone().map(|turn| turn.span.length);
     if lengths.clone().fold(0.0, f32::max) - lengths.fold(f32::MAX, f32::min) <= SAME_ANGLE {
-        return None;
+        return Vec::new();
     }
     let (mut seen, mut unseen) = (Vec::new(), Vec::new());
     for turn in turns {
@@ -198,10 +204,10 @@ fn about_turns<'a>(
             ..(span.length - OUT_OF_VIEW + 1.0) as usize;
         unseen.extend(before.step_by(3).filter_map(|at| shown(*drive, span.at(at as f32))));
     }
-    Some(Question { seen, unseen, sector: Appearance::FACED, cost: 0.0 })
+    vec![(0.0, Question { seen, unseen, sector: Appearance::FACED, is_from_one_spot: false })]
 }
 
-fn about_choice(decisions: &[(Moment, bool)]) -> Vec<Question<'_>> {
+fn about_choice(decisions: &[(Moment, bool)]) -> Readings<'_> {
     let frames = |way: bool| {
         let moments = decisions.iter().filter(|it| it.1 == way).map(|it| &it.0);
         let frames = moments.flat_map(|Moment { motion, is_after }| {
@@ -213,34 +219,48 @@ fn about_choice(decisions: &[(Moment, bool)]) -> Vec<Question<'_>> {
         });
         frames.collect()
     };
-    either_way([frames(true), frames(false)])
+    let ways = [true, false].map(|way| readings([frames(way), frames(!way)], 0.0, false));
+    ways.into_iter().flatten().collect()
 }
 
-fn about_rests<'a>(paths: &'a [Path<'_>]) -> Vec<Question<'a>> {
-    let (mut during, mut after) = (Vec::new(), Vec::new());
+fn about_rests<'a>(paths: &'a [Path<'_>]) -> Readings<'a> {
+    let (mut during, mut after, mut are_at_starts) = (Vec::new(), Vec::new(), true);
     for (drive, path) in paths.iter().enumerate() {
         for rest in path.rests().into_iter().filter(|rest| path.seconds(rest) >= LONG_REST) {
             let at = |tick: usize| shown(drive, path.senses(tick.min(path.last())));
             during.extend([rest.start + rest.len() / 4, rest.start + rest.len() / 2].map(at));
             after.extend([rest.end + AFTER_REST, rest.end + 3 * AFTER_REST].map(at));
+            are_at_starts &= rest.start == 0;
         }
     }
-    let frames: [Vec<_>; 2] = [during, after].map(|it| it.into_iter().flatten().collect());
+    let [during, mut after]: [Vec<_>; 2] =
+        [during, after].map(|it| it.into_iter().flatten().collect());
     // One rest cannot show what was waited for.
-    let is_repeated = frames[0].iter().any(|(drive, _)| *drive != frames[0][0].0);
-    if is_repeated { either_way(frames) } else { Vec::new() }
+    if during.iter().all(|(drive, _)| *drive == during[0].0) {
+        return Vec::new();
+    }
+    // Where the others waited to set off, a drive that did not shows what needs no wait.
+    for (drive, path) in paths.iter().enumerate().filter(|_| are_at_starts) {
+        if during.iter().all(|(waited, _)| *waited != drive) {
+            after.extend(shown(drive, path.senses(AFTER_REST.min(path.last()))));
+        }
+    }
+    let going = readings([during.clone(), after.clone()], 0.0, true);
+    going.into_iter().chain(readings([after, during], COMING_COST, true)).collect()
 }
 
-/// Either set of frames may be the one with the thing, ahead or anywhere.
-fn either_way(frames: [Vec<Shown<'_>>; 2]) -> Vec<Question<'_>> {
-    let sectors = [(Appearance::AHEAD, 0.0), (Appearance::ANYWHERE, 1.0)];
-    let questions = [0, 1].into_iter().flat_map(|way| {
-        sectors.map(|(sector, cost)| Question {
-            seen: frames[way].clone(),
-            unseen: frames[1 - way].clone(),
-            sector,
-            cost,
-        })
+/// The thing may be ahead, or anywhere.
+fn readings(
+    [seen, unseen]: [Vec<Shown<'_>>; 2],
+    cost: f32,
+    is_from_one_spot: bool,
+) -> Readings<'_> {
+    let sectors = [(0.0, Appearance::AHEAD), (ANYWHERE_COST, Appearance::ANYWHERE)];
+    let readings = sectors.map(|(more, sector)| {
+        (
+            cost + more,
+            Question { seen: seen.clone(), unseen: unseen.clone(), sector, is_from_one_spot },
+        )
     });
-    questions.collect()
+    readings.into()
 }
