@@ -1,4 +1,5 @@
-//! What the privacy gate costs beyond its network: `cargo bench --bench gate [-- PHOTO]`.
+//! What the privacy gate and a camera's condition cost beyond their networks:
+//! `cargo bench --bench gate [-- PHOTO]`.
 //!
 //! All times are CPU times, so other load matters little.
 
@@ -6,8 +7,11 @@ use std::hint::black_box;
 use std::io::Cursor;
 use std::time::Duration;
 
+use evaps_core::senses::{Patches, Senses, Sight};
+use evaps_core::skill::{Appearance, Look};
 use evaps_host::locate;
 use evaps_neural::runtime::{self, Device, Input, Runtime, RuntimeOptions, Values};
+use evaps_vision::encoder::{Encoder, resnet};
 use evaps_vision::privacy::{Gate, PrivacyOptions};
 use evaps_wire::ros::{CompressedImage, Header, Image};
 use image::imageops::{self, FilterType};
@@ -32,6 +36,7 @@ fn main() -> Result<()> {
     let photo = image::open(&path).map_err(|error| format!("{path}: {error}"))?.into_rgb8();
 
     beside_the_network(&photo)?;
+    to_a_condition(&photo)?;
     between_frames(&photo)
 }
 
@@ -51,8 +56,7 @@ fn beside_the_network(photo: &RgbImage) -> Result<()> {
     println!("| --- | --- | --- | --- | --- |");
     for (width, height, rounds) in SIZES {
         let picture = imageops::resize(photo, width, height, FilterType::Triangle);
-        let plane = |channel: usize| picture.pixels().map(move |pixel| f32::from(pixel[channel]));
-        let values: Vec<f32> = [2, 1, 0].into_iter().flat_map(plane).collect();
+        let values = planes(&picture);
         let shape = [1, 3, height as usize, width as usize];
         let input = Input { name: "input", shape: &shape, values: Values::F32(&values) };
         for (name, message) in messages(&picture)? {
@@ -65,12 +69,59 @@ fn beside_the_network(photo: &RgbImage) -> Result<()> {
                     Ok(frame.ok_or_else(Gate::no_weights)?.resized(CONTEXT.0, CONTEXT.1))
                 })?);
             }
-            let ratio = median(whole.iter().zip(&bare).map(|(whole, bare)| whole / bare).collect());
-            let (bare, whole) = (median(bare), median(whole));
-            println!("| {width}×{height} | {name} | {bare:.1} | {whole:.1} | {ratio:.2} |");
+            println!("| {width}×{height} | {name} | {} |", compared(bare, whole));
         }
     }
     Ok(())
+}
+
+/// From a message's bytes to a thing's match, and a bare pass of both networks by turns.
+fn to_a_condition(photo: &RgbImage) -> Result<()> {
+    let (runtime, (width, height, rounds)) = (on_cpu(1)?, SIZES[0]);
+    let faces = locate::face_model(None)?.ok_or_else(Gate::no_weights)?;
+    let things = locate::camera_model(None)?.ok_or_else(Encoder::no_weights)?;
+    let mut detector = runtime.load("YuNet", &std::fs::read(faces.path)?)?;
+    let mut resnet = runtime.load("ResNet", &resnet::graph(&std::fs::read(things.path)?)?)?;
+    let mut gate = Gate::open(&runtime, &PrivacyOptions::default())?;
+    let encoder = Encoder::on_demand(&runtime);
+    let thing = Appearance::Look(Box::new(Look::new(&[1.0; Patches::CHANNELS], 0.0)));
+
+    let picture = imageops::resize(photo, width, height, FilterType::Triangle);
+    let (large, small) = (planes(&picture), vec![128.0; 3 * CONTEXT.0 * CONTEXT.1]);
+    let shapes = [[1, 3, height as usize, width as usize], [1, CONTEXT.1, CONTEXT.0, 3]];
+    let large = Input { name: "input", shape: &shapes[0], values: Values::F32(&large) };
+    let small = Input { name: resnet::INPUT, shape: &shapes[1], values: Values::F32(&small) };
+    println!("\n| Sent as | Both networks alone, ms | To a condition's value, ms | Ratio |");
+    println!("| --- | --- | --- | --- |");
+    for (name, message) in messages(&picture)? {
+        let mut stream = gate.stream();
+        let (mut bare, mut whole) = (Vec::new(), Vec::new());
+        for _ in 0..rounds {
+            bare.push(milliseconds(|| {
+                Ok((detector.run(&[large], &["cls_32"])?, resnet.run(&[small], &[resnet::OUTPUT])?))
+            })?);
+            whole.push(milliseconds(|| {
+                let frame = gate.admit_next(&mut stream, &message)?.ok_or_else(Gate::no_weights)?;
+                let sight = Sight::new(frame.resized(CONTEXT.0, CONTEXT.1), encoder.clone());
+                let senses = Senses { sight: Some(sight), ..Senses::default() };
+                Ok(thing.find(&senses, Appearance::ANYWHERE).ok_or("the encoder failed")?)
+            })?);
+        }
+        println!("| {name} | {} |", compared(bare, whole));
+    }
+    Ok(())
+}
+
+/// Blue, green and red, as the detector reads them.
+fn planes(picture: &RgbImage) -> Vec<f32> {
+    let plane = |channel: usize| picture.pixels().map(move |pixel| f32::from(pixel[channel]));
+    [2, 1, 0].into_iter().flat_map(plane).collect()
+}
+
+/// Three cells of a table: both medians, and that of the ratios.
+fn compared(bare: Vec<f64>, whole: Vec<f64>) -> String {
+    let ratio = median(whole.iter().zip(&bare).map(|(whole, bare)| whole / bare).collect());
+    format!("{:.1} | {:.1} | {ratio:.2}", median(bare), median(whole))
 }
 
 fn between_frames(photo: &RgbImage) -> Result<()> {
