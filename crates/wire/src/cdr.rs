@@ -1,7 +1,8 @@
 //! Plain CDR, the encoding of ROS 2 messages.
 //!
 //! Four header bytes give the byte order. Each number is aligned to its own size, counted from
-//! the end of that header.
+//! the end of that header. A serde crate would not do: the same reader takes ROS 1's messages, and
+//! types that are known only at run time.
 
 use evaps_core::error::{Error, Result};
 

@@ -29,6 +29,8 @@ const AGAIN: [f32; 3] = [7.0, 14.0, 21.0];
 const LONG_REST: f32 = 2.0;
 /// The ticks from a rest's end by which the frame is surely newer than the person's decision.
 pub(super) const AFTER_REST: usize = 4;
+/// After a turn of more degrees, a frame differs from the rest's whether or not anything has changed.
+const SAME_VIEW: f32 = 6.0;
 /// The nats for a turn that ends at no sight of the thing.
 const MISSED_COST: f32 = 7.0;
 const MAX_CLASSES: usize = 32;
@@ -229,7 +231,12 @@ fn about_rests<'a>(paths: &'a [Path<'_>]) -> Readings<'a> {
         for rest in path.rests().into_iter().filter(|rest| path.seconds(rest) >= LONG_REST) {
             let at = |tick: usize| shown(drive, path.senses(tick.min(path.last())));
             during.extend([rest.start + rest.len() / 4, rest.start + rest.len() / 2].map(at));
-            after.extend([rest.end + AFTER_REST, rest.end + 3 * AFTER_REST].map(at));
+            let faces_on = |tick: &usize| {
+                path.radians(&(rest.end..path.last().min(*tick))).abs().to_degrees() < SAME_VIEW
+            };
+            let later = [rest.end + AFTER_REST, rest.end + 3 * AFTER_REST];
+            let newest = (rest.end..=later[0]).rfind(faces_on);
+            after.extend(newest.into_iter().chain(Some(later[1]).filter(faces_on)).map(at));
             are_at_starts &= rest.start == 0;
         }
     }

@@ -15,7 +15,7 @@ use crate::context::Layout;
 /// may have a perception network and a look-ahead network.
 const FORMAT: u32 = 3;
 
-/// The graphs of a bundle. `docs/training.md` lists their inputs and outputs.
+/// The graphs of a bundle. `docs/networks.md` lists their inputs and outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Part {

@@ -93,7 +93,8 @@ fn each_pixel<T>(raster: &Raster<'_>, pixel: impl Fn(usize, usize) -> [T; 3]) ->
 }
 
 /// ITU-R BT.601 with luma from 16 to 235, as cameras send it. `read` spreads a row over a Y, a U
-/// and a V for each pixel, which with 16-bit sums lets the compiler convert eight at once.
+/// and a V for each pixel, which with 16-bit sums lets the compiler convert eight at once. The
+/// crate `yuv` would save 0.1 ms a frame, and add over a minute to each build.
 fn from_yuv(raster: &Raster<'_>, read: impl Fn(usize, &mut [Vec<u8>; 3])) -> Vec<u8> {
     let mut pixels = Vec::with_capacity(raster.width * raster.height);
     let mut planes = [(); 3].map(|()| vec![0; raster.width.next_multiple_of(2)]);

@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::U8x3;
+use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::{ImageBuffer, Rgb, RgbImage};
 
 /// A picture with this range of levels is left as it is.
@@ -117,63 +120,13 @@ pub(super) fn is_flat(picture: &RgbImage) -> bool {
 
 /// Each pixel the mean of those that it covers. A side that grows repeats its pixels.
 pub(super) fn resized(picture: &RgbImage, across: u32, down: u32) -> RgbImage {
-    match picture.dimensions() {
-        size if size == (2 * across, 2 * down) => divided::<2>(picture),
-        size if size == (4 * across, 4 * down) => divided::<4>(picture),
-        _ => averaged(picture, across, down),
-    }
-}
-
-/// The usual reductions, in loops over 16-bit sums that the compiler turns into vector instructions.
-fn divided<const BY: usize>(picture: &RgbImage) -> RgbImage {
-    let (length, count) = (3 * picture.width() as usize, (BY * BY) as u16);
-    let mut result = RgbImage::new(picture.width() / BY as u32, picture.height() / BY as u32);
-    let (mut sums, mut totals) = (vec![0_u16; length + 3 * BY], vec![0_u16; length]);
-    for (target, rows) in
-        result.chunks_exact_mut(length / BY).zip(picture.chunks_exact(BY * length))
-    {
-        sums.fill(0);
-        for row in rows.chunks_exact(length) {
-            sums.iter_mut().zip(row).for_each(|(sum, &sample)| *sum += u16::from(sample));
-        }
-        // A total for every sample, of which the first pixel's in each square are kept.
-        totals.fill(count / 2);
-        for shift in 0..BY {
-            totals.iter_mut().zip(&sums[3 * shift..]).for_each(|(total, sum)| *total += sum);
-        }
-        for (pixel, square) in target.as_chunks_mut().0.iter_mut().zip(totals.chunks_exact(3 * BY))
-        {
-            *pixel = [square[0], square[1], square[2]].map(|total| (total / count) as u8);
-        }
-    }
-    result
-}
-
-fn averaged(picture: &RgbImage, across: u32, down: u32) -> RgbImage {
-    let spans = |from: u32, to: u32| {
-        let edge = move |index: u32| (u64::from(index) * u64::from(from) / u64::from(to)) as usize;
-        (0..to).map(move |index| edge(index)..edge(index + 1).max(edge(index) + 1))
-    };
-    let length = 3 * picture.width() as usize;
-    let columns: Vec<_> = spans(picture.width(), across).collect();
     let mut result = RgbImage::new(across, down);
-    let mut sums = vec![0_u32; length];
-    for (target, rows) in
-        result.chunks_exact_mut(3 * across as usize).zip(spans(picture.height(), down))
-    {
-        sums.fill(0);
-        for row in picture.as_raw()[rows.start * length..rows.end * length].chunks_exact(length) {
-            sums.iter_mut().zip(row).for_each(|(sum, &sample)| *sum += u32::from(sample));
-        }
-        for (pixel, columns) in target.as_chunks_mut::<3>().0.iter_mut().zip(&columns) {
-            let add = |total: [i64; 3], sum: &[u32; 3]| {
-                [0, 1, 2].map(|at| total[at] + i64::from(sum[at]))
-            };
-            let total = sums.as_chunks().0[columns.clone()].iter().fold([0; 3], add);
-            let share = 1.0 / (rows.len() * columns.len()) as f32;
-            *pixel = total.map(|sum| (sum as f32 * share + 0.5) as u8);
-        }
-    }
+    let source = TypedImageRef::<U8x3>::from_buffer(picture.width(), picture.height(), picture);
+    let target = TypedImage::<U8x3>::from_buffer(across, down, &mut result);
+    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Box));
+    let sizes = "an `RgbImage` holds all of its pixels";
+    let (source, mut target) = (source.expect(sizes), target.expect(sizes));
+    Resizer::new().resize_typed(&source, &mut target, &options).expect("nothing is cropped");
     result
 }
 
@@ -182,10 +135,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_quick_reduction_gives_the_same_pixels() {
-        let shade = |x: u32, y: u32| [x * 37 + y * y, 255, x * y * 11].map(|level| level as u8);
-        let picture = RgbImage::from_fn(44, 12, |x, y| shade(x, y).into());
-        assert_eq!(divided::<2>(&picture), averaged(&picture, 22, 6));
-        assert_eq!(divided::<4>(&picture), averaged(&picture, 11, 3));
+    fn a_smaller_pixel_is_the_mean_of_its_square_and_a_larger_one_repeats() {
+        let picture = RgbImage::from_fn(4, 2, |x, y| [(40 * x + 20 * y) as u8, 255, 0].into());
+        assert_eq!(*resized(&picture, 2, 1), [30, 255, 0, 110, 255, 0]);
+        let doubled = RgbImage::from_fn(8, 4, |x, y| picture[(x / 2, y / 2)]);
+        assert_eq!(resized(&picture, 8, 4), doubled);
     }
 }
