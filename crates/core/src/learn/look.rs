@@ -16,7 +16,7 @@ use crate::skill::{BEST_PATCHES, Look, patches_within};
 const MOST_FRAMES: [usize; 2] = [48, 96];
 const BACKGROUND_PATCHES: usize = 3000;
 /// This share of the background's mean variance is added to every direction.
-const SHRINKAGE: f32 = 4.0;
+const SHRINKAGE: f32 = 2.0;
 /// The drives whose first frames give seeds, and the seeds that are refined.
 const SEEDING_DRIVES: usize = 3;
 const REFINED_SEEDS: usize = 10;
