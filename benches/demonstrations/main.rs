@@ -1,4 +1,5 @@
-//! How often demonstrations teach the program that was meant. docs/programs.md has the method.
+//! How often demonstrations teach the program that was meant. docs/listing-results.md has
+//! the method.
 
 mod attempt;
 mod lesson;

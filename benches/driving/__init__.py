@@ -1,1 +1,1 @@
-"""Closed-loop benchmarks of learning from driving. See docs/rover.md."""
+"""Closed-loop benchmarks of learning from driving. See docs/driving.md."""

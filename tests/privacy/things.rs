@@ -45,8 +45,7 @@ fn turn_to_the_die(photo: &RgbImage, [x, y, half]: [u32; 3], ticks: usize) -> Dr
 }
 
 #[test]
-fn a_thing_marked_in_three_photographs_is_the_best_match_from_new_sides_and_is_found_nowhere_else()
-{
+fn a_thing_marked_in_three_photographs_is_the_best_match_in_the_others_and_found_nowhere_else() {
     let folders =
         evaps_testkit::data("no-faces/tum-desk").zip(evaps_testkit::data("depth/7scenes"));
     let Some(((desk, elsewhere), _)) = folders.zip(encoder()) else { return };
@@ -80,7 +79,8 @@ fn a_thing_marked_in_three_photographs_is_the_best_match_from_new_sides_and_is_f
     let others: Vec<f32> =
         others.map(open).chain([8, 10].map(photo)).map(|it| find(it).matches).collect();
     println!("elsewhere: {others:.3?}");
-    // From farther off it falls short of the limit; docs/things.md has the figures.
-    assert!(sightings[0].1 > Sighting::FOUND && sightings[0].0 && sightings[1].0);
+    assert!(sightings.iter().all(|(is_there, _)| *is_there));
+    // In the last it is small and in shadow, and falls short of the limit; see docs/driving.md.
+    assert!(sightings[..2].iter().all(|(_, matches)| *matches > Sighting::FOUND));
     assert!(others.len() > 20 && others.iter().all(|matches| *matches < Sighting::FOUND));
 }
