@@ -121,6 +121,7 @@ def test_the_tutorial_on_the_simulated_rover(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert "FORWARD 1.2 m" in done.stdout
+    assert "show it again" not in done.stderr
     [shown] = [text for kind, text in blocks if kind == "text"]
     numbers = re.compile(r"0\.6\d* m")
     assert numbers.sub("", shown) in numbers.sub("", (tmp_path / "skill.txt").read_text())

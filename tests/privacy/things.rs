@@ -84,3 +84,26 @@ fn a_thing_marked_in_three_photographs_is_the_best_match_in_the_others_and_found
     assert!(sightings[..2].iter().all(|(_, matches)| *matches > Sighting::FOUND));
     assert!(others.len() > 20 && others.iter().all(|matches| *matches < Sighting::FOUND));
 }
+
+#[test]
+fn a_camera_that_failed_during_the_teaching_is_named() {
+    let encoder = Encoder::on_demand(&runtime());
+    let warnings = |shade: fn(u8) -> Option<u8>| {
+        let ticks = (0..40_u8).map(|at| Tick {
+            time: f32::from(at) / 10.0,
+            pose: Pose { x: f32::from(at) / 20.0, ..Pose::default() },
+            senses: Senses {
+                camera: shade(at).map(|it| picture(&RgbImage::from_pixel(8, 6, [it; 3].into()))),
+                ..Senses::default()
+            },
+        });
+        let drives =
+            [DriveLog { ticks: ticks.collect(), ..DriveLog::default() }.seen_through(&encoder)];
+        let lesson = Lesson { drives: &drives, domain: None, setup: Setup::default() };
+        learn(&lesson, &|| false).unwrap().warnings.concat()
+    };
+    assert!(!warnings(|at| Some(100 + at)).contains("camera"));
+    assert!(warnings(|at| Some(at % 5)).contains("In demonstration 1 the camera was dark"));
+    assert!(warnings(|_| Some(100)).contains("the camera was frozen"));
+    assert!(warnings(|at| (at < 5).then_some(100 + at)).contains("the camera sent no picture"));
+}

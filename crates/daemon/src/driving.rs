@@ -120,6 +120,12 @@ impl Driving {
         runs.for_each(|run| run.remote.watch());
     }
 
+    /// From now on, the call under way is given up unless this is repeated.
+    pub fn watch_call(&self) {
+        let state = self.state.lock();
+        state.activity.iter().filter(|it| it.kind == Kind::Call).for_each(|it| it.remote.watch());
+    }
+
     /// Connects the stick, so that its first move is not late.
     pub fn stand_by(self: &Arc<Self>, context: &Context) -> Result<()> {
         self.stand_by_locked(&mut *self.lock_to_move(context)?, context)

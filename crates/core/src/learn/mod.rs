@@ -8,6 +8,7 @@
 
 mod align;
 mod amount;
+mod camera_fault;
 mod choice;
 mod cut;
 mod emit;
@@ -145,6 +146,7 @@ fn conclude(lesson: &Lesson<'_>, search: &Search<'_>, attempt: Attempt) -> Learn
         learned.doubt_ending(&model);
         learned.doubt_teaching(&motions);
     }
+    learned.warnings.extend(camera_fault::warning(lesson.drives));
     learned
 }
 

@@ -9,6 +9,8 @@ use crate::picture::Picture;
 /// Degrees across a picture. A thing is steered to in closed loop, so another lens only changes
 /// how briskly.
 const FIELD_OF_VIEW: f32 = 70.0;
+/// The mean sample, of 255, below which a picture is dark.
+const DARK: usize = 12;
 
 /// Turns a picture into patches. It is asked only for the pictures that a rule looks at.
 pub trait Encode: Debug + Send + Sync {
@@ -83,6 +85,12 @@ impl Sight {
     pub fn patches(&self) -> Result<&Patches> {
         let Frame { picture, encoder, patches } = &*self.frame;
         patches.get_or_init(|| encoder.encode(picture)).as_ref().map_err(Clone::clone)
+    }
+
+    /// Whether the picture shows nothing, as behind a lens cap.
+    pub fn is_dark(&self) -> bool {
+        let samples = self.picture().rgb();
+        samples.iter().map(|it| usize::from(*it)).sum::<usize>() < DARK * samples.len()
     }
 
     /// Why it could not be encoded, if that has been tried.

@@ -2,7 +2,7 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use super::*;
-use crate::senses::{Ranges, Senses};
+use crate::senses::{Detection, Ranges, Senses};
 
 const WHOLE: &str = "SKILL format 1
 
@@ -150,12 +150,21 @@ fn a_file_carries_its_things() {
 }
 
 #[test]
+fn a_class_is_found_in_any_letter_case() {
+    let boxed = Detection { class: "person".to_owned(), score: 0.9, bearing: 0.0, size: 0.2 };
+    let senses = Senses { detections: Some([boxed].into()), ..Senses::default() };
+    let found = Appearance::Class("Person".to_owned()).find(&senses, Appearance::ANYWHERE);
+    assert_eq!(found.unwrap().matches, 0.9);
+}
+
+#[test]
 fn a_mistake_about_a_thing_is_named() {
     let mistakes = [
         ("TO red box", "TO red bax", "did you mean \"red box\""),
         ("TO red box", "TO red box UNTIL red box near", "give a motion one end"),
         ("FORWARD TOWARD", "BACKWARD TOWARD", "only FORWARD"),
         ("FORWARD TOWARD", "FORWARD ALONG THE MIDDLE TOWARD", "not both"),
+        ("from -20 to 20 deg > 50", "from 60 to 120 deg > 50", "sees only from -35 to 35 deg"),
         ("> 30 %", "< 30 %", "write `>` here"),
         ("-1.5 7f81", "-1.5 7f", "copy its whole line again"),
         ("-1.5 7f81", "NaN 7f81", "copy its whole line again"),

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::senses::{Features, Patches, Sector, Senses, Sight};
+use crate::text;
 
 /// A look's score for a picture is the mean of this many patches, which one stray patch cannot carry.
 pub(crate) const BEST_PATCHES: usize = 3;
@@ -62,8 +63,9 @@ impl Appearance {
         match self {
             Self::Look(look) => look.find(senses.sight.as_ref()?, sector),
             Self::Class(class) => {
+                let class = text::fold(class);
                 let own = (senses.detections.as_ref()?.iter())
-                    .filter(|it| it.class == *class && sector.contains(it.bearing));
+                    .filter(|it| sector.contains(it.bearing) && text::fold(&it.class) == class);
                 let best = own.max_by(|one, other| one.score.total_cmp(&other.score));
                 Some(best.map_or_else(Sighting::default, |it| Sighting {
                     matches: it.score,

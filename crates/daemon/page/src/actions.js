@@ -58,7 +58,6 @@ export const discardRecording = action(() => command("discard"));
 export const discardCorrection = action(() => command("discard_correction"));
 export const letPersonDrive = action(() => command("show"));
 export const learn = action(() => command("learn", { skill: store.name }));
-export const call = action((/** @type {string} */ name) => command("call", { name }));
 
 export const remove = action(async (/** @type {number} */ id) => {
   const which = { skill: store.name, id };
@@ -90,6 +89,9 @@ export function run() {
   send("run", { skill: store.name });
   find("main").scrollTo({ top: 0 });
 }
+
+/** So does a call, since a goal may drive the robot. @param {string} name */
+export const call = (name) => send("call", { name });
 
 export const loadSkill = action(async (/** @type {File} */ file) => {
   if (file.size > MAX_SKILL_BYTES) throw new Error(`“${file.name}” is too large to be a skill`);

@@ -336,7 +336,8 @@ describe("the page", { skip }, () => {
 
   step("a call's button makes the call, and a recording learns it", async () => {
     const lamp = '{ publish = "/lamp", type = "std_msgs/msg/Bool", message.data = true }';
-    const domain = `format = 1\nname = "lit"\nauto = true\ndo.LAMP = ${lamp}\n`;
+    const hang = '{ service = "/hang", type = "std_srvs/srv/Trigger", timeout = 600 }';
+    const domain = `format = 1\nname = "lit"\nauto = true\ndo.LAMP = ${lamp}\ndo.HANG = ${hang}\n`;
     fs.writeFileSync(path.join(rig.folder, "lit.toml"), domain);
     await rig.startDaemon({ domain: "lit.toml" });
     await page.goto(`${rig.url}#skill=light`);
@@ -352,5 +353,13 @@ describe("the page", { skip }, () => {
     await inspect(page, "calling");
     await press(page, "Done");
     await see(page, "Do “LAMP”");
+  });
+
+  step("a call ends with the page that made it", async () => {
+    await press(page, "HANG");
+    await eventually(() => rig.requests === 1);
+    await reopen(PHONE);
+    // While one call lasts, another is refused.
+    await eventually(() => rig.requests > 1 || press(page, "HANG"), "a second call");
   });
 });

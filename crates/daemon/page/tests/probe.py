@@ -1,4 +1,4 @@
-"""Prints what comes on /cmd_vel and /lamp as lines of JSON, and can stand in for a camera."""
+"""Prints what comes on /cmd_vel and /lamp as lines of JSON, and stands in for a camera and a server."""
 
 import json
 import struct
@@ -22,6 +22,14 @@ def _light(sample: zenoh.Sample) -> None:
     print(json.dumps({"lamp": bool(sample.payload.to_bytes()[4])}), flush=True)
 
 
+_unanswered = []
+
+
+def _hang(query: zenoh.Query) -> None:
+    _unanswered.append(query)
+    print(json.dumps({"requests": len(_unanswered)}), flush=True)
+
+
 def _show(session: zenoh.Session, jpeg: bytes) -> None:
     header = b"\0\1\0\0" + struct.pack("<III4sI8sI", 0, 0, 1, b"", 5, b"jpeg", len(jpeg))
     while True:
@@ -34,6 +42,7 @@ def main(endpoint: str, photo: str | None = None) -> None:
         open_session(connect=[endpoint]) as session,
         session.declare_subscriber("cmd_vel", _hear),
         session.declare_subscriber("lamp", _light),
+        session.declare_queryable("hang", _hang),
     ):
         if photo:
             jpeg = Path(photo).read_bytes()

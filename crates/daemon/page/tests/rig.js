@@ -87,6 +87,7 @@ export class Rig {
     await this.#python(probe.concat(photo ?? []), (line) => {
       const heard = JSON.parse(line);
       if (heard.twist) this.commands.push(heard);
+      else if (heard.requests) this.requests = heard.requests;
       else this.isLampLit = heard.lamp;
     });
   }

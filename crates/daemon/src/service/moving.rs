@@ -66,6 +66,11 @@ impl Service {
         self.context().driving.watch();
     }
 
+    /// The same for the call under way, which cannot pause and so is cancelled after that second.
+    pub fn watch_call(&self) {
+        self.context().driving.watch_call();
+    }
+
     /// Stops a run, a call or the stick, and says whether there was one. This returns at once.
     pub fn stop(&self) -> bool {
         self.context().driving.stop()

@@ -92,9 +92,6 @@ enum Command {
         skill: SkillName,
         version: u64,
     },
-    Call {
-        name: String,
-    },
     NewRoom {
         job: Option<String>,
     },
@@ -133,7 +130,6 @@ fn obey(front: &Front, command: Command) -> Result<Value> {
         Command::ApproveUnverified { skill, version } => {
             service.approve_unverified(&skill, version)?
         }
-        Command::Call { name } => service.call(&name)?,
         Command::NewRoom { job } => {
             let request = job.map_or_else(|| json!({}), |job| json!({"job": job}));
             playground()?.ask("new-room", &request)?;

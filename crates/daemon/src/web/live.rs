@@ -15,6 +15,7 @@ use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use evaps_robot::sensing::SkillName;
 use serde::Deserialize;
 use serde_json::json;
+use tokio::task::JoinHandle;
 use tokio::time::{MissedTickBehavior, interval, sleep_until, timeout};
 
 use super::Front;
@@ -52,6 +53,9 @@ enum Incoming {
     Run {
         skill: SkillName,
     },
+    Call {
+        name: String,
+    },
 }
 
 pub(super) async fn upgrade(
@@ -83,6 +87,8 @@ struct Viewer {
     grip: Option<u64>,
     /// When this viewer started the run that is under way.
     run_since: Option<Instant>,
+    /// The call that this viewer is making. A goal may drive the robot, so it is watched as a run is.
+    call: Option<JoinHandle<Result<()>>>,
 }
 
 impl Viewer {
@@ -97,6 +103,7 @@ impl Viewer {
             is_picture_out: false,
             grip: None,
             run_since: None,
+            call: None,
         }
     }
 
@@ -109,19 +116,24 @@ impl Viewer {
         let mut pings = interval(PING_PERIOD);
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            let has_run = self.run_since.is_some();
+            let has_run = self.run_since.is_some() || self.call.is_some();
             let patience = if has_run { FROZEN } else { PATIENCE };
             tokio::select! {
                 biased;
                 message = self.socket.recv() => match message {
                     Some(Ok(_)) if !rate.allows() => return Err(Error::busy("it sent too much")),
                     Some(Ok(Message::Text(text))) => self.hear(&text).await?,
+                    Some(Ok(Message::Pong(_))) if self.call.is_some() => front.service.watch_call(),
                     Some(Ok(Message::Pong(_))) if has_run => front.service.watch_run(),
                     Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
                     _ => return Ok(()),
                 },
                 () = sleep_until((self.heard + patience).into()) => {
                     return Err(Error::world("it fell silent"));
+                }
+                Some(ended) = async { Some(self.call.as_mut()?.await) } => {
+                    self.call = None;
+                    self.tell(ended.map_err(Error::internal).flatten()).await?;
                 }
                 _ = pings.tick(), if has_run => self.send(Message::Ping(Bytes::new())).await?,
                 Ok(()) = frames.changed(), if self.frames_out < WINDOW => {
@@ -143,6 +155,10 @@ impl Viewer {
         let message = serde_json::from_str(text).or_fail(ErrorCode::BadInput, "its message")?;
         let outcome = self.obey(message).await;
         self.heard = Instant::now();
+        self.tell(outcome).await
+    }
+
+    async fn tell(&mut self, outcome: Result<()>) -> Result<()> {
         match outcome {
             Ok(()) => Ok(()),
             Err(error) => self.send(Message::text(json!({"error": error}).to_string())).await,
@@ -163,6 +179,13 @@ impl Viewer {
                 self.front.blocking(move |front| front.service.run(&skill)).await?;
                 self.run_since = Some(Instant::now());
                 self.front.service.watch_run();
+            }
+            Incoming::Call { .. } if self.call.is_some() || self.run_since.is_some() => {
+                return Err(Error::busy("the robot is busy; wait for it, or press Stop"));
+            }
+            Incoming::Call { name } => {
+                let front = self.front.clone();
+                self.call = Some(tokio::task::spawn_blocking(move || front.service.call(&name)));
             }
         }
         Ok(())
@@ -207,6 +230,16 @@ impl Drop for Viewer {
         if self.run_since.is_some() && service.latest_run().is_some_and(|it| it.is_under_way()) {
             tracing::warn!("stopping the run, since the page that started it has gone");
             service.stop();
+        }
+        if let Some(call) = self.call.take() {
+            let front = self.front.clone();
+            // Again and again, since the call may not have begun yet.
+            tokio::spawn(async move {
+                while !call.is_finished() {
+                    front.service.stop();
+                    tokio::time::sleep(PING_PERIOD).await;
+                }
+            });
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -24,11 +25,12 @@ const CANNOT_KEEP: &str = "cannot hold the upload in the temporary folder";
 #[derive(Deserialize)]
 pub(super) struct Upload {
     skill: SkillName,
-    /// The file's name, for messages and for its extension.
+    /// The file's name, for messages.
     name: String,
 }
 
-/// The bag's pictures are not masked yet, so it lies in a private file only until it is read.
+/// The bag's pictures are not masked yet, so it lies in a nameless file, which even a kill leaves no
+/// trace of.
 pub(super) async fn bag(
     State(front): State<Arc<Front>>,
     Query(Upload { skill, name }): Query<Upload>,
@@ -43,11 +45,8 @@ pub(super) async fn bag(
         false => Ok(()),
     };
     check(body.size_hint().lower())?;
-    let extension = Path::new(&name).extension().and_then(|it| it.to_str()).unwrap_or_default();
-    let extension: String = extension.chars().filter(char::is_ascii_alphanumeric).take(8).collect();
-    let file =
-        tempfile::Builder::new().prefix("evaps-").suffix(&format!(".{extension}")).tempfile();
-    let (mut file, mut bytes) = (file.or_fail(ErrorCode::Internal, CANNOT_KEEP)?, 0);
+    let (mut file, mut bytes) =
+        (tempfile::tempfile().or_fail(ErrorCode::Internal, CANNOT_KEEP)?, 0);
     let broke_off = || Error::bad_input(format!("the upload of {name} broke off; try again"));
     while let Some(frame) = timeout(PATIENCE, poll_fn(|cx| Pin::new(&mut body).poll_frame(cx)))
         .await
@@ -62,8 +61,9 @@ pub(super) async fn bag(
         file = front.blocking(write).await?;
     }
     let import = move |front: &Front| {
-        let renamed = |text: &str| text.replace(&*file.path().to_string_lossy(), &name);
-        let outcome = front.service.import(&skill, file.path());
+        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+        let renamed = |text: &str| text.replace(&path, &name);
+        let outcome = front.service.import(&skill, Path::new(&path));
         let mut kept = outcome.map_err(|error| Error::new(error.code, renamed(&error.message)))?;
         kept.warnings.iter_mut().for_each(|warning| *warning = renamed(warning));
         Ok(kept)

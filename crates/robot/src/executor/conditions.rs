@@ -29,8 +29,12 @@ pub fn publish_conditions<'a>(
     for flag in &flags {
         outlets.push(robot.node.advertise(&platform.ros.own_topic(&flag.name)?, Bool::TYPE));
     }
-    let mut next = robot.start()?;
+    let (mut next, mut was_sound) = (robot.start()?, true);
     while let Some(tick) = next {
+        let senses = robot.check_senses();
+        if let (Err(fault), true) = (&senses, std::mem::replace(&mut was_sound, senses.is_ok())) {
+            tracing::warn!("a condition is not published for now: {fault}");
+        }
         for (flag, outlet) in flags.iter().zip(&outlets) {
             if let Some(value) = flag.value(&skill.vocabulary, &tick.senses) {
                 outlet.publish(Bool(value).encode())?;

@@ -9,8 +9,6 @@ use evaps_core::senses::{Encode, Pose, Sight};
 
 /// An older frame is not what the robot sees.
 const MAX_AGE: Duration = Duration::from_millis(1500);
-/// A picture whose samples average less than this, of 255, shows nothing.
-const DARK: usize = 12;
 /// Metres and radians over which a working camera's picture changes.
 const FROZEN: [f32; 2] = [0.3, 0.35];
 
@@ -44,10 +42,10 @@ impl Eye {
             return Err(Error::world("no picture has come"));
         };
         let (sight, taken_at) = frame.as_ref().map_err(Clone::clone)?;
-        let (samples, step) = (sight.picture().rgb(), taken_at.to(pose));
+        let step = taken_at.to(pose);
         let fault = if now.saturating_sub(*time) > MAX_AGE {
             "its pictures have stopped coming; check its driver and its cable"
-        } else if samples.iter().map(|it| usize::from(*it)).sum::<usize>() < DARK * samples.len() {
+        } else if sight.is_dark() {
             "its picture is dark; uncover the lens, or switch on the light"
         } else if step.x.hypot(step.y) > FROZEN[0] || step.heading.abs() > FROZEN[1] {
             "its picture is frozen, though the robot has moved; restart its driver"

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -41,7 +41,9 @@ impl SqliteFile {
         let place = format!("cannot read {}", path.display());
         // SQLite would fill half a page with zeros, so such a file is read from a copy without it.
         let is_ragged = |pages: &Pages| pages.whole_bytes < pages.file_bytes;
-        let pages = (!source.is_packed).then(|| Pages::of(&source.file)).transpose();
+        // SQLite opens a file by its name, and an upload has none.
+        let is_named = source.file.metadata().is_ok_and(|file| file.nlink() > 0);
+        let pages = (is_named && !source.is_packed).then(|| Pages::of(&source.file)).transpose();
         let (database, pages) = match pages.or_fail(ErrorCode::BadInput, &place)? {
             Some(pages) if !is_ragged(&pages) => {
                 (in_place(path).or_fail(ErrorCode::BadInput, &place)?, pages)

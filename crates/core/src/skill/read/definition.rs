@@ -3,7 +3,7 @@
 use super::motion::CLAUSES;
 use super::{Unit, quantity};
 use crate::error::{Error, Result};
-use crate::senses::{RangeSensor, Sector, Statistic};
+use crate::senses::{RangeSensor, Sector, Statistic, bearing_across};
 use crate::skill::{Appearance, Comparison, Definition, Distance, Gauge, Vocabulary};
 use crate::text;
 
@@ -63,6 +63,12 @@ impl Vocabulary {
             (Err(_), Some((name, degrees))) => (self.thing(name)?, sector(degrees)?),
             (thing, _) => (thing?, Appearance::ANYWHERE),
         };
+        let edge = bearing_across(0.0).round() as i16;
+        if !(1 - edge..edge).any(|bearing| sector.contains(f32::from(bearing))) {
+            return Err(Error::bad_input(format!(
+                "the camera sees only from -{edge} to {edge} deg; give a sector within that"
+            )));
+        }
         Ok(Comparison::Sees(thing, Gauge::Match(sector), limit))
     }
 }

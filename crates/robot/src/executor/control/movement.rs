@@ -195,6 +195,8 @@ impl<'a> Movement<'a> {
             if direction.is_turn() {
                 let course = governor.pose.heading + direction.sign() * left;
                 *steering = Steering::on((self.motion.amount > 0.0).then_some(course));
+            } else if let Some(thing) = &self.motion.target {
+                steering.check_arrival(thing, self.travel).map_err(Hitch::Failed)?;
             }
             return Ok(Advance::Done(-left));
         }

@@ -25,6 +25,8 @@ const DOORWAY: f32 = 1.5;
 const SMOOTHING: f32 = 0.3;
 /// Metres that the robot keeps its heading after it has lost sight of its thing.
 const LOST: f32 = 1.2;
+/// Over so many of its last metres, a thing may be too close to be recognized.
+const TOO_CLOSE: f32 = 0.5;
 
 /// The heading that the robot means to have, which outlasts a motion so that errors do not add up.
 #[derive(Debug, Default)]
@@ -66,11 +68,17 @@ impl Steering {
                 0.0
             }
             Some(metres) if metres < LOST => metres,
-            Some(_) => return Err(Error::world(format!("{:?} was lost from sight", thing.name))),
+            Some(_) => return Err(lost(thing)),
             None => return Err(absent(thing, sighting.matches)),
         };
         self.found = Some((thing.name.clone(), unseen));
         Ok(())
+    }
+
+    /// Fails if the robot drove most of these metres to where the thing no longer was.
+    pub fn check_arrival(&self, thing: &Thing, driven: f32) -> Result<()> {
+        let unseen = self.found.as_ref().map_or(0.0, |(_, metres)| *metres);
+        if unseen > TOO_CLOSE.max(0.7 * driven) { Err(lost(thing)) } else { Ok(()) }
     }
 
     pub fn course(&mut self, pose: Pose) -> f32 {
@@ -190,4 +198,8 @@ impl Track {
         }
         self.wall
     }
+}
+
+fn lost(thing: &Thing) -> Error {
+    Error::world(format!("{:?} was lost from sight", thing.name))
 }

@@ -367,6 +367,21 @@ fn the_best_match_is_driven_to_and_a_poor_one_is_not() {
 }
 
 #[test]
+fn a_thing_that_goes_early_on_the_way_is_not_taken_for_reached() {
+    for (gone_at, is_reached) in [(0.1, false), (0.6, true)] {
+        let thing = Pose { x: 1.6, y: 0.0, heading: 0.0 };
+        let mut world = World { boxes: vec![(thing, 0.8)], ..World::new(&[]) };
+        let ending = world.run_with("FORWARD 1 m TOWARD box", |world| {
+            if world.pose.x > gone_at {
+                world.boxes.clear();
+            }
+        });
+        let is_lost = |error: &evaps_core::error::Error| error.message.contains("lost from sight");
+        assert!(if is_reached { ending.is_ok() } else { ending.as_ref().is_err_and(is_lost) });
+    }
+}
+
+#[test]
 fn a_laser_that_freezes_or_goes_blind_ahead_stops_the_robot() {
     let freeze: fn(&mut World) =
         |world| world.repeated = Some(world.repeated.take().unwrap_or_else(|| world.scan()));

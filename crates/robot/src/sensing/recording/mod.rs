@@ -178,9 +178,15 @@ impl Recording {
                 near.for_each(|(_, topic, _)| *counts.entry(topic).or_default() += 1);
                 counts.into_values().max().unwrap_or(0)
             });
-            let was_driven = self.commands().any(|(time, velocity)| {
-                velocity != [0.0; 3] && (before.contains(&time) || after.contains(&time))
-            });
+            // A clock may jump as a drive begins. After a stall, its commands come at once.
+            let when = if from == self.start {
+                to..=to + SAMPLE_PERIOD
+            } else {
+                *before.start()..=*after.end()
+            };
+            let was_driven = self
+                .commands()
+                .any(|(time, velocity)| velocity != [0.0; 3] && when.contains(&time));
             was_driven && matches!((sent[0], sent[1]), (1.., 3..) | (3.., 1..))
         })?;
         let (at, length) = ((from - self.start).as_secs_f32(), (to - from).as_secs_f32());
