@@ -55,6 +55,8 @@ pub(super) fn fit(
     plain.into_iter().chain(telling).min_by(|one, other| one.cost.total_cmp(&other.cost))
 }
 
+/// Whether `trigger` holds two stations (10 cm) past the end of `leg`, where the robot would wait
+/// for ever.
 fn holds_at_end(evidence: &Evidence<'_>, trigger: Trigger, leg: &Instance) -> bool {
     let (catalogue, senses) = (&evidence.catalogue, leg.span.at(leg.span.length + 2.0));
     let value =

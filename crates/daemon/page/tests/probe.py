@@ -1,4 +1,4 @@
-"""Prints what comes on /cmd_vel and /lamp as lines of JSON, and stands in for a camera and a server."""
+"""Prints what comes on /cmd_vel and /lamp as JSON, and stands in for a camera and a server."""
 
 import json
 import struct

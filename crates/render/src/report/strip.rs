@@ -23,7 +23,7 @@ const PICTURE_SIDE: usize = 240;
 pub struct Strip {
     number: usize,
     kind: &'static str,
-    standing: Standing,
+    verdict: Verdict,
     actions: usize,
     steps: Vec<Step>,
     /// How many steps come before those shown, and after.
@@ -32,7 +32,7 @@ pub struct Strip {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Standing {
+enum Verdict {
     Fits,
     Fails,
     SetAside,
@@ -76,7 +76,7 @@ impl<'a> Strips<'a> {
     /// First the examples that do not fit, so that no limit hides them.
     pub fn build(mut self) -> Result<Vec<Strip>> {
         let mut order: Vec<usize> = (0..self.examples.len()).collect();
-        order.sort_by_cached_key(|index| self.standing(*index) == Standing::Fits);
+        order.sort_by_cached_key(|index| self.verdict(*index) == Verdict::Fits);
         order.into_iter().take(MAX_EXAMPLES).map(|index| self.strip(index)).collect()
     }
 
@@ -84,27 +84,28 @@ impl<'a> Strips<'a> {
         self.synthesis.programs.first()?.set_aside.iter().find(|aside| aside.example == index)
     }
 
-    fn standing(&self, index: usize) -> Standing {
-        let Some(episode) = self.synthesis.episodes.get(index) else { return Standing::Untried };
+    /// How the best program fared on an example.
+    fn verdict(&self, index: usize) -> Verdict {
+        let Some(episode) = self.synthesis.episodes.get(index) else { return Verdict::Untried };
         let is_verified = self.synthesis.programs.first().is_some_and(|best| best.verified);
         match (&self.examples[index], episode.trace.ending) {
-            _ if is_verified => Standing::Fits,
-            _ if self.set_aside(index).is_some() => Standing::SetAside,
+            _ if is_verified => Verdict::Fits,
+            _ if self.set_aside(index).is_some() => Verdict::SetAside,
             (Example::Demonstration(shown), _) if shown.is_matched_by(&episode.trace) => {
-                Standing::Fits
+                Verdict::Fits
             }
-            (Example::Outcome(_), None) => Standing::Untried,
+            (Example::Outcome(_), None) => Verdict::Untried,
             (Example::Outcome(outcome), Some(Ending::Finished))
                 if outcome.is_reached_by(episode.end(), self.domain) =>
             {
-                Standing::Fits
+                Verdict::Fits
             }
-            _ => Standing::Fails,
+            _ => Verdict::Fails,
         }
     }
 
     fn strip(&mut self, index: usize) -> Result<Strip> {
-        let (example, standing) = (&self.examples[index], self.standing(index));
+        let (example, verdict) = (&self.examples[index], self.verdict(index));
         let unrun =
             Episode { trace: Trace::default(), observations: vec![example.first().clone()] };
         let Episode { trace, observations } = self.synthesis.episodes.get(index).unwrap_or(&unrun);
@@ -112,7 +113,7 @@ impl<'a> Strips<'a> {
         let actions = demonstration.map_or(trace.actions.len(), |shown| shown.steps.len());
         // Of a long example, the part where the program leaves it.
         let stopped = trace.actions.len();
-        let focus = if standing == Standing::Fits { 0 } else { stopped };
+        let focus = if verdict == Verdict::Fits { 0 } else { stopped };
         let end = (focus + MAX_STEPS / 2).max(MAX_STEPS).min(actions + 1);
         let range = end.saturating_sub(MAX_STEPS)..end;
 
@@ -127,7 +128,7 @@ impl<'a> Strips<'a> {
             step.ran = self.lines_run(trace, number);
             if number == stopped {
                 step.finishes = trace.ending == Some(Ending::Finished);
-                step.fault = fault(trace, standing, demonstration.is_some()).map(str::to_owned);
+                step.fault = fault(trace, verdict, demonstration.is_some()).map(str::to_owned);
             }
             if let Some((at, percept)) = self.set_aside(index).and_then(|aside| aside.reading)
                 && at == number
@@ -135,7 +136,7 @@ impl<'a> Strips<'a> {
                 let name = self.domain.percept_name(percept);
                 step.fault = Some(format!("The reading of {name} is taken to be wrong."));
             }
-            if let Some(shown) = demonstration.filter(|_| standing != Standing::Fits) {
+            if let Some(shown) = demonstration.filter(|_| verdict != Verdict::Fits) {
                 let action = shown.steps.get(number).map(|(_, action)| *action);
                 let deed = action.map_or("the end", |action| self.domain.action_name(action));
                 step.shown = (number >= stopped).then(|| deed.to_owned());
@@ -149,7 +150,7 @@ impl<'a> Strips<'a> {
             number: index + 1,
             kind: if demonstration.is_some() { "demonstration" } else { "outcome" },
             left_out: [range.start, actions + 1 - range.end],
-            standing,
+            verdict,
             actions,
             steps,
         })
@@ -188,10 +189,10 @@ impl<'a> Strips<'a> {
 }
 
 /// What is wrong at the step where a run ends.
-fn fault(trace: &Trace, standing: Standing, is_demonstration: bool) -> Option<&'static str> {
-    Some(match (standing, trace.ending, is_demonstration) {
-        (Standing::Fits, ..) => return None,
-        (Standing::Untried, ..) => "Not tried from here on.",
+fn fault(trace: &Trace, verdict: Verdict, is_demonstration: bool) -> Option<&'static str> {
+    Some(match (verdict, trace.ending, is_demonstration) {
+        (Verdict::Fits, ..) => return None,
+        (Verdict::Untried, ..) => "Not tried from here on.",
         (_, None, _) => "The program does something else.",
         (_, Some(Ending::Finished), true) => "The program ends too soon.",
         (_, Some(Ending::Finished), false) => "This is not the goal.",

@@ -140,6 +140,7 @@ fn check_users(bytes: &[u8]) -> Result<()> {
     }
 }
 
+/// Resolves each relative path against `folder`.
 fn anchor<const N: usize>(paths: [&mut Option<PathBuf>; N], folder: &Path) {
     for path in paths.into_iter().flatten() {
         *path = folder.join(&path);

@@ -90,7 +90,7 @@ impl RemoteWorld {
         Self { viewer: Some(viewer), ..self }
     }
 
-    /// `give_up` is asked several times a second while a reply is awaited, and ends the wait.
+    /// `give_up` is asked several times a second while a reply is awaited, until it returns true.
     pub fn give_up_when(&mut self, give_up: impl Fn() -> bool + Send + 'static) {
         self.link.give_up = Box::new(give_up);
     }
