@@ -60,6 +60,7 @@ lint: test-tools libtorch
 	.venv/bin/mypy
 	scripts/page.sh lint
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --no-deps --locked
 
 # Against real ROS 2 peers; docs/ros.md says which, and what it needs.
 ros-test: prerequisites

@@ -1,4 +1,4 @@
-//! The daemon: one [`Service`](service::Service), its fronts, jobs on one worker, and a store.
+//! The daemon: one [`Service`], its fronts, jobs on one worker, and a store.
 //!
 //! This crate must not know of the command line, and nothing below it knows of its store.
 

@@ -19,7 +19,7 @@ pub struct Rule {
     pub weight_decay: f64,
     /// The largest norm of a gradient.
     pub clip: Option<f64>,
-    /// Each side of a matrix that is no longer than this gets a [`Rotation`]. 0 is plain Adam.
+    /// Each side of a matrix that is no longer than this gets a `Rotation`. 0 is plain Adam.
     pub rotated_up_to: i64,
     /// Plain gradient descent, for which only `clip` counts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

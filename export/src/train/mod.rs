@@ -74,7 +74,7 @@ pub fn run(args: &Args) -> Result<()> {
     train(args, &mut open(&args.data)?)
 }
 
-/// As [`run`], on a data set that is open already.
+/// As [`run()`], on a data set that is open already.
 pub fn train(args: &Args, dataset: &mut Dataset) -> Result<()> {
     if args.minutes.iter().flatten().any(|minutes| !(0.0..f64::INFINITY).contains(minutes)) {
         return Err(Error::bad_input("--minutes: give numbers of 0 or more"));
