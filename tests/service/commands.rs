@@ -122,7 +122,7 @@ fn doctor_shows_what_it_found_and_fails_for_what_is_broken() {
 fn the_program_does_not_link_libtorch() {
     let linked = run(Command::new("ldd").arg(evaps().get_program())).out;
     assert!(linked.contains("libc.so"), "{linked}");
-    assert!(!linked.contains("torch") && !linked.contains("c10"), "{linked}");
+    assert!(!linked.contains("torch") && !linked.contains("libc10"), "{linked}");
 }
 
 #[test]
