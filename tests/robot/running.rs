@@ -173,12 +173,18 @@ fn a_lost_link_fails_the_run_and_the_base_is_stopped_on_its_return() {
     }
 }
 
+/// A run over a cable, once it has begun to move.
+fn in_its_only_step(network: &Network) -> (Base, Cable, Run) {
+    let (base, cable) = (Base::start(network, TWIST, 1000.0), Cable::to(&network.endpoint));
+    let run = Run::with(&network.scheme.config(&cable.endpoint), DOMAIN, "FORWARD", &["--drive"]);
+    wait_for("the rover to move", || base.state().commands.first().copied());
+    (base, cable, run)
+}
+
 #[test]
 fn a_last_stop_that_a_closing_link_drops_is_sent_again() {
     let network = Network::start(Scheme::Bridge);
-    let (base, cable) = (Base::start(&network, TWIST, 1000.0), Cable::to(&network.endpoint));
-    let run = Run::with(&network.scheme.config(&cable.endpoint), DOMAIN, "FORWARD", &["--drive"]);
-    wait_for("the rover to move", || base.state().commands.first().copied());
+    let (base, cable, run) = in_its_only_step(&network);
     for condition in [Condition::Mute, Condition::Closed] {
         cable.set(condition);
         std::thread::sleep(Duration::from_millis(600));
@@ -191,9 +197,7 @@ fn a_last_stop_that_a_closing_link_drops_is_sent_again() {
 #[test]
 fn a_last_stop_that_comes_late_fails_the_run() {
     let network = Network::start(Scheme::Bridge);
-    let (base, cable) = (Base::start(&network, TWIST, 1000.0), Cable::to(&network.endpoint));
-    let run = Run::with(&network.scheme.config(&cable.endpoint), DOMAIN, "FORWARD", &["--drive"]);
-    wait_for("the rover to move", || base.state().commands.first().copied());
+    let (base, cable, run) = in_its_only_step(&network);
     cable.set(Condition::Mute);
     std::thread::sleep(Duration::from_millis(1100));
     // On a loaded machine the stop may have passed before the cable fell mute.

@@ -132,8 +132,10 @@ fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
     let Shown { task, recordings, warnings } = inputs.resolve(choices, &mut gate)?;
     // No encoder is a choice, but a wrong one is a mistake.
     let has_camera = recordings.iter().any(|recording| recording.setup().camera.is_some());
-    runtime.iter().filter(|_| has_camera).try_for_each(|it| Encoder::open(it).map(drop))?;
-    let encoder = runtime.as_ref().map(Encoder::on_demand);
+    let encoder = match &runtime {
+        Some(runtime) if has_camera => Some(Encoder::loaded(runtime)?),
+        runtime => runtime.as_ref().map(Encoder::on_demand),
+    };
     let bundle = choice.zip(runtime).map(|(choice, runtime)| choice.load(&runtime)).transpose()?;
     let networks = bundle.map(|bundle| Box::new(bundle) as Box<dyn Networks>);
 

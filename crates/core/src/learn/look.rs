@@ -216,8 +216,7 @@ fn seed(seen: &[Bag], unseen: &[Bag], background: &Cholesky) -> Array1<f32> {
             let weights = background.solve(thing.view());
             &weights / weights.dot(&thing).max(f32::MIN_POSITIVE)
         });
-        let usual = seen.iter().map(|bag| bag.score(&weights)).sum::<f32>() / seen.len() as f32;
-        (usual - rival(unseen, &weights), weights)
+        (mean_score(seen.iter(), &weights) - rival(unseen, &weights), weights)
     });
     let best = refined.max_by(|one, other| one.0.total_cmp(&other.0));
     best.map_or_else(|| Array1::zeros(Patches::CHANNELS), |(_, weights)| weights)

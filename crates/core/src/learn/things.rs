@@ -221,8 +221,7 @@ fn about_choice(decisions: &[(Moment, bool)]) -> Readings<'_> {
         });
         frames.collect()
     };
-    let ways = [true, false].map(|way| readings([frames(way), frames(!way)], 0.0, false));
-    ways.into_iter().flatten().collect()
+    either_way([frames(true), frames(false)], 0.0, false)
 }
 
 fn about_rests<'a>(paths: &'a [Path<'_>]) -> Readings<'a> {
@@ -252,22 +251,22 @@ fn about_rests<'a>(paths: &'a [Path<'_>]) -> Readings<'a> {
             after.extend(shown(drive, path.senses(AFTER_REST.min(path.last()))));
         }
     }
-    let going = readings([during.clone(), after.clone()], 0.0, true);
-    going.into_iter().chain(readings([after, during], COMING_COST, true)).collect()
+    either_way([during, after], COMING_COST, true)
 }
 
-/// The thing may be ahead, or anywhere.
-fn readings(
-    [seen, unseen]: [Vec<Shown<'_>>; 2],
-    cost: f32,
+/// Either set of frames may be the one with the thing, the second at a cost, and that may be ahead
+/// or anywhere.
+fn either_way(
+    frames: [Vec<Shown<'_>>; 2],
+    second_cost: f32,
     is_from_one_spot: bool,
 ) -> Readings<'_> {
     let sectors = [(0.0, Appearance::AHEAD), (ANYWHERE_COST, Appearance::ANYWHERE)];
-    let readings = sectors.map(|(more, sector)| {
-        (
-            cost + more,
-            Question { seen: seen.clone(), unseen: unseen.clone(), sector, is_from_one_spot },
-        )
+    let readings = [(0, 0.0), (1, second_cost)].into_iter().flat_map(|(way, cost)| {
+        sectors.map(|(more, sector)| {
+            let (seen, unseen) = (frames[way].clone(), frames[1 - way].clone());
+            (cost + more, Question { seen, unseen, sector, is_from_one_spot })
+        })
     });
-    readings.into()
+    readings.collect()
 }

@@ -62,8 +62,7 @@ impl Base {
 
     /// A cut cable closes no connection, so a link that has been silent is made to answer.
     pub fn check_link(&mut self, node: &Node, silence: Duration, has_clock: bool) -> Result<()> {
-        let least = if has_clock { LINK_TIMEOUT } else { Duration::ZERO };
-        let timeout = self.longest_stall.saturating_sub(QUIET).max(least);
+        let timeout = self.answer_time(QUIET, has_clock);
         match self.probe.as_ref().map(RoundTrip::poll) {
             _ if silence < QUIET => self.probe = None,
             Some(None) => {}
@@ -71,6 +70,12 @@ impl Base {
             Some(Some(true)) | None => self.probe = Some(node.round_trip(timeout)?),
         }
         self.check_heard()
+    }
+
+    /// How long a link that has been silent for `so_far` has to answer.
+    fn answer_time(&self, so_far: Duration, has_clock: bool) -> Duration {
+        let least = if has_clock { LINK_TIMEOUT } else { Duration::ZERO };
+        self.longest_stall.saturating_sub(so_far).max(least)
     }
 
     /// Returns the message. Without the base's own time the stamp is zero, which a base reads as now.
@@ -98,8 +103,8 @@ impl Base {
         }
         let (began, stops) = (Instant::now(), remote.stops().max(1));
         // A stop that comes late lets the base overshoot, which is no success.
-        let least = if is_paced { Duration::ZERO } else { LINK_TIMEOUT };
-        let mut outcome = self.say_stop(node, is_paced, self.longest_stall.max(least));
+        let timeout = self.answer_time(Duration::ZERO, !is_paced);
+        let mut outcome = self.say_stop(node, is_paced, timeout);
         if let Err(lost) = outcome.clone() {
             while self.say_stop(node, true, LINK_TIMEOUT).is_err() {
                 if began.elapsed() > RETURN_PATIENCE || remote.stops() > stops {

@@ -35,6 +35,11 @@ impl Encoder {
         Arc::new(OnDemand { runtime: runtime.clone(), loaded: Mutex::new(None) })
     }
 
+    /// The same, but it loads at once, so that a wrong file is an error now.
+    pub fn loaded(runtime: &Runtime) -> Result<Arc<dyn Encode>> {
+        Ok(Arc::new(OnDemand { runtime: runtime.clone(), loaded: Self::open(runtime)?.into() }))
+    }
+
     /// Says that the weights are missing, and how to get them.
     pub fn no_weights() -> Error {
         Error::not_found("the camera encoder's weights were not found; run `evaps setup`")
