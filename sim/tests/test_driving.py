@@ -87,14 +87,28 @@ def test_the_benchmark_keeps_its_results_and_goes_on_where_it_stopped(tmp_path):
     assert ["TURN_LEFT" in record["skill"] for record in kept] == [True, True]
 
 
-def test_a_thing_is_learned_from_the_camera_and_missed_when_it_is_gone(tmp_path):
-    teaching = Teaching("thing", "pivot", 2)
-    write_bag(tmp_path / "thing.mcap", (m for drive in teaching.drives(3) for m in drive.messages))
-    learned = learn(EVAPS, [tmp_path / "thing.mcap"])
+def learned_with_camera(teaching, drives, folder):
+    bag = folder / "drives.mcap"
+    write_bag(bag, (message for drive in teaching.drives(drives) for message in drive.messages))
+    learned = learn(EVAPS, [bag])
     if any("evaps setup" in warning for warning in learned.warnings):
         assert not os.environ.get("EVAPS_NO_SKIP"), learned.warnings
         pytest.skip("the camera encoder's weights are missing")
-    skill, trial = learned.program["file"], teaching.fresh_trial(0)
+    return learned.program["file"]
+
+
+# A look ties with the first one's choice, and with the ends of the second one's turns.
+@pytest.mark.parametrize(("habit", "seed"), [("stick", 0), ("keys", 1)])
+def test_the_look_of_a_wall_or_of_free_floor_does_not_replace_a_distance(habit, seed, tmp_path):
+    teaching = Teaching("open-side", habit, seed, sensors=("laser", "camera"))
+    skill = learned_with_camera(teaching, 5, tmp_path)
+    assert "IF more room on the left:" in skill
+    assert "THINGS:" not in skill
+
+
+def test_a_thing_is_learned_from_the_camera_and_missed_when_it_is_gone(tmp_path):
+    teaching = Teaching("thing", "pivot", 2)
+    skill, trial = learned_with_camera(teaching, 3, tmp_path), teaching.fresh_trial(0)
     assert "TURN_LEFT TO thing 1\nFORWARD TOWARD thing 1 UNTIL" in skill
     others = [block for block in trial.room.blocks if block.look is None]
     emptied = replace(trial, room=replace(trial.room, blocks=others))

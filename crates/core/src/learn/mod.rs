@@ -55,6 +55,9 @@ const LEFT_OUT_ALONE: usize = 10;
 const GROUPS: usize = 5;
 /// What a slip costs, in nats, when cuttings are compared by their replays.
 const REPLAY_SLIP_COST: f32 = 10.0;
+/// The nats by which a program with a look has to beat the best one without. A camera also sees
+/// the walls, so a look often ties with the distance that was meant.
+const CAMERA_LEAD: f32 = 0.5;
 
 pub struct Lesson<'a> {
     pub drives: &'a [DriveLog],
@@ -106,7 +109,11 @@ pub fn learn(lesson: &Lesson<'_>, expired: &dyn Fn() -> bool) -> Result<Learned>
             lesson.evidence(detected().into_iter().chain(looks).collect(), is_stepped)?;
         let search = Search { evidence: &evidence, ..search };
         let sighted = lesson.attempt(&search)?;
-        if !sighted.draft.skill.vocabulary.things.is_empty() {
+        // A program that accounts for more motions, such as waits, costs more for that alone.
+        let count = |motions: &[Motions]| motions.iter().flatten().count();
+        let explains_more = count(&evidence.motions(sighted.cutting)) != count(&motions)
+            || sighted.model.cost + CAMERA_LEAD < attempt.model.cost;
+        if explains_more && !sighted.draft.skill.vocabulary.things.is_empty() {
             return Ok(conclude(lesson, &search, sighted));
         }
     }

@@ -5,10 +5,9 @@
 //! look that was learned without it, or any look would seem to explain its own frames.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
 
 use super::cut::Symbol;
-use super::evidence::{Evidence, Instance, Moment, Motions};
+use super::evidence::{Ends, Evidence, Instance, Moment, Motions};
 use super::fit::Fitted;
 use super::look::{self, Question, Shown};
 use super::noise::{SCALES, marginal, stop_cost};
@@ -138,14 +137,14 @@ pub(super) fn looked_at(
     for (id, (node, tally)) in nodes.iter().zip(&fitted.tally.nodes).enumerate() {
         match node {
             Node::Leaf(symbol) if symbol.is_turn() => {
-                places.push(about_turns(tally.ends.stopped.iter(), motions));
+                places.push(about_turns(evidence, &[&tally.ends], motions));
             }
             Node::Branch(..) | Node::Loop(_) => places.push(about_choice(&tally.decisions)),
             _ => {}
         }
         if node.is_either_turn() {
-            let turns = fitted.tally.nodes[id + 1..=id + 2].iter().flat_map(|it| &it.ends.stopped);
-            places.push(about_turns(turns, motions));
+            let sides = [id + 1, id + 2].map(|leaf| &fitted.tally.nodes[leaf].ends);
+            places.push(about_turns(evidence, &sides, motions));
         }
     }
     places.push(about_rests(&evidence.paths));
@@ -180,14 +179,28 @@ fn shown(drive: usize, senses: &Senses) -> Option<Shown<'_>> {
     Some((drive, senses.sight.as_ref()?))
 }
 
+/// The nats by which a condition foretells these turns better than a fixed angle does.
+fn explained(evidence: &Evidence<'_>, turns: &Ends) -> Option<f32> {
+    let symbol = turns.stopped.first()?.span.symbol;
+    let lead = evidence.amount(symbol, turns).cost - evidence.trigger(symbol, turns, None)?.cost;
+    Some(lead.max(0.0))
+}
+
+/// `sides` are the turns of one leaf, or of two that mirror each other.
 fn about_turns<'a>(
-    turns: impl Iterator<Item = &'a Rc<Instance>> + Clone,
+    evidence: &Evidence<'_>,
+    sides: &[&'a Ends],
     motions: &'a [Motions],
 ) -> Readings<'a> {
+    let turns = sides.iter().flat_map(|side| &side.stopped);
     let lengths = turns.clone().map(|turn| turn.span.length);
-    if lengths.clone().fold(0.0, f32::max) - lengths.fold(f32::MAX, f32::min) <= SAME_ANGLE {
+    if lengths.clone().fold(0.0, f32::max) - lengths.fold(f32::MAX, f32::min) <= SAME_ANGLE
+        || sides.iter().all(|side| are_corners(&side.stopped))
+    {
         return Vec::new();
     }
+    // Where turns end at free space, the look that they share is most likely that of free space.
+    let cost = sides.iter().filter_map(|side| explained(evidence, side)).sum();
     let (mut seen, mut unseen) = (Vec::new(), Vec::new());
     for turn in turns {
         let Instance { drive, span, .. } = &**turn;
@@ -206,7 +219,7 @@ fn about_turns<'a>(
             ..(span.length - OUT_OF_VIEW + 1.0) as usize;
         unseen.extend(before.step_by(3).filter_map(|at| shown(*drive, span.at(at as f32))));
     }
-    vec![(0.0, Question { seen, unseen, sector: Appearance::FACED, is_from_one_spot: false })]
+    vec![(cost, Question { seen, unseen, sector: Appearance::FACED, is_from_one_spot: false })]
 }
 
 fn about_choice(decisions: &[(Moment, bool)]) -> Readings<'_> {
