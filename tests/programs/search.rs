@@ -210,6 +210,35 @@ fn one_long_run_of_a_rule_gives_the_rule() {
     assert!(recovers(rule, 4, (1, 2000), 1));
 }
 
+/// The UCI Wall-Following Robot Navigation data, by Freire, Veloso and Barreto: a real robot's 24
+/// sonars and what it then did, 5,456 times.
+#[test]
+fn half_of_a_real_robots_log_gives_the_rule_of_the_other_half() {
+    let Some(log) = evaps_testkit::data("uci/sensor_readings_24.data") else { return };
+    let actions = ["Move-Forward", "Sharp-Right-Turn", "Slight-Left-Turn", "Slight-Right-Turn"];
+    let domain = domain_of(&format!("{actions:?}").replace('-', "_"), 9);
+    let step = |row: &str| {
+        let (sonars, action) = row.rsplit_once(',').unwrap();
+        let metres: Vec<f32> = sonars.split(',').map(|it| it.parse().unwrap()).collect();
+        // Ahead, left, right and behind, each at two distances. The first percept is "driving".
+        let near = [10..15, 17..20, 4..9, 22..24].into_iter().flat_map(|side| {
+            [0.4945, 0.9005].map(|limit| metres[side.clone()].iter().any(|it| *it < limit))
+        });
+        let holding = near.zip(1..).map(|(holds, bit)| u64::from(holds) << bit).sum::<u64>() | 1;
+        let percepts = Percepts { holding, unknown: 0 };
+        let action = domain.action(&action.replace('-', "_")).unwrap();
+        (Observation { percepts, ..Default::default() }, action)
+    };
+    let steps: Vec<_> = std::fs::read_to_string(log).unwrap().lines().skip(1).map(step).collect();
+    let [shown, unseen] = <[_; 2]>::from(steps.split_at(steps.len() / 2))
+        .map(|half| Demonstration { steps: half.to_vec(), end: Observation::default() });
+    let work = TraceSettings { min_work: 3_000_000, max_work: 30_000_000, ..Default::default() };
+    let result = solve(&domain, &[shown], work);
+    let found = Program::parse(&result.programs[0].text, &domain).unwrap();
+    assert_eq!(result.stop, Stop::Solved);
+    assert!(reproduces(&found.compile(), &unseen), "{}", result.programs[0].indented);
+}
+
 #[test]
 fn a_loop_is_found_among_dozens_of_percepts_that_are_coins() {
     let rule = "WHILE p0:\n IF p7:\n  a\n ELSE:\n  b";
