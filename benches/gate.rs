@@ -25,6 +25,9 @@ const SIZES: [(u32, u32, usize); 2] = [(640, 480, 41), (2048, 1504, 5)];
 /// The size at which a step keeps a picture.
 const CONTEXT: (usize, usize) = (160, 120);
 
+/// The size at which faces are sought for a condition, rounded up to the detector's stride.
+const GLIMPSED: (usize, usize) = (320, 256);
+
 /// The wait for a slow camera's next frame, in which a spinning thread would show.
 const PAUSE: Duration = Duration::from_millis(100);
 
@@ -88,26 +91,37 @@ fn to_a_condition(photo: &RgbImage) -> Result<()> {
 
     let picture = imageops::resize(photo, width, height, FilterType::Triangle);
     let (large, small) = (planes(&picture), vec![128.0; 3 * CONTEXT.0 * CONTEXT.1]);
-    let shapes = [[1, 3, height as usize, width as usize], [1, CONTEXT.1, CONTEXT.0, 3]];
-    let large = Input { name: "input", shape: &shapes[0], values: Values::F32(&large) };
-    let small = Input { name: resnet::INPUT, shape: &shapes[1], values: Values::F32(&small) };
-    println!("\n| Sent as | Both networks alone, ms | To a condition's value, ms | Ratio |");
-    println!("| --- | --- | --- | --- |");
+    let shape = [1, CONTEXT.1, CONTEXT.0, 3];
+    let small = Input { name: resnet::INPUT, shape: &shape, values: Values::F32(&small) };
+    let mut networks = |(across, down): (usize, usize)| {
+        let (shape, values) = ([1, 3, down, across], Values::F32(&large[..3 * across * down]));
+        milliseconds(|| {
+            detector.run(&[Input { name: "input", shape: &shape, values }], &["cls_32"])?;
+            Ok(resnet.run(&[small], &[resnet::OUTPUT])?)
+        })
+    };
+    println!(
+        "\n| Sent as | Bare detector's input | Both networks alone, ms | To a condition's value, ms | Ratio |"
+    );
+    println!("| --- | --- | --- | --- | --- |");
     for (name, message) in messages(&picture)? {
         let mut stream = gate.stream();
-        let (mut bare, mut whole) = (Vec::new(), Vec::new());
+        let mut bare = [(width as usize, height as usize), GLIMPSED].map(|size| (size, Vec::new()));
+        let mut whole = Vec::new();
         for _ in 0..rounds {
-            bare.push(milliseconds(|| {
-                Ok((detector.run(&[large], &["cls_32"])?, resnet.run(&[small], &[resnet::OUTPUT])?))
-            })?);
+            for (size, times) in &mut bare {
+                times.push(networks(*size)?);
+            }
             whole.push(milliseconds(|| {
-                let frame = gate.admit_next(&mut stream, &message)?.ok_or_else(Gate::no_weights)?;
-                let sight = Sight::new(frame.resized(CONTEXT.0, CONTEXT.1), encoder.clone());
+                let frame = gate.glimpse(&mut stream, &message, CONTEXT.0)?;
+                let sight = Sight::new(frame.ok_or_else(Gate::no_weights)?, encoder.clone());
                 let senses = Senses { sight: Some(sight), ..Senses::default() };
                 Ok(thing.find(&senses, Appearance::ANYWHERE).ok_or("the encoder failed")?)
             })?);
         }
-        println!("| {name} | {} |", compared(bare, whole));
+        for ((across, down), times) in bare {
+            println!("| {name} | {across}×{down} | {} |", compared(times, whole.clone()));
+        }
     }
     Ok(())
 }

@@ -24,6 +24,21 @@ fn pixels_under_a_mask_change_no_feature() {
 }
 
 #[test]
+fn a_glimpse_hides_every_face_that_is_five_pixels_wide_in_it() {
+    let Some(photos) = photos() else { return };
+    let mut gate = gate(&Default::default());
+    for photo in photos.iter().take(3) {
+        let whole = photo.pixels();
+        let glimpse = gate.glimpse(&mut gate.stream(), &rgb8(&whole), 160).unwrap().unwrap();
+        assert_eq!(glimpse.width().max(glimpse.height()), 160);
+        let shrunk = |label: &Label| label.map(|it| it * glimpse.width() as u32 / whole.width());
+        let faces: Vec<_> = photo.labels.iter().map(shrunk).filter(|it| it[2] >= 5).collect();
+        assert!(!faces.is_empty());
+        assert_eq!(hidden(&pixels(&glimpse), &faces, 0), faces.len(), "{:?}", photo.path);
+    }
+}
+
+#[test]
 fn both_engines_agree_on_the_encoder() {
     let Some((mut usual, (photo, _))) = encoder().zip(photo()) else { return };
     let builtin = Runtime::open(&RuntimeOptions { builtin: true, ..Default::default() }).unwrap();

@@ -7,7 +7,9 @@ use evaps_core::domain::Domain;
 use evaps_core::error::Result;
 use evaps_host::files;
 use evaps_robot::sensing::{InputKey, MessageSource, Recorded, Recorder};
+use evaps_testkit::photos::{hidden, pixels, rgb8, scripted_gate};
 use evaps_vision::privacy::Gate;
+use image::{Rgb, RgbImage};
 
 use crate::rover::{DEPTH, image, summary, twist, wall};
 
@@ -54,6 +56,22 @@ fn each_action_takes_what_was_last_seen() {
     let (shown, recorded) = lesson.end(9000).unwrap();
     assert_eq!(shown, "?MOVE_LEFT +ATTACK -TURN_LEFT +");
     assert_eq!(lesson.domain.named_state(&recorded.demonstration.steps[1].0.state)["x"], 4.0);
+}
+
+#[test]
+fn a_step_keeps_the_masks_of_the_steps_just_before_it() {
+    let mut sightings = [(32.0, 32.0)].into_iter();
+    let gate = scripted_gate(move || sightings.next());
+    let mut lesson = Lesson { gate, ..Lesson::begin("vizdoom") };
+    let wall = rgb8(&RgbImage::from_pixel(128, 64, Rgb([200; 3])));
+    for tenths in [0, 5, 10, 40] {
+        lesson.send(tenths, "camera", wall.clone());
+        lesson.send(tenths, "action", "ATTACK");
+    }
+    let (_, recorded) = lesson.end(40).unwrap();
+    let frames = recorded.demonstration.steps.iter().map(|it| it.0.camera.as_ref().unwrap());
+    let covered = frames.map(|frame| hidden(&pixels(frame), &[[24, 24, 16, 16]], 0));
+    assert_eq!(covered.collect::<Vec<_>>(), [1, 1, 1, 0]);
 }
 
 #[test]

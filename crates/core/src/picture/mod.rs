@@ -31,3 +31,9 @@ pub trait MaskedPicture: Debug + Send + Sync {
     /// A JPEG file with no metadata.
     fn to_jpeg(&self) -> Result<Vec<u8>>;
 }
+
+/// The same shape, with no side longer than `side`.
+pub fn size_within(width: usize, height: usize, side: usize) -> (usize, usize) {
+    let longer = width.max(height).max(side);
+    ((width * side / longer).max(1), (height * side / longer).max(1))
+}

@@ -185,14 +185,14 @@ impl Recorder {
         faults.collect()
     }
 
-    /// The camera's newest frame, masked and with its time, if that came later than `after`.
+    /// The camera's newest frame, masked and with its time, if that came later than `after`. It is
+    /// for the encoder alone: see [`Gate::glimpse`].
     pub fn frame(
         &self,
         after: Option<Duration>,
         gate: &mut Gate,
     ) -> Option<(Duration, Result<Picture>)> {
-        let (time, picture) =
-            self.seen.admit(InputKey::Camera, after, FRAME_SIDE, &self.domain, gate)?;
+        let (time, picture) = self.seen.glimpse(after, FRAME_SIDE, gate)?;
         Some((time, picture.map_err(|fault| fault.error)))
     }
 

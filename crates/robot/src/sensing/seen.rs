@@ -7,9 +7,10 @@ use std::time::Duration;
 use evaps_core::domain::{Domain, Percept};
 use evaps_core::error::{Error, Result};
 use evaps_core::example::Observation;
-use evaps_core::picture::{Depth, Picture};
+use evaps_core::picture::{Depth, Picture, size_within};
 use evaps_vision::frame::{check_message, decode_depth};
-use evaps_vision::privacy::Gate;
+use evaps_vision::privacy::{Gate, Stream};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::rules::Rules;
 use super::{Fault, InputKey, MessageSource};
@@ -44,6 +45,9 @@ pub(super) struct Seen {
     /// Why each unknown percept is so.
     pub reasons: Vec<(Percept, Error)>,
     encoded: Vec<(InputKey, Arc<Encoded>)>,
+    /// The camera's recent masks, after the time of the frame that was masked last. A step's frame
+    /// is masked from a clone, so the clones share them.
+    masks: Arc<Mutex<Option<(Duration, Stream)>>>,
 }
 
 impl Seen {
@@ -127,15 +131,40 @@ impl Seen {
         domain: &Domain,
         gate: &mut Gate,
     ) -> Option<(Duration, Result<Picture, Fault>)> {
+        self.newest(key, after, |encoded| {
+            Ok(self.masked(key, encoded, domain, gate)?.map(|picture| within(&picture, side)))
+        })
+    }
+
+    /// The same for a camera's frame that will be neither kept nor shown.
+    pub(super) fn glimpse(
+        &self,
+        after: Option<Duration>,
+        side: usize,
+        gate: &mut Gate,
+    ) -> Option<(Duration, Result<Picture, Fault>)> {
+        self.newest(InputKey::Camera, after, |Encoded { time, bytes, .. }| {
+            gate.glimpse(&mut self.held_masks(*time, gate), bytes, side)
+        })
+    }
+
+    fn newest(
+        &self,
+        key: InputKey,
+        after: Option<Duration>,
+        mask: impl FnOnce(&Encoded) -> Result<Option<Picture>>,
+    ) -> Option<(Duration, Result<Picture, Fault>)> {
         let (_, encoded) = self.encoded.iter().find(|(held, _)| *held == key)?;
-        let Encoded { source, time, bytes, is_refused, .. } = &**encoded;
+        let Encoded { source, time, is_refused, .. } = &**encoded;
         if after >= Some(*time) || is_refused.load(Ordering::Relaxed) {
             return None;
         }
-        let admitted = admit(key, bytes, domain, gate);
+        let admitted = mask(encoded);
         is_refused.store(!matches!(admitted, Ok(Some(_))), Ordering::Relaxed);
-        let picture = admitted.transpose()?.map(|picture| within(&picture, side));
-        Some((*time, picture.map_err(|error| Fault { source: source.clone(), error })))
+        Some((
+            *time,
+            admitted.transpose()?.map_err(|error| Fault { source: source.clone(), error }),
+        ))
     }
 
     /// Without the frames that are too old at `now`. The daemon's own keys never expire, since a
@@ -156,11 +185,11 @@ impl Seen {
         gate: &mut Gate,
         faults: &mut Vec<Fault>,
     ) -> Observation {
-        let mut observation = self.observation;
-        for (key, encoded) in self.encoded {
-            let Encoded { source, bytes, decoded, .. } = &*encoded;
+        let mut observation = self.observation.clone();
+        for (key, encoded) in &self.encoded {
+            let (key, Encoded { source, decoded, .. }) = (*key, &**encoded);
             let mut fault = |error| faults.push(Fault { source: source.clone(), error });
-            match decoded.get_or_init(|| decode(key, bytes, domain, gate)).clone() {
+            match decoded.get_or_init(|| self.decode(key, encoded, domain, gate)).clone() {
                 Ok(Decoded::Colour(frame)) if key == InputKey::Camera => observation.camera = frame,
                 Ok(Decoded::Colour(frame)) => observation.map = frame,
                 Ok(Decoded::Depth(depth)) => {
@@ -174,25 +203,44 @@ impl Seen {
         }
         observation
     }
-}
 
-fn decode(key: InputKey, bytes: &[u8], domain: &Domain, gate: &mut Gate) -> Result<Decoded> {
-    Ok(match key {
-        InputKey::Depth => Decoded::Depth(shrink_depth(&decode_depth(bytes, domain.depth_scale)?)),
-        _ => Decoded::Colour(admit(key, bytes, domain, gate)?.as_ref().map(shrink)),
-    })
-}
-
-fn admit(key: InputKey, bytes: &[u8], domain: &Domain, gate: &mut Gate) -> Result<Option<Picture>> {
-    match key {
-        InputKey::Camera => gate.admit(bytes),
-        _ => gate.admit_map_in(domain, bytes),
+    fn decode(
+        &self,
+        key: InputKey,
+        encoded: &Encoded,
+        domain: &Domain,
+        gate: &mut Gate,
+    ) -> Result<Decoded> {
+        Ok(match key {
+            InputKey::Depth => {
+                Decoded::Depth(shrink_depth(&decode_depth(&encoded.bytes, domain.depth_scale)?))
+            }
+            _ => Decoded::Colour(self.masked(key, encoded, domain, gate)?.as_ref().map(shrink)),
+        })
     }
-}
 
-fn size_within(width: usize, height: usize, side: usize) -> (usize, usize) {
-    let longer = width.max(height).max(side);
-    ((width * side / longer).max(1), (height * side / longer).max(1))
+    fn masked(
+        &self,
+        key: InputKey,
+        encoded: &Encoded,
+        domain: &Domain,
+        gate: &mut Gate,
+    ) -> Result<Option<Picture>> {
+        match key {
+            InputKey::Camera => {
+                gate.admit_next(&mut self.held_masks(encoded.time, gate), &encoded.bytes)
+            }
+            _ => gate.admit_map_in(domain, &encoded.bytes),
+        }
+    }
+
+    /// The masks to hold over a frame of this time. After a gap, the faces may be anywhere.
+    fn held_masks(&self, time: Duration, gate: &Gate) -> MappedMutexGuard<'_, Stream> {
+        MutexGuard::map(self.masks.lock(), |masks| {
+            let recent = masks.take().filter(|(then, _)| then.abs_diff(time) <= FRAME_MAX_AGE);
+            &mut masks.insert((time, recent.map_or_else(|| gate.stream(), |(_, it)| it))).1
+        })
+    }
 }
 
 fn within(frame: &Picture, side: usize) -> Picture {

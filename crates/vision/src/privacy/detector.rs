@@ -8,7 +8,7 @@ use evaps_neural::runtime::Graph;
 use image::{RgbImage, imageops};
 
 use super::region::Region;
-use super::view::{exposures, resized};
+use super::view::{exposures, resized, within};
 use super::yunet::{Candidate, YuNet};
 use super::{PrivacyOptions, Rotation};
 
@@ -34,6 +34,9 @@ const TILE: usize = 2048;
 /// A face that fits in no tile whole is larger than this, so the next pass finds it.
 const TILE_OVERLAP: usize = 128;
 
+/// No limit on the size at which a picture is searched.
+pub(super) const FULL_SIZE: usize = usize::MAX;
+
 pub(super) struct Detector {
     network: YuNet,
     threshold: f32,
@@ -48,27 +51,43 @@ impl Detector {
         Self { network, threshold, grow, all_rotations: options.all_rotations }
     }
 
-    /// The regions to cover, from one picture's views.
-    pub fn find(&mut self, views: &[RgbImage], mounting: Rotation) -> Result<Vec<Region>> {
-        self.candidates(views, mounting).map(|candidates| self.covering(candidates))
+    /// The regions to cover, from one picture's views. They are searched with a longer side of
+    /// `finest` at most.
+    pub fn find(
+        &mut self,
+        views: &[RgbImage],
+        mounting: Rotation,
+        finest: usize,
+    ) -> Result<Vec<Region>> {
+        self.candidates(views, mounting, finest).map(|candidates| self.covering(candidates))
     }
 
     /// The score of the likeliest face, or 0 where none reaches the threshold.
     pub fn best_score(&mut self, views: &[RgbImage], mounting: Rotation) -> Result<f32> {
-        let scores = self.candidates(views, mounting)?.into_iter().map(|one| one.score);
+        let scores = self.candidates(views, mounting, FULL_SIZE)?.into_iter().map(|one| one.score);
         Ok(scores.filter(|score| *score >= self.threshold).fold(0.0, f32::max))
     }
 
     /// Every box that scores enough to be masked.
-    fn candidates(&mut self, views: &[RgbImage], mounting: Rotation) -> Result<Vec<Candidate>> {
+    fn candidates(
+        &mut self,
+        views: &[RgbImage],
+        mounting: Rotation,
+        finest: usize,
+    ) -> Result<Vec<Candidate>> {
         let mut candidates = Vec::new();
         for exposure in views.iter().flat_map(exposures) {
-            candidates.extend(self.at_every_size(&exposure, mounting)?);
+            candidates.extend(self.at_every_size(&exposure, mounting, finest)?);
         }
         Ok(candidates)
     }
 
-    fn at_every_size(&mut self, picture: &RgbImage, mounting: Rotation) -> Result<Vec<Candidate>> {
+    fn at_every_size(
+        &mut self,
+        picture: &RgbImage,
+        mounting: Rotation,
+        finest: usize,
+    ) -> Result<Vec<Candidate>> {
         let rotations = if self.all_rotations { &Rotation::ALL[..] } else { &[mounting] };
         let (width, height) = (picture.width() as f32, picture.height() as f32);
         let mut candidates = Vec::new();
@@ -88,7 +107,7 @@ impl Detector {
             }
             Ok(())
         };
-        let mut level = Cow::Borrowed(picture);
+        let mut level = within(picture, finest);
         search(&level, rotations)?;
         // The network's range spans a step of four. The size between is a second look at most faces.
         while level.width().max(level.height()) > LARGEST_FACE {

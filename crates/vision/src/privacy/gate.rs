@@ -5,13 +5,13 @@ use std::sync::Once;
 
 use evaps_core::domain::Domain;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
-use evaps_core::picture::Picture;
+use evaps_core::picture::{Picture, size_within};
 use evaps_host::files;
 use evaps_host::locate::{self, FACE_MODEL};
 use evaps_neural::runtime::{Graph, Runtime};
 use image::RgbImage;
 
-use super::detector::Detector;
+use super::detector::{Detector, FULL_SIZE};
 use super::unmasked::{Covered, Unmasked};
 use super::{Mask, Mode, PrivacyOptions, Rotation, Stream};
 use crate::frame::Payload;
@@ -70,7 +70,7 @@ impl Gate {
         let name = weights.path.display().to_string();
         let onnx = files::read_bytes(&weights.path).map_err(Error::not_found)?;
         let mut detector = Detector::new(runtime.load(&name, &onnx)?, options);
-        (detector.find(&[RgbImage::new(64, 32)], Rotation::None)).or_fail(
+        (detector.find(&[RgbImage::new(64, 32)], Rotation::None, FULL_SIZE)).or_fail(
             ErrorCode::Internal,
             format_args!("{weights} does not run as {FACE_MODEL} does"),
         )?;
@@ -120,7 +120,25 @@ impl Gate {
 
     /// A camera's next frame. The masks of its recent frames are held, and move on.
     pub fn admit_next(&mut self, stream: &mut Stream, bytes: &[u8]) -> Result<Option<Picture>> {
-        Ok(self.cover(stream, Payload::sniff(bytes))?.map(|(picture, _)| picture.into_frame()))
+        Ok(self
+            .cover(stream, Payload::sniff(bytes), FULL_SIZE)?
+            .map(|(picture, _)| picture.into_frame()))
+    }
+
+    /// As [`Gate::admit_next`], shrunk to `side`, for a reader that neither keeps nor shows it.
+    /// Faces are sought at twice that size, which finds any that is five pixels wide once shrunk.
+    pub fn glimpse(
+        &mut self,
+        stream: &mut Stream,
+        bytes: &[u8],
+        side: usize,
+    ) -> Result<Option<Picture>> {
+        let covered = self.cover(stream, Payload::sniff(bytes), 2 * side)?;
+        Ok(covered.map(|(picture, _)| {
+            let frame = picture.into_frame();
+            let (width, height) = size_within(frame.width(), frame.height(), side);
+            frame.resized(width, height)
+        }))
     }
 
     /// A map. An `OccupancyGrid`, or a picture that is declared `rendered`, is no photograph: it
@@ -133,7 +151,7 @@ impl Gate {
             return Ok(Some(picture.cover(&[]).into_frame()));
         }
         let mut stream = self.stream().mounted(Rotation::None);
-        Ok(self.cover(&mut stream, payload)?.map(|(picture, _)| picture.into_frame()))
+        Ok(self.cover(&mut stream, payload, FULL_SIZE)?.map(|(picture, _)| picture.into_frame()))
     }
 
     /// A map as a domain declares it. Whoever uses a shipped domain has declared nothing, so there
@@ -154,6 +172,7 @@ impl Gate {
         &mut self,
         stream: &mut Stream,
         payload: Result<Payload<'_>>,
+        finest: usize,
     ) -> Result<Option<(Covered, Vec<Mask>)>> {
         if !self.is_masking() {
             match self.options.mode {
@@ -163,13 +182,18 @@ impl Gate {
             return Ok(None);
         }
         let picture = decode(payload, &mut self.counters)?;
-        let masks = self.masks(stream, &picture)?;
+        let masks = self.masks(stream, &picture, finest)?;
         Ok(Some((picture.cover(&masks), masks)))
     }
 
-    pub(super) fn masks(&mut self, stream: &mut Stream, picture: &Unmasked) -> Result<Vec<Mask>> {
+    pub(super) fn masks(
+        &mut self,
+        stream: &mut Stream,
+        picture: &Unmasked,
+        finest: usize,
+    ) -> Result<Vec<Mask>> {
         let detector = self.detector.as_mut().ok_or_else(Self::no_weights)?;
-        let faces = contained(|| detector.find(&picture.views(), stream.rotation))
+        let faces = contained(|| detector.find(&picture.views(), stream.rotation, finest))
             .inspect_err(|_| self.counters.dropped_detector_error += 1)?;
         let regions = stream.advance(picture.size(), &faces);
         let masks: Vec<Mask> = regions.iter().filter_map(|one| one.mask(picture.size())).collect();

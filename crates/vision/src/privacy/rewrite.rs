@@ -4,6 +4,7 @@ use evaps_core::error::{Error, Result};
 use evaps_wire::ros::{CompressedImage, Image};
 use image::ImageFormat;
 
+use super::detector::FULL_SIZE;
 use super::unmasked::{Covered, Unmasked};
 use super::{Gate, Mask, Stream};
 use crate::frame::Payload;
@@ -49,7 +50,7 @@ impl Gate {
         let Payload::Raw(image) = Payload::sniff(bytes)? else {
             return self.rewrite_message(stream, bytes);
         };
-        let masks = self.masks(stream, view)?;
+        let masks = self.masks(stream, view, FULL_SIZE)?;
         Ok(Masked {
             bytes: Image { data: &painted(&Raster::new(&image)?, &masks), ..image }.encode(),
             masks,
@@ -57,7 +58,7 @@ impl Gate {
     }
 
     fn demand(&mut self, stream: &mut Stream, bytes: &[u8]) -> Result<(Covered, Vec<Mask>)> {
-        self.cover(stream, Payload::sniff(bytes))?.ok_or_else(Self::no_weights)
+        self.cover(stream, Payload::sniff(bytes), FULL_SIZE)?.ok_or_else(Self::no_weights)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use evaps_core::picture::size_within;
 use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::U8x3;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
@@ -116,6 +117,15 @@ pub(super) fn is_flat(picture: &RgbImage) -> bool {
             }
         })
     })
+}
+
+pub(super) fn within(picture: &RgbImage, side: usize) -> Cow<'_, RgbImage> {
+    let size = (picture.width() as usize, picture.height() as usize);
+    if size.0.max(size.1) <= side {
+        return Cow::Borrowed(picture);
+    }
+    let (across, down) = size_within(size.0, size.1, side);
+    Cow::Owned(resized(picture, across as u32, down as u32))
 }
 
 /// Each pixel the mean of those that it covers. A side that grows repeats its pixels.
