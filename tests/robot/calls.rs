@@ -10,6 +10,7 @@ use evaps_testkit::wait_for;
 use evaps_wire::ros::Bool;
 use parking_lot::Mutex;
 use rustix::process::Signal;
+use serde_json::json;
 
 use crate::base::Base;
 use crate::cable::{Cable, Condition};
@@ -213,5 +214,10 @@ fn the_daemon_makes_a_call_that_is_taught_by_name_only_if_it_may_move() {
         let result = client.synthesize("shine", "search");
         assert_eq!(result["programs"][0]["indented"], "LAMP\n", "{result}");
         assert!(lamp.is_empty());
+        if allow_motion {
+            client.ask("approve", json!({"skill": "shine", "version": 1}));
+            let run = client.ask("run", json!({"skill": "shine", "wait": true}));
+            assert_eq!((&run["state"], next(&lamp)), (&json!("finished"), Bool(true).encode()));
+        }
     }
 }

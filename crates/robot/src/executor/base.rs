@@ -128,9 +128,9 @@ impl Base {
         outcome?;
         // A link that closes meanwhile also ends the round trip, and has dropped the stops.
         // The session takes a moment to learn of that, so the link is then tried once more.
-        let is_back = node.round_trip(timeout)?.wait();
+        let is_back = node.answers(timeout);
         std::thread::sleep(if is_paced { TICK } else { Duration::ZERO });
-        if is_back && node.is_linked(timeout) { self.check_heard() } else { Err(mute_link()) }
+        if is_back && node.answers(timeout) { self.check_heard() } else { Err(mute_link()) }
     }
 }
 

@@ -126,11 +126,16 @@ impl Node {
         query.wait().map(RoundTrip).or_fail(ErrorCode::World, "cannot reach the router")
     }
 
-    /// Whether the session has a link, and that answers.
+    /// Whether a round trip comes back. With no link at all it does, so check for listeners too.
+    pub fn answers(&self, timeout: Duration) -> bool {
+        self.round_trip(timeout).is_ok_and(RoundTrip::wait)
+    }
+
+    /// Whether the session has a link to a router or a peer, and that answers. Clients do not count.
     pub fn is_linked(&self, timeout: Duration) -> bool {
         let info = self.shared.session.info();
         info.routers_zid().wait().chain(info.peers_zid().wait()).next().is_some()
-            && self.round_trip(timeout).is_ok_and(RoundTrip::wait)
+            && self.answers(timeout)
     }
 
     /// Asks now for what the publishers of latched topics have kept, and waits for their answers.

@@ -76,8 +76,10 @@ impl Caller {
         let made = match &self.target {
             Target::Topic(outlet) => {
                 outlet.publish(calls::encode(None, &self.call.message)).and_then(|()| {
-                    // The message has left once this is back.
-                    let has_left = run.node().is_linked(LINK_TIMEOUT);
+                    // The message has left once a round trip is back. A robot that is this session's
+                    // own client shows only as a listener.
+                    let has_left = run.node().is_linked(LINK_TIMEOUT)
+                        || (run.node().answers(LINK_TIMEOUT) && outlet.check_heard().is_ok());
                     if has_left { Ok(Made::Done) } else { Err(mute_link()) }
                 })
             }
