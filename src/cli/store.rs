@@ -43,6 +43,8 @@ enum Request {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let store = match &args.store {
+        // The state folder itself may be what was lost.
+        Some(path) if !path.exists() && path.extension().is_none() => path.join(upkeep::FILE_NAME),
         Some(path) => upkeep::file_at(path),
         None => Config::load(&args.config)?.state_dir.join(upkeep::FILE_NAME),
     };

@@ -60,7 +60,9 @@ fn a_damaged_store_serves_what_it_held_or_is_refused_and_can_be_saved() {
                 refused += 1;
             }
         }
-        let saved = steps(&open(saved.path(), &grid::domain()).unwrap(), "a", 0).unwrap();
+        let saved = open(saved.path(), &grid::domain()).unwrap();
+        assert_eq!(saved.approved(&skill("a")).is_ok(), findings.damage.is_none());
+        let saved = steps(&saved, "a", 0).unwrap();
         let is_held = |step: &Value| held.0.iter().any(|held| held["state"] == step["state"]);
         assert!(saved.iter().all(is_held) && saved.len() + 1 >= held.0.len(), "{findings:?}");
         let lost = findings.lost.iter().filter(|record| record.starts_with("the example"));
@@ -116,6 +118,7 @@ fn backup_and_restore_work_with_the_daemon_running_or_killed() {
     assert_eq!(store(&["restore", "one"]).0, 0);
     teach(&client, 3, 2).unwrap();
     assert_eq!(taught(&client), [1, 3]);
+    assert_eq!(client.ask("teach", "list s")["ids"], json!([1, 3]));
 
     drop(process);
     assert_eq!(
@@ -124,6 +127,8 @@ fn backup_and_restore_work_with_the_daemon_running_or_killed() {
     );
     assert_eq!(store(&["backup", "one", "--force"]).0, 0);
     fs::remove_dir_all(setup.path("state")).unwrap();
+    assert_eq!(store(&["restore", "one", "--store", "elsewhere"]).0, 0);
+    assert!(setup.path("elsewhere/store.redb").exists());
     assert_eq!(store(&["restore", "one"]).0, 0);
     assert_eq!(taught(&setup.start().client), [1, 3]);
 }

@@ -79,6 +79,16 @@ impl Catalog {
         }
     }
 
+    /// Gives out none of the ids and versions that `other` has.
+    pub fn count_on_from(&mut self, mut other: Self) {
+        other.tidy();
+        self.last_id = self.last_id.max(other.last_id);
+        for (skill, version) in other.last_version {
+            let last = self.last_version.entry(skill).or_default();
+            *last = version.max(*last);
+        }
+    }
+
     /// Brings the rest in line with the entries.
     pub fn tidy(&mut self) {
         let entries = || self.entries.values();

@@ -35,7 +35,8 @@ pub struct Findings {
 
 /// `path` is a store's file, or the folder that it lies in.
 pub fn file_at(path: &Path) -> PathBuf {
-    if path.is_dir() { path.join(FILE_NAME) } else { path.to_owned() }
+    let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+    if is_folder { path.join(FILE_NAME) } else { path.to_owned() }
 }
 
 /// Reads every record, and changes nothing. The sound ones go to a new store at `save_to`.
@@ -71,7 +72,9 @@ pub fn restore(backup: &Path, path: &Path) -> Result<(Contents, Option<PathBuf>)
     let place = format!("cannot restore into {}", folder.display());
     let owner = fs::create_dir_all(folder).and_then(|()| fs::metadata(folder));
     let owner = owner.or_fail(ErrorCode::Internal, &place)?;
-    let (draft, catalog) = copy(backup, beside(path), |_| {})?;
+    // Clients may still hold ids and versions of the store that is replaced, sound or not.
+    let (newer, _) = survivors(path).unwrap_or_default();
+    let (draft, catalog) = copy(backup, beside(path), |catalog| catalog.count_on_from(newer))?;
     // The daemon could not write a file that root had restored for it.
     if rustix::process::geteuid().is_root() {
         chown(draft.path(), Some(owner.uid()), Some(owner.gid()))
@@ -142,10 +145,15 @@ fn survivors(path: &Path) -> Result<(Catalog, Vec<String>), Fault> {
     })?;
     let sound: BTreeSet<_> = found.iter().map(|(id, entry)| (*id, entry.checksum)).collect();
     let lost = catalog.entries.extract_if(.., |id, entry| !sound.contains(&(*id, entry.checksum)));
-    let lost = lost.map(|(id, entry)| entry.describe(id)).collect();
+    let mut lost: Vec<_> = lost.map(|(id, entry)| entry.describe(id)).collect();
     // The newest catalog may be what was lost. An older one does not know what came after it.
     found.retain(|(id, _)| *id > catalog.last_id);
     catalog.entries.extend(found);
+    // An older one may also approve a version that has been replaced since.
+    catalog.approved.clear();
+    if catalog.entries.values().any(|entry| entry.version().is_some()) {
+        lost.push("which versions were approved; approve them again".to_owned());
+    }
     Ok((catalog, lost))
 }
 
