@@ -140,7 +140,8 @@ fn check_faces(config: &Config, runtime: Option<&Runtime>) -> Checked {
         return Ok((Level::Warning, format!("{weights}, not tried")));
     };
     Gate::open(runtime, &config.privacy)?;
-    Ok((Level::Ok, weights.to_string()))
+    let doubt = Gate::doubt_about(&weights, &files::read_bytes(&weights.path)?)?;
+    Ok(doubt.map_or_else(|| (Level::Ok, weights.to_string()), |doubt| (Level::Warning, doubt)))
 }
 
 fn check_encoder(runtime: Option<&Runtime>) -> Checked {

@@ -137,7 +137,16 @@ fn a_program_copied_elsewhere_asks_for_weights_and_runs_without_onnx_runtime() {
         assert!(status == 3 && error.contains("EVAPS_FACE_MODEL"), "{error}");
         assert!(!folder.path().join("out.png").exists());
     }
-    std::fs::write(folder.path().join(locate::FACE_MODEL), weights).unwrap();
+    let (installed, mut damaged) = (folder.path().join(locate::FACE_MODEL), weights.clone());
+    std::fs::write(&installed, weights).unwrap();
     let (status, _, error) = outcome(&mut command);
     assert_eq!(status, 0, "{error}");
+
+    // It still runs so, and finds few faces.
+    damaged[69_632..][..8192].fill(0);
+    std::fs::write(&installed, damaged).unwrap();
+    let (status, _, error) = outcome(&mut command);
+    assert!(status == 3 && error.contains("run `evaps setup`"), "{error}");
+    let (_, _, warning) = outcome(command.env("EVAPS_FACE_MODEL", installed));
+    assert!(warning.contains("may miss faces"), "{warning}");
 }

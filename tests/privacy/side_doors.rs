@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use evaps_core::domain::Domain;
+use evaps_neural::runtime::Input;
 use evaps_testkit::photos::*;
 use evaps_vision::privacy::{Gate, PrivacyOptions, Screen, Screened, screen_text};
 use evaps_wire::bag::{Channel, Schema};
@@ -117,9 +119,19 @@ fn wrappings(photo: &RgbImage) -> Vec<(&'static str, Vec<u8>)> {
         };
         all.push((CLOUD, cloud(rows, names, grey.enumerate_pixels().map(point))));
     }
+    // In the robot's frame, from a camera that faces backward.
+    let behind = grey
+        .enumerate_pixels()
+        .map(|(x, y, shade)| [-2.0, x as f32 * 0.01 - 0.8, 1.0 - y as f32 * 0.01, shade[0].into()]);
+    all.push((CLOUD, cloud(1, &["intensity"], behind)));
+    let records: Vec<_> = grey.iter().map(|shade| format!("{{\"intensity\": {shade}}}")).collect();
+    all.push((Text::TYPE, Text(&records.join(", ")).encode()));
     let occupancy = |shade: &u8| 100 - (u16::from(*shade) * 100 / 255) as u8;
     let as_map: Vec<u8> = imageops::flip_vertical(&grey).iter().map(occupancy).collect();
-    all.extend([grey.as_raw(), &as_map].map(|cells| (OccupancyGrid::TYPE, grid(size, cells))));
+    let coarse = as_map.iter().map(|cell| cell / 13 * 13).collect();
+    let grids = [grey.as_raw(), &as_map, &coarse].map(|cells| grid(size, cells));
+    let turned = grid((size.1, size.0), &imageops::rotate90(&grey));
+    all.extend(grids.into_iter().chain([turned]).map(|it| (OccupancyGrid::TYPE, it)));
     let scan =
         LaserScan { angle_increment: 0.01, ranges: shades().collect(), ..Default::default() };
     all.push((LaserScan::TYPE, scan.encode()));
@@ -162,6 +174,57 @@ fn a_photograph_never_comes_out_unmasked() {
     for text in as_texts(&photo.as_raw()[30_000..32_000]) {
         assert!(screen_text(text.as_bytes()).is_err(), "{}", &text[..60]);
     }
+}
+
+#[test]
+fn a_doubtful_face_is_masked_in_thermal_levels_and_spared_in_a_slope_of_depth() {
+    let doubtful = Scripted(|inputs: &[Input<'_>], _: &[&str]| {
+        let mut outputs = sighting(&inputs[0], Some((32.0, 32.0)));
+        // The score is the root of this one times the next.
+        outputs[3].values.iter_mut().for_each(|value| *value *= 0.2);
+        Ok(outputs)
+    });
+    let mut gate = Gate::with_graph(Box::new(doubtful), &Default::default());
+    let mut fate = |level: fn(u16) -> u16| {
+        let words: Vec<u8> = (0..64 * 64).flat_map(|at| level(at).to_le_bytes()).collect();
+        screened(&mut gate, ["/image", Image::TYPE, "cdr"], &raw("mono16", (64, 64), 128, &words))
+    };
+    assert!(matches!(fate(|at| 8000 + at % 7 * 20), Some(Screened::Masked(_))));
+    assert!(matches!(fate(|at| 1000 + at), Some(Screened::Depth)));
+}
+
+#[test]
+fn a_photograph_on_the_map_key_is_masked_or_dropped_however_flat_it_is() {
+    let Some((photo, labels)) = photo() else { return };
+    let (domain, size) = (Domain::shipped("vizdoom").unwrap(), photo.dimensions());
+    let grey = imageops::grayscale(&photo);
+    let coarse =
+        RgbImage::from_fn(size.0, size.1, |x, y| [grey[(x, y)][0] / 32 * 32 + 16; 3].into());
+    let mut masking = gate(&Default::default());
+    let masked = masking.admit_map_in(&domain, &rgb8(&coarse)).unwrap().unwrap();
+    assert_eq!(hidden(&pixels(&masked), &labels, 0), labels.len());
+    let as_grid = grid(size, &Vec::from_iter(grey.iter().map(|shade| shade / 3)));
+    assert!(masking.admit_map_in(&domain, &as_grid).unwrap_err().message.contains("a face"));
+    for message in [rgb8(&coarse), as_grid] {
+        assert!(Gate::dropping().admit_map_in(&domain, &message).unwrap().is_none());
+    }
+}
+
+#[test]
+fn a_picture_in_a_topics_metadata_is_left_out_and_named() {
+    let Some((photo, _)) = photo() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let [input, output] = ["in.mcap", "out.mcap"].map(|name| folder.path().join(name));
+    let thumbnail = STANDARD.encode(file(photo, ImageFormat::Jpeg));
+    let metadata = [("thumbnail".into(), thumbnail), ("owner".into(), "the lab".into())];
+    let mut writer = mcap::Writer::new(std::fs::File::create(&input).unwrap()).unwrap();
+    writer.add_channel(0, "/status", "cdr", &metadata.into()).unwrap();
+    writer.finish().unwrap();
+    let (status, _, notes) = desensitize(&input, &output, &[]);
+    assert!(status == 0 && notes.contains("metadata \"thumbnail\" of topic /status"), "{notes}");
+    let summary = mcap::Summary::read(&std::fs::read(output).unwrap()).unwrap().unwrap();
+    let keys = summary.channels.values().flat_map(|channel| channel.metadata.keys());
+    assert_eq!(keys.collect::<Vec<_>>(), ["owner"]);
 }
 
 #[test]

@@ -82,9 +82,9 @@ impl Run<'_> {
     ) -> Result<()> {
         match entry {
             Entry::Header { .. } => topics.recent.clear(),
-            Entry::Channel(channel) => _ = self.topic(topics, &channel),
+            Entry::Channel(channel) => _ = self.topic(input, topics, &channel),
             Entry::Message(mut message) => {
-                let topic = self.topic(topics, &message.channel);
+                let topic = self.topic(input, topics, &message.channel);
                 match self.screen(input, topic, &mut message) {
                     Ok(()) => {
                         let id = topic.id.map_or_else(|| writer.channel(&topic.channel), Ok)?;
@@ -132,11 +132,16 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn topic<'t>(&mut self, topics: &'t mut Topics, channel: &Arc<Channel>) -> &'t mut Topic {
+    fn topic<'t>(
+        &mut self,
+        input: &Path,
+        topics: &'t mut Topics,
+        channel: &Arc<Channel>,
+    ) -> &'t mut Topic {
         let Topics { indexes, recent, all } = topics;
         let (_, index) = recent.entry(Arc::as_ptr(channel)).or_insert_with(|| {
             let index = indexes.entry(channel.clone()).or_insert_with(|| {
-                all.push(self.new_topic(channel));
+                all.push(self.new_topic(input, channel));
                 all.len() - 1
             });
             (channel.clone(), *index)
@@ -144,13 +149,20 @@ impl Run<'_> {
         &mut all[*index]
     }
 
-    fn new_topic(&mut self, channel: &Arc<Channel>) -> Topic {
+    fn new_topic(&mut self, input: &Path, channel: &Arc<Channel>) -> Topic {
         let named = |name: &str| name.trim_matches('/') == channel.topic.trim_matches('/');
         self.unseen_topics.retain(|name| !named(name));
         let rotation =
             self.args.rotation.iter().rfind(|(topic, _)| topic.as_deref().is_some_and(named));
         let screen = (!self.args.keep.iter().any(|name| named(name)))
             .then(|| Screen::new(&self.gate, channel, rotation.map(|(_, rotation)| *rotation)));
-        Topic { channel: channel.clone(), screen, id: None, tally: Tally::default() }
+        let mut channel = Channel::clone(channel);
+        channel.metadata.retain(|key, value| {
+            let Err(reason) = screen_text(value.as_bytes()) else { return true };
+            let (input, topic) = (input.display(), &channel.topic);
+            self.report.left_out(format!("{input}: metadata {key:?} of topic {topic}: {reason}"));
+            false
+        });
+        Topic { channel: channel.into(), screen, id: None, tally: Tally::default() }
     }
 }

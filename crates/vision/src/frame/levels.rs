@@ -5,7 +5,7 @@ use evaps_core::error::Result;
 use super::depth_codec::{Readings, readings};
 use super::{Payload, check_size};
 
-/// Two samples differ if they are further apart than this share of the larger.
+/// Two samples differ if they are further apart than this share.
 const STEP: f32 = 0.03;
 
 /// Surfaces are smooth but for their edges. Under 4% of the samples of a Kinect's depth differ from
@@ -51,12 +51,28 @@ impl Levels {
 
     /// Whether it varies as distances do.
     pub fn is_smooth(&self) -> bool {
+        self.varies_slowly(|one, other| one.abs().max(other.abs()))
+    }
+
+    /// Whether it varies as brightness does, within its own range. A thermal camera's levels lie
+    /// so far above zero that they seem smooth, and so do those of a bare wall's depth.
+    pub fn is_shaded(&self) -> bool {
+        let mut usual: Vec<f32> =
+            self.values.iter().step_by(7).copied().filter(|it| it.is_normal()).collect();
+        usual.sort_unstable_by(f32::total_cmp);
+        let [low, high] =
+            [1, 99].map(|percent| usual.get(usual.len() * percent / 100).copied().unwrap_or(0.0));
+        !self.varies_slowly(|_, _| high - low)
+    }
+
+    /// `scale` is what the difference of two samples is measured against.
+    fn varies_slowly(&self, scale: impl Fn(f32, f32) -> f32) -> bool {
         let (mut pairs, mut steps) = (0, 0);
         for row in self.values.chunks_exact(self.width as usize).step_by(3) {
             for (one, other) in row.iter().zip(row.iter().skip(2)) {
                 if one.is_normal() && other.is_normal() {
                     pairs += 1;
-                    steps += u32::from((one - other).abs() > STEP * one.abs().max(other.abs()));
+                    steps += u32::from((one - other).abs() > STEP * scale(*one, *other));
                 }
             }
         }

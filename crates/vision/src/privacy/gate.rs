@@ -7,14 +7,16 @@ use evaps_core::domain::Domain;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use evaps_core::picture::{Picture, size_within};
 use evaps_host::files;
-use evaps_host::locate::{self, FACE_MODEL};
+use evaps_host::locate::{self, FACE_MODEL, Found, FoundBy};
 use evaps_neural::runtime::{Graph, Runtime};
 use image::RgbImage;
 
 use super::detector::{Detector, FULL_SIZE};
+use super::grid::{self, Shading};
 use super::unmasked::{Covered, Unmasked};
 use super::{Mask, Mode, PrivacyOptions, Rotation, Stream};
 use crate::frame::Payload;
+use crate::weights::Weights;
 
 /// What a gate has done since it was made. Each picture is admitted, or dropped for one cause.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -69,12 +71,27 @@ impl Gate {
         };
         let name = weights.path.display().to_string();
         let onnx = files::read_bytes(&weights.path).map_err(Error::not_found)?;
+        if let Some(doubt) = Self::doubt_about(&weights, &onnx)? {
+            tracing::warn!("{doubt}");
+        }
         let mut detector = Detector::new(runtime.load(&name, &onnx)?, options);
         (detector.find(&[RgbImage::new(64, 32)], Rotation::None, FULL_SIZE)).or_fail(
             ErrorCode::Internal,
             format_args!("{weights} does not run as {FACE_MODEL} does"),
         )?;
         Ok(Self::new(Some(detector), options))
+    }
+
+    /// Damaged weights still run, and miss faces. So other weights than those that were pinned are
+    /// refused, unless the user named them: then this is a warning.
+    pub fn doubt_about(weights: &Found, onnx: &[u8]) -> Result<Option<String>> {
+        let Err(fault) = Weights::Faces.check(onnx) else { return Ok(None) };
+        match weights.source {
+            FoundBy::Named | FoundBy::Environment(_) => Ok(Some(format!(
+                "{weights} is not the {FACE_MODEL} that evaps was measured with, so it may miss faces"
+            ))),
+            _ => Err(Error::not_found(format!("{weights}: {}; run `evaps setup`", fault.message))),
+        }
     }
 
     /// A gate in `drop` mode. It needs no runtime.
@@ -142,11 +159,19 @@ impl Gate {
     }
 
     /// A map. An `OccupancyGrid`, or a picture that is declared `rendered`, is no photograph: it
-    /// needs no detector, and passes in any mode. Any other is treated as a camera's.
+    /// needs no detector, and passes in any mode. Any other is treated as a camera's. A grid that
+    /// is shaded like a photograph passes only if the detector finds no face in it.
     pub fn admit_map(&mut self, bytes: &[u8], rendered: bool) -> Result<Option<Picture>> {
         let payload = Payload::sniff(bytes);
-        if rendered || matches!(payload, Ok(Payload::Grid(_))) {
+        let grid = if let Ok(Payload::Grid(grid)) = &payload { Some(grid) } else { None };
+        let doubted = (grid.filter(|it| Shading::of(it.data) == Shading::Photographic))
+            .map(|it| ((it.width as usize, it.height as usize), it.data));
+        if (rendered || grid.is_some()) && (doubted.is_none() || self.is_masking()) {
             let picture = decode(payload, &mut self.counters)?;
+            if let Some((size, cells)) = doubted {
+                grid::check(self, size, cells)
+                    .inspect_err(|_| self.counters.dropped_undecodable += 1)?;
+            }
             self.counters.admitted += 1;
             return Ok(Some(picture.cover(&[]).into_frame()));
         }
@@ -157,7 +182,10 @@ impl Gate {
     /// A map as a domain declares it. Whoever uses a shipped domain has declared nothing, so there
     /// a picture must also look drawn to count as rendered.
     pub fn admit_map_in(&mut self, domain: &Domain, bytes: &[u8]) -> Result<Option<Picture>> {
-        if !(domain.map_rendered && Domain::shipped_names().contains(&domain.name.as_str())) {
+        let is_grid = matches!(Payload::sniff(bytes), Ok(Payload::Grid(_)));
+        if is_grid
+            || !(domain.map_rendered && Domain::shipped_names().contains(&domain.name.as_str()))
+        {
             return self.admit_map(bytes, domain.map_rendered);
         }
         let picture = decode(Payload::sniff(bytes), &mut self.counters)?;

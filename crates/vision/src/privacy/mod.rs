@@ -2,6 +2,7 @@
 
 mod detector;
 mod gate;
+mod grid;
 mod options;
 mod raw;
 mod region;

@@ -46,9 +46,9 @@ impl Unmasked {
             .ok_or_else(|| Error::internal("a picture's size and samples disagree"))
     }
 
-    /// Whether every part of it has an area of one colour, as a drawing has and no photograph.
+    /// Whether one background shows in every part of it, as in a line drawing and no photograph.
     pub fn looks_drawn(&self) -> bool {
-        self.views().iter().all(view::is_flat)
+        self.views().iter().all(view::has_background)
     }
 
     pub fn size(&self) -> (u32, u32) {

@@ -100,22 +100,20 @@ fn smooth(picture: &mut RgbImage) {
     }
 }
 
-/// Whether in each square of 16 pixels a side, one colour covers an eighth or more.
-pub(super) fn is_flat(picture: &RgbImage) -> bool {
+/// Whether one colour, the same throughout, covers a quarter of each square of 16 pixels a side.
+pub(super) fn has_background(picture: &RgbImage) -> bool {
     const SIDE: usize = 16;
-    const LEAST: usize = SIDE * SIDE / 8;
     let (pixels, width) = (picture.as_raw().as_chunks::<3>().0, picture.width() as usize);
-    let mut square = Vec::with_capacity(SIDE * SIDE);
-    pixels.chunks_exact(SIDE * width).all(|band| {
-        (0..width / SIDE).all(|column| {
-            square.clear();
-            band.chunks_exact(width).for_each(|row| square.extend(&row[column * SIDE..][..SIDE]));
-            let first: [u8; 3] = square[0];
-            square.iter().filter(|pixel| **pixel == first).nth(LEAST).is_some() || {
-                square.sort_unstable();
-                square.windows(LEAST).any(|run| run[0] == run[LEAST - 1])
-            }
+    let mut squares = pixels.chunks_exact(SIDE * width).flat_map(|band| {
+        (0..width / SIDE).map(move |column| {
+            band.chunks_exact(width).flat_map(move |row| &row[column * SIDE..][..SIDE])
         })
+    });
+    let Some(first) = squares.next() else { return true };
+    let count = |colour: &[u8; 3]| first.clone().filter(|pixel| *pixel == colour).count();
+    let background = first.clone().max_by_key(|colour| count(colour));
+    [first.clone()].into_iter().chain(squares).all(|square| {
+        square.filter(|pixel| Some(*pixel) == background).nth(SIDE * SIDE / 4).is_some()
     })
 }
 

@@ -27,6 +27,9 @@ const FLOATS: [(u8, usize); 2] = [(7, 4), (8, 8)];
 /// No planar scan that sees only ahead has more beams.
 const MAX_FORWARD_BEAMS: usize = 2048;
 
+/// The [`concentration`] of a view 120 by 90 degrees is about 0.75, and of a sweep of 270 degrees 0.3.
+const ONE_WAY: f64 = 0.5;
+
 pub(super) struct Cloud<'a> {
     rows: usize,
     fields: Vec<PointField>,
@@ -62,7 +65,7 @@ impl<'a> Cloud<'a> {
         if self.data.len() <= MAX_UNEXPLAINED {
             return None;
         }
-        let Some([ahead, _, up]) = self.positions() else {
+        let Some(axes) = self.positions() else {
             return Some("its points have no plausible x, y and z, and may be pixels");
         };
         let names = || self.fields.iter().map(|field| field.name.as_str());
@@ -76,8 +79,10 @@ impl<'a> Cloud<'a> {
             return Some("a coloured point cloud shows faces as a picture does");
         }
         // A camera looks along z in its optical frame, and along x in its body's.
+        let [ahead, _, up] = &axes;
         let looks_one_way = up.iter().all(|z| *z > 0.0)
-            || (ahead.len() > MAX_FORWARD_BEAMS && ahead.iter().all(|x| *x >= 0.0));
+            || (ahead.len() > MAX_FORWARD_BEAMS
+                && (ahead.iter().all(|x| *x >= 0.0) || concentration(&axes) > ONE_WAY));
         (self.rows > 1 || looks_one_way)
             .then_some("a camera's point cloud with intensities shows faces as a picture does")
     }
@@ -101,4 +106,13 @@ impl<'a> Cloud<'a> {
         }
         (implausible <= MAX_UNEXPLAINED).then_some(axes)
     }
+}
+
+/// The length of the points' mean direction: 1 if all lie one way, and 0 if they lie all round.
+fn concentration([x, y, z]: &[Vec<f64>; 3]) -> f64 {
+    let length = |[x, y, z]: [f64; 3]| (x * x + y * y + z * z).sqrt();
+    let sum = (0..x.len()).map(|at| [x[at], y[at], z[at]]).fold([0.0; 3], |sum, point| {
+        std::array::from_fn(|axis| sum[axis] + point[axis] / length(point))
+    });
+    length(sum) / x.len() as f64
 }

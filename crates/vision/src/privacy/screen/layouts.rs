@@ -3,8 +3,8 @@
 use evaps_core::error::{Error, Result};
 
 use super::fields::{Fields, is_plausible};
-use super::{MAX_UNEXPLAINED, cloud, pictures, text};
-use crate::privacy::Gate;
+use super::{MAX_UNEXPLAINED, cloud, text};
+use crate::privacy::{Gate, grid};
 
 #[derive(Clone, Copy)]
 pub(super) enum Field {
@@ -151,7 +151,7 @@ impl<'a> Account<'a> {
         for long in self.texts.iter().filter(|text| text.len() > MAX_UNEXPLAINED) {
             text::check(&String::from_utf8_lossy(long))?;
         }
-        pictures::check_map(gate, self.grid_size, self.cells)
+        grid::check(gate, self.grid_size, self.cells)
     }
 
     fn read(&mut self, fields: &mut Fields<'a>, layout: Layout) -> Option<()> {

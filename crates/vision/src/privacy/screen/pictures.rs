@@ -7,15 +7,12 @@ use super::fields::{Encoding, Fields};
 use super::{MAX_UNEXPLAINED, Screen, Screened};
 use crate::frame::Levels;
 use crate::frame::raster::Raster;
+use crate::privacy::Gate;
 use crate::privacy::unmasked::Unmasked;
-use crate::privacy::{Gate, Rotation};
 
-/// The score of a face in what looks like depth or a map. Real depth has given up to 0.2 where
-/// there is none, and the best face of a photograph 0.75 or more.
+/// The score of a face in what looks like depth. Real depth has given up to 0.2 where there is
+/// none, and the best face of a photograph 0.75 or more.
 const SURE_FACE: f32 = 0.55;
-
-/// A map with no more levels than this has no shading.
-const FLAT_LEVELS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Wrapping {
@@ -98,7 +95,8 @@ impl Screen {
         };
         let picture = Unmasked::of_levels(&levels)?;
         if levels.is_smooth() && !self.has_shown_face {
-            self.has_shown_face = gate.best_face(&picture, self.stream.rotation)? >= SURE_FACE;
+            let score = gate.best_face(&picture, self.stream.rotation)?;
+            self.has_shown_face = score >= SURE_FACE || (score > 0.0 && levels.is_shaded());
             if !self.has_shown_face {
                 return Ok(Screened::Depth);
             }
@@ -113,29 +111,4 @@ impl Screen {
             }
         }
     }
-}
-
-/// Refuses a grid in which a face shows, with its first row at the top or at the bottom.
-pub(super) fn check_map(gate: &mut Gate, size: (usize, usize), cells: &[u8]) -> Result<()> {
-    let mut counts = [0; 256];
-    cells.iter().for_each(|cell| counts[usize::from(*cell)] += 1);
-    counts.sort_unstable_by(|one, other| other.cmp(one));
-    if cells.len() <= MAX_UNEXPLAINED || counts[FLAT_LEVELS] == 0 {
-        return Ok(());
-    }
-    // Even a cost map is mostly free, unknown, inscribed or lethal.
-    let is_map_like = 2 * counts[..4].iter().sum::<usize>() > cells.len();
-    let least = if is_map_like { SURE_FACE + 0.15 } else { f32::MIN_POSITIVE };
-    // Occupancy counts darkness, and a cost map may be a picture as it is.
-    let top = cells.iter().copied().filter(|cell| *cell != u8::MAX).max().unwrap_or_default();
-    for (rotation, inverted) in
-        [(Rotation::None, false), (Rotation::Half, false), (Rotation::Half, true)]
-    {
-        let level = |cell: &u8| f32::from(if inverted { top.saturating_sub(*cell) } else { *cell });
-        let levels = Levels::new(size.0 as u32, size.1 as u32, cells.iter().map(level).collect())?;
-        if gate.best_face(&Unmasked::of_levels(&levels)?, rotation)? >= least {
-            return Err(Error::bad_input("a face shows in its grid"));
-        }
-    }
-    Ok(())
 }

@@ -1,5 +1,7 @@
 //! Telling words from data that is written as text: base64, hexadecimal, or lists of numbers.
 
+use std::collections::HashMap;
+
 use evaps_core::error::{Error, Result};
 
 use super::MAX_UNEXPLAINED;
@@ -27,6 +29,24 @@ pub(super) fn check(text: &str) -> Result<()> {
             return Err(Error::bad_input(
                 "its text holds a long run of data, which may be a picture",
             ));
+        }
+    }
+    check_records(text)
+}
+
+/// Refuses a list of over [`MAX_UNEXPLAINED`] records of numbers. Their keys are words, and each
+/// may still be a pixel.
+fn check_records(text: &str) -> Result<()> {
+    let (mut counts, quotes) = (HashMap::new(), ['"', '\'']);
+    for (colon, _) in text.match_indices(':') {
+        let value = text[colon + 1..].trim_start().trim_start_matches(['[', '-']);
+        let key = text[..colon].strip_suffix(quotes).and_then(|key| key.rsplit(quotes).next());
+        let Some(key) = key.filter(|_| value.starts_with(|sign: char| sign.is_ascii_digit()))
+        else {
+            continue;
+        };
+        if *counts.entry(key).and_modify(|count| *count += 1).or_insert(1) > MAX_UNEXPLAINED {
+            return Err(Error::bad_input("its text lists records of numbers, which may be pixels"));
         }
     }
     Ok(())
