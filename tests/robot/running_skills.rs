@@ -10,7 +10,7 @@ use evaps_robot::executor::{self, Ending, Options, Phase, Platform, Remote, Sett
 use evaps_robot::sensing::bags::{Choices, Lessons};
 use evaps_testkit::wait_for;
 use evaps_vision::privacy::Gate;
-use evaps_wire::ros::{Bool, TwistStamped};
+use evaps_wire::ros::{Bool, CameraInfo, Detection, Detection2DArray, Header, TwistStamped};
 use rustix::process::Signal;
 
 use crate::base::Base;
@@ -94,6 +94,27 @@ fn its_conditions_are_published_for_a_tree_and_nothing_moves() {
     let (status, said) = run.finish();
     assert!(status == 0 && said.contains("publishing /evaps/conditions/near\n"), "{said}");
     assert!(commands.is_empty());
+}
+
+#[test]
+fn a_detectors_boxes_get_their_pictures_width_from_the_cameras_info() {
+    let network = Network::start(Scheme::Bridge);
+    let heard = network.listen(&network.key("/evaps/conditions/seen", Bool::TYPE));
+    let skill = "SKILL format 1\nWAIT UNTIL seen\nWHERE:\n  seen = match of c from 10 to 35 deg > 50 %\n\
+                 ROBOT:\n  camera = /eye/image_raw\n  detections = /boxes\nTHINGS:\n  c = class \"cup\"";
+    let mut rover = Rover::new(&network, TWIST, 2.0);
+    let _run = start(&network, skill, &["--conditions"]);
+    let k = [500.0, 0.0, 320.0, 0.0, 500.0, 240.0, 0.0, 0.0, 1.0];
+    let cup = Detection { classes: vec![("cup", 0.9)], center: [100.0, 240.0], size: [40.0; 2] };
+    wait_for("the cup on the left", || {
+        rover.advance();
+        let header = Header { stamp: rover.now(), frame_id: "eye" };
+        let info = CameraInfo { header, height: 480, width: 640, k };
+        network.publish("/eye/camera_info", CameraInfo::TYPE, info.encode());
+        let boxes = Detection2DArray { header, detections: vec![cup.clone()] };
+        network.publish("/boxes", Detection2DArray::TYPE, boxes.encode());
+        heard.try_iter().find(|it| Bool::decode(&it.payload().to_bytes()).unwrap().0)
+    });
 }
 
 #[test]

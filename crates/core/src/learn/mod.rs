@@ -111,7 +111,7 @@ pub fn learn(lesson: &Lesson<'_>, expired: &dyn Fn() -> bool) -> Result<Learned>
         let sighted = lesson.attempt(&search)?;
         // A program that accounts for more motions, such as waits, costs more for that alone.
         let count = |motions: &[Motions]| motions.iter().flatten().count();
-        let explains_more = count(&evidence.motions(sighted.cutting)) != count(&motions)
+        let explains_more = count(&evidence.motions(sighted.cutting)) > count(&motions)
             || sighted.model.cost + CAMERA_LEAD < attempt.model.cost;
         if explains_more && !sighted.draft.skill.vocabulary.things.is_empty() {
             return Ok(conclude(lesson, &search, sighted));

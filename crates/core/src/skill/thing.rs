@@ -7,6 +7,8 @@ use crate::text;
 
 /// A look's score for a picture is the mean of this many patches, which one stray patch cannot carry.
 pub(crate) const BEST_PATCHES: usize = 3;
+/// Degrees. A sector that is narrower than a column of patches gets the nearest column.
+const HALF_COLUMN: f32 = 2.6;
 /// Scores this far from the limit are e times likelier to be the thing, or not to be.
 const SCORE_BLUR: f32 = 0.075;
 /// A patch beside the thing's best is part of it from this share of its score.
@@ -120,7 +122,8 @@ impl Look {
 
 pub(crate) fn patches_within(sight: &Sight, sector: Sector) -> Vec<usize> {
     let is_within: [bool; Patches::COLUMNS] = std::array::from_fn(|column| {
-        sector.contains(sight.bearing((column as f32 + 0.5) / Patches::COLUMNS as f32))
+        let bearing = sight.bearing((column as f32 + 0.5) / Patches::COLUMNS as f32);
+        sector.contains(bearing) || (bearing - f32::from(sector.bearing())).abs() < HALF_COLUMN
     });
     (0..Patches::COUNT).filter(|at| is_within[at % Patches::COLUMNS]).collect()
 }

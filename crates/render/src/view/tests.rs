@@ -2,7 +2,8 @@ use std::sync::Arc;
 
 use evaps_core::error::Result;
 use evaps_core::picture::{MaskedPicture, Picture};
-use evaps_core::senses::{Encode, Patches, Pose, Ranges, Senses, Tick};
+use evaps_core::senses::{Encode, Patches, Pose, Ranges, Sector, Senses, Sight, Tick};
+use evaps_core::skill::{Appearance, Look};
 
 use super::*;
 
@@ -175,6 +176,8 @@ fn a_thing_is_cropped_where_it_was_seen_and_belongs_to_the_lines_that_seek_it() 
         let (drive, picture): (_, Picture) = (towards_a_wall(1.0), Arc::new(Corner([is_shown])));
         let mut ticks = drive.ticks.to_vec();
         ticks.iter_mut().for_each(|tick| tick.senses.camera = Some(picture.clone()));
+        // A miss, in the direction in which this drive finds the thing, is no rival.
+        ticks[0].senses.camera = Some(Arc::new(Corner([0])));
         DriveLog { ticks: ticks.into(), ..drive }.seen_through(&encoder)
     });
     let view = SkillView::replayed(&Skill::parse(&text, None).unwrap(), &drives);
@@ -184,4 +187,16 @@ fn a_thing_is_cropped_where_it_was_seen_and_belongs_to_the_lines_that_seek_it() 
         |crops: &[Crop]| Vec::from_iter(crops.iter().map(|it| (it.demonstration, it.percent)));
     assert_eq!((told(seen), told(rivals)), (vec![(1, 100)], vec![(0, 0)]));
     assert!(seen[0].svg.contains(r#"viewBox="0 0 28 28""#), "{}", seen[0].svg);
+}
+
+#[test]
+fn a_sector_narrower_than_a_patch_gets_the_nearest_patches() {
+    let sight = Sight::new(Arc::new(Corner([1])), Arc::new(Corner([0])));
+    let senses = Senses { sight: Some(sight), ..Senses::default() };
+    let weights: Vec<f32> = (0..Patches::CHANNELS)
+        .map(|at| f32::from(at % 64 == 0) - f32::from(at % 64 == 1))
+        .collect();
+    let look = Appearance::Look(Box::new(Look::new(&weights, 0.0)));
+    let is_seen = |from, to| look.find(&senses, Sector { from, to }).unwrap().matches > 0.5;
+    assert_eq!([is_seen(-2, 2), is_seen(31, 32)], [false, true]);
 }

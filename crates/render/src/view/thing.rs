@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use evaps_core::learn::Replay;
 use evaps_core::picture::Picture;
-use evaps_core::senses::DriveLog;
+use evaps_core::senses::{DriveLog, Tick};
 use evaps_core::skill::{Appearance, Sighting, Thing};
 use serde::Serialize;
 
@@ -12,6 +12,8 @@ use serde::Serialize;
 const GLANCES: usize = 6;
 const MAX_SEEN: usize = 8;
 const MAX_RIVALS: usize = 3;
+/// Radians within which two sightings of one drive are taken to be of one thing.
+const SAME_WAY: f32 = 0.35;
 const PICTURE_WIDTH: usize = 320;
 /// A crop is this many times as wide as what it shows.
 const SURROUND: f32 = 1.4;
@@ -40,6 +42,8 @@ struct Glance<'a> {
     demonstration: usize,
     picture: &'a Picture,
     sighting: Sighting,
+    /// Radians, in the frame of the robot's odometry.
+    direction: f32,
 }
 
 impl ThingView {
@@ -49,13 +53,19 @@ impl ThingView {
             let ends = replay.motions.iter().map(|motion| motion.ticks.end);
             let ticks = (0..drive.ticks.len()).step_by(drive.ticks.len() / GLANCES + 1).chain(ends);
             let glances = ticks.filter_map(|tick| {
-                let senses = &drive.ticks.get(tick)?.senses;
+                let Tick { senses, pose, .. } = drive.ticks.get(tick)?;
                 let sighting = thing.appearance.find(senses, Appearance::ANYWHERE)?;
-                let glance = Glance { demonstration, picture: senses.camera.as_ref()?, sighting };
+                let direction = pose.heading + sighting.bearing.to_radians();
+                let picture = senses.camera.as_ref()?;
+                let glance = Glance { demonstration, picture, sighting, direction };
                 (sighting.region != [0.0; 4]).then_some(glance)
             });
-            let (found, others): (Vec<_>, Vec<_>) =
+            let (found, mut others): (Vec<_>, Vec<_>) =
                 glances.partition(|it| it.sighting.matches > Sighting::FOUND);
+            // The thing itself matches poorly when it is half in view, or very near.
+            others.retain(|other| {
+                found.iter().all(|it| (it.direction - other.direction).cos() < SAME_WAY.cos())
+            });
             seen.extend(
                 found.into_iter().max_by(|a, b| a.sighting.size.total_cmp(&b.sighting.size)),
             );

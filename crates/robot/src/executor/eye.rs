@@ -39,7 +39,9 @@ impl Eye {
     /// An error says what is wrong with the camera.
     pub fn sight(&self, now: Duration, pose: Pose) -> Result<Sight> {
         let Some((time, frame)) = &self.newest else {
-            return Err(Error::world("no picture has come"));
+            return Err(Error::world(
+                "no picture has come (`camera` under `ROBOT:` names its topic)",
+            ));
         };
         let (sight, taken_at) = frame.as_ref().map_err(Clone::clone)?;
         let step = taken_at.to(pose);
@@ -82,7 +84,7 @@ mod tests {
         let (mut eye, here) = (Eye::new(Arc::new(Broken)), Pose::default());
         let (second, turned) = (Duration::from_secs(1), Pose { heading: 0.5, ..here });
         let fault = |eye: &Eye, time, pose| eye.sight(time, pose).unwrap_err().message;
-        assert_eq!(fault(&eye, second, here), "no picture has come");
+        assert!(fault(&eye, second, here).starts_with("no picture has come"));
 
         eye.see(second, grey(100), here);
         assert!(fault(&eye, 3 * second, here).contains("stopped coming"));

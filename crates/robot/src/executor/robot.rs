@@ -101,7 +101,8 @@ impl<'a> Robot<'a> {
         node.round_trip(PATIENCE)?.wait();
         let chosen = platform.setup.or(own_setup);
         let mut setup = complete(&node, &domain, &chosen, &needs, remote);
-        setup.camera.take_if(|_| options.gate.is_none());
+        // A detector's boxes need the camera's info, though not its pictures.
+        setup.camera.take_if(|_| options.gate.is_none() && !needs.detector);
         let recorder = Recorder::new(domain.clone(), setup.clone());
 
         let topic = setup.drive.clone().filter(|_| needs.base && !options.dry_run);

@@ -64,7 +64,7 @@ impl Vocabulary {
             (thing, _) => (thing?, Appearance::ANYWHERE),
         };
         let edge = bearing_across(0.0).round() as i16;
-        if !(1 - edge..edge).any(|bearing| sector.contains(f32::from(bearing))) {
+        if !(2 - edge..edge - 1).any(|bearing| sector.contains(f32::from(bearing))) {
             return Err(Error::bad_input(format!(
                 "the camera sees only from -{edge} to {edge} deg; give a sector within that"
             )));
