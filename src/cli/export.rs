@@ -5,12 +5,13 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use evaps_core::domain::Domain;
-use evaps_core::error::{Error, Result};
+use evaps_core::error::Result;
 use evaps_core::skill::Skill;
 use evaps_host::files;
 use evaps_render::Exported;
 
 use super::output::print;
+use super::unverified;
 
 /// Write a program as a behaviour tree or as Python, to standard output
 #[derive(clap::Args)]
@@ -60,12 +61,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
 fn export(args: &Args, source: &str, domain: Option<Arc<Domain>>) -> Result<Exported> {
     let skill = Skill::parse(source, domain)?;
-    if skill.unverified && !args.unverified {
-        return Err(Error::bad_input(
-            "it is marked as not verified, so it may not do what it was shown; teach it again, or \
-             add --unverified",
-        ));
-    }
+    unverified::check(&skill, source, &args.program_file, args.unverified)?;
     let form = match args.to {
         Form::Bt => evaps_render::Form::Tree,
         Form::Nav2 => evaps_render::Form::Nav2,

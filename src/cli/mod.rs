@@ -16,6 +16,7 @@ mod skill;
 mod store;
 mod synth;
 mod teach;
+mod unverified;
 
 use std::process::ExitCode;
 

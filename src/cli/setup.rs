@@ -109,12 +109,12 @@ fn download(url: &str) -> std::result::Result<Vec<u8>, ureq::Error> {
     Ok(bytes)
 }
 
-/// The file appears whole or not at all, and a service's own user can read it.
+/// The file appears whole or not at all, and whoever may enter its folder can read it.
 fn replace(target: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let folder = target.parent().unwrap_or(target);
     std::fs::create_dir_all(folder)?;
-    let readable = std::fs::Permissions::from_mode(0o644);
-    let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.as_file().set_permissions(std::fs::Permissions::from_mode(0o644))?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
     Ok(file.persist(target).map(drop)?)

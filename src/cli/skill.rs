@@ -13,6 +13,7 @@ use signal_hook::iterator::Signals;
 
 use super::output::{counted, print};
 use super::teach::{Client, Target};
+use super::unverified;
 
 /// A skill may run until it is stopped.
 const LONGEST_RUN: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -59,9 +60,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             let absent = || {
                 Error::not_found(format!("{skill} has no such version; see `evaps skill versions`"))
             };
-            all.rfind(|it| version.is_none_or(|number| number == it.number))
-                .ok_or_else(absent)?
-                .text
+            let shown = all.rfind(|it| version.is_none_or(|number| number == it.number));
+            shown.map(|it| unverified::marked(&it.text, it.is_verified)).ok_or_else(absent)?
         }
         Request::Approve { skill, version, unverified } => {
             let request = json!({"skill": skill, "version": version, "unverified": unverified});

@@ -435,6 +435,8 @@ fn an_unverified_skill_is_exported_only_on_request_and_says_what_it_is() {
         let exported = export(form, skill, &["--unverified"]).stdout;
         assert!(String::from_utf8_lossy(&exported).contains("NOT VERIFIED"));
     }
+    let listing = export("bt", "# Not verified\nATTACK", &[]);
+    assert!(String::from_utf8_lossy(&listing.stderr).contains("marked as not verified"));
 }
 
 #[test]

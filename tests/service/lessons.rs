@@ -98,3 +98,18 @@ fn steps_with_no_recording_carry_a_warning_once_a_percept_is_renamed() {
         assert!(reply["warnings"][0].as_str().unwrap().contains("no recording"), "{reply}");
     }
 }
+
+#[test]
+fn a_saved_listing_says_that_it_is_not_verified() {
+    let setup = Setup::new("");
+    let Served { client, process: _running } = setup.start();
+    for action in ["move", "move", "turnLeft"] {
+        client.ask("teach", "begin s");
+        client.put("step", json!({"percepts": [], "action": action}).to_string());
+        client.ask("teach", "end");
+    }
+    for words in [&["teach", "synthesize", "s", "--tolerate", "1"][..], &["skill", "show", "s"]] {
+        let (_, listing, said) = setup.evaps(&[words, &["--config", "evaps.toml"]].concat());
+        assert_eq!(listing, "# Not verified\nmove\n", "{said}");
+    }
+}

@@ -97,7 +97,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                 robot::publish_conditions(args, config.as_ref(), &skill)?;
                 return Ok(ExitCode::SUCCESS);
             }
-            check_verified(args, &skill, &source).map_err(in_file)?;
+            let is_allowed = args.unverified || args.dry_run;
+            super::unverified::check(&skill, &source, &args.program_file, is_allowed)
+                .map_err(in_file)?;
             robot::run(args, config.as_ref(), &skill)?
         }
     };
@@ -124,18 +126,4 @@ fn in_world(
         RemoteWorld::new(&connect(args, config)?, key, domain.clone(), Gate::dropping())?;
     let episode = Episode::play(&mut world, &scene, &program.compile(), limit, Pictures::None)?;
     Ok(Outcome::in_world(&episode, domain))
-}
-
-/// A skill that could not replay its demonstrations is refused. A listing says so only in a comment.
-fn check_verified(args: &Args, skill: &Skill, source: &str) -> Result<()> {
-    const DOUBT: &str = "it is marked as not verified, so it may not do what it was shown";
-    if skill.unverified && !args.unverified && !args.dry_run {
-        return Err(Error::bad_input(format!("{DOUBT}; teach it again, or add --unverified")));
-    }
-    let mut comments = source.split(['\r', '\n']).filter_map(|line| line.split_once('#'));
-    if skill.unverified || comments.any(|(_, words)| text::fold(words).starts_with("not verified"))
-    {
-        tracing::warn!("{}: {DOUBT}", args.program_file.display());
-    }
-    Ok(())
 }

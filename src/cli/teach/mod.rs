@@ -15,6 +15,7 @@ use evaps_daemon::{Answer, needed_file};
 use evaps_robot::sensing::{Command, Reading, SkillName, Verb};
 
 use super::output::print;
+use super::unverified;
 
 /// Record demonstrations of a skill on a running daemon, and get its program
 #[derive(clap::Args)]
@@ -167,7 +168,7 @@ fn print_result(Answer { result, skill_version, not_stored, .. }: &Answer) -> Re
 /// Standard output gets the program alone, so that it can be saved and run.
 pub(super) fn print_program(result: &ResultDocument) -> Result<ExitCode> {
     if let Some(best) = accepted(result) {
-        print(needed_file(best).unwrap_or(&best.indented))?;
+        print(&unverified::marked(needed_file(best).unwrap_or(&best.indented), best.verified))?;
         let verdict = if best.verified { "verified" } else { "not verified" };
         eprintln!("\n{verdict}: it fits {} of {}", best.fits, counted(best.examples));
     } else if result.stop == Stop::Deadline {
