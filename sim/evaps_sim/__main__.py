@@ -1,4 +1,4 @@
-"""Serves ViZDoom as a world until it is told to stop."""
+"""Serves ViZDoom or the rover as a world until it is told to stop."""
 
 import argparse
 import contextlib
@@ -7,13 +7,16 @@ import queue
 import signal
 import sys
 import threading
+from collections.abc import Iterator
 
 import zenoh
 
 from . import engine
 from .bus import open_session
 from .doom import Doom
+from .recall import Recall
 from .server import serving
+from .simulator import Simulator
 
 _FAILED = 3
 
@@ -27,7 +30,8 @@ def _key(text: str) -> str:
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m evaps_sim", description=__doc__)
-    parser.add_argument("--key", type=_key, default="worlds/doom", help="default: %(default)s")
+    parser.add_argument("--simulator", choices=["doom", "rover"], default="doom")
+    parser.add_argument("--key", type=_key, help="default: worlds/doom or worlds/rover")
     for flag in ("--listen", "--connect"):
         parser.add_argument(
             flag,
@@ -44,7 +48,20 @@ def _arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if not arguments.listen and not arguments.connect:
         parser.error("give --listen or --connect, such as --listen tcp/127.0.0.1:7448")
+    arguments.key = arguments.key or f"worlds/{arguments.simulator}"
     return arguments
+
+
+@contextlib.contextmanager
+def _running(name: str) -> Iterator[Simulator]:
+    if name == "rover":
+        # MuJoCo is slow to load, and ViZDoom's users do without it.
+        from .rover.world import Rooms
+
+        yield Rooms()
+    else:
+        with engine.running() as (game, room):
+            yield Recall(Doom(game, room))
 
 
 def main() -> int:
@@ -67,8 +84,8 @@ def main() -> int:
     try:
         with (
             open_session(arguments.listen, arguments.connect) as session,
-            engine.running() as (game, room),
-            serving(session, arguments.key, Doom(game, room), stop.put),
+            _running(arguments.simulator) as simulator,
+            serving(session, arguments.key, simulator, stop.put),
         ):
             print("ready", arguments.key, *arguments.listen, flush=True)
             while True:

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from . import pictures
-from .doom import ACTIONS, Doom, Observation
-from .recall import Recall
 from .scene import SEEDS
+from .simulator import Seen, Simulator
 
 Json = dict[str, Any]
 MAX_REQUEST_BYTES = 65536
@@ -28,8 +27,8 @@ class Refusal(Exception):
 class World:
     """Numbers the episodes, stamps the replies, and publishes each one's pictures first."""
 
-    def __init__(self, doom: Doom, publish: Callable[[str, bytes], None]) -> None:
-        self._doom = Recall(doom)
+    def __init__(self, simulator: Simulator, publish: Callable[[str, bytes], None]) -> None:
+        self._simulator = simulator
         self._publish = publish
         self._episode: int | None = None
         # From the clock, so that an episode from before a restart is not taken for a new one.
@@ -38,7 +37,7 @@ class World:
 
     def reset(self, payload: bytes) -> Json:
         request = _parse(payload)
-        observation = self._doom.reset(_seed(request), _wanted(request))
+        observation = self._simulator.reset(_seed(request), _wanted(request))
         self._episode = self._next_episode
         self._next_episode += 1
         return self._reply(observation)
@@ -48,17 +47,18 @@ class World:
         episode, action = request.get("episode"), request.get("action")
         if type(episode) is not int:
             raise Refusal('"episode" must be the whole number that reset replied with')
-        if not isinstance(action, str) or action not in ACTIONS:
-            raise Refusal(f'"action" is {_shown(action)}; use one of {", ".join(ACTIONS)}')
+        actions = self._simulator.actions
+        if not isinstance(action, str) or action not in actions:
+            raise Refusal(f'"action" is {_shown(action)}; use one of {", ".join(actions)}')
         if episode != self._episode:
             raise Refusal(
                 f"episode {_shown(episode)} is not the latest: another client has reset"
                 " this world, or it has restarted; reset it again",
                 "world",
             )
-        return self._reply(self._doom.step(action, _wanted(request)))
+        return self._reply(self._simulator.step(action, _wanted(request)))
 
-    def _reply(self, observation: Observation) -> Json:
+    def _reply(self, observation: Seen) -> Json:
         self._stamp = max(self._stamp + 1, time.time_ns())
         sec, nanosec = divmod(self._stamp, 1_000_000_000)
         for name, picture in observation.pictures.items():

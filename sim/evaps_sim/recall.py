@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from .doom import Doom, Observation
+from .doom import ACTIONS, Doom, Observation
 
 _MOST_REMEMBERED = 100_000
 _LONGEST_REMEMBERED = 16
@@ -14,6 +14,8 @@ _Trail = tuple[int | str, ...]
 class Recall:
     """Clients reach a new state by repeating a known beginning, and drawing is the engine's
     main cost. So known steps are answered at once, and run undrawn when a new one follows."""
+
+    actions = ACTIONS
 
     def __init__(self, doom: Doom) -> None:
         self._doom = doom

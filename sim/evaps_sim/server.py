@@ -9,13 +9,13 @@ import zenoh
 from zenoh.handlers import Callback
 
 from . import pictures
-from .doom import Doom
 from .protocol import Json, Refusal, World
+from .simulator import Simulator
 
 
 @contextlib.contextmanager
 def serving(
-    session: zenoh.Session, key: str, doom: Doom, on_failure: Callable[[str], None]
+    session: zenoh.Session, key: str, simulator: Simulator, on_failure: Callable[[str], None]
 ) -> Iterator[None]:
     """Answers under `key` until the block ends. `on_failure` hears of a broken engine."""
     publishers = {
@@ -24,7 +24,7 @@ def serving(
         )
         for name in pictures.NAMES
     }
-    world = World(doom, lambda name, message: publishers[name].put(message))
+    world = World(simulator, lambda name, message: publishers[name].put(message))
     turn = threading.Lock()
     is_open = True
 

@@ -139,6 +139,16 @@ def image(now: int, topic: str, frame: str, encoding: str, pixels: NDArray[Any])
     return Message(topic, "sensor_msgs/msg/Image", now, payload)
 
 
+def occupancy_grid(
+    now: int, frame: str, cells: NDArray[np.int8], origin: tuple[float, float], cell: float
+) -> bytes:
+    """`cells` has a row for each y, from the lowest up."""
+    cdr = _Cdr().header(now, frame).numbers("I", *divmod(now, SECOND)).numbers("f", cell)
+    cdr.numbers("I", *cells.shape[::-1]).numbers("d", *origin, 0, 0, 0, 0, 1)
+    cdr.numbers("I", cells.size).raw(cells.tobytes())
+    return cdr.on("/map", "nav_msgs/msg/OccupancyGrid", now).payload
+
+
 def camera_info(now: int, topic: str, frame: str, size: tuple[int, int], focal: float) -> Message:
     width, height = size
     cx, cy = (width - 1) / 2, (height - 1) / 2

@@ -154,6 +154,17 @@ class Rover:
     def walkers(self) -> list[tuple[float, float]]:
         return [(crossing.walker.x, crossing.y) for crossing in self._crossings]
 
+    def place(self, pose: Pose, rng: Random) -> None:
+        """Stands the rover at rest. What it does next depends on nothing before but `rng`."""
+        mujoco.mj_resetData(self._model, self._data)
+        self._data.qpos[:2] = pose.x, pose.y
+        self._data.qpos[3:7] = math.cos(pose.heading / 2), 0, 0, math.sin(pose.heading / 2)
+        mujoco.mj_kinematics(self._model, self._data)
+        for grip in self._grips:
+            grip[0] = _GRIP
+        self.pose, self.path, self._rng = pose, [pose], rng
+        self._setpoint, self._slick_ticks, self._wheel_angles = REST, 0, (0.0, 0.0)
+
     def tick(self, command: Twist) -> None:
         self._drive_wheels(command)
         self._vary_grip()

@@ -16,6 +16,7 @@ use crate::text;
 const SHIPPED: &[(&str, &str)] = &[
     ("vizdoom", include_str!("../../../../config/domains/vizdoom.toml")),
     ("rover", include_str!("../../../../config/domains/rover.toml")),
+    ("rover-world", include_str!("../../../../config/domains/rover-world.toml")),
     (Domain::AUTO, include_str!("../../../../config/domains/auto.toml")),
 ];
 
