@@ -1,16 +1,16 @@
 //! The programs that best explain some videos: by their prior, and by the chance of the readings
 //! that they need.
 
-use super::video::{Explanation, Video};
+use super::video::{Explanation, LEAST_CHANCE, Video};
 use crate::domain::Domain;
 use crate::dsl::{Code, Condition, Program};
 use crate::synthesis::sketches::{Sketch, best_condition};
 
 /// How far below the best program its rivals are looked for, in nats.
 const MARGIN: f64 = 5.0;
-/// A program may overrule one reading, and one more for so many frames. One that needs more is
-/// explaining the videos away.
-const FRAMES_PER_MISREADING: usize = 25;
+/// A program may overrule one reading that the network is sure of, and one more for so many frames,
+/// or as many doubtful ones as cost the same. One that needs more is explaining the videos away.
+const FRAMES_PER_MISREADING: usize = 20;
 
 pub struct Explained {
     pub program: Program,
@@ -91,12 +91,13 @@ impl<'a> Ranking<'a> {
         log_prior: f64,
     ) -> Option<Vec<Explanation>> {
         let frames: usize = self.videos.iter().map(|video| video.chances.len()).sum();
-        let (mut score, mut spare) = (log_prior, 1 + frames / FRAMES_PER_MISREADING);
+        let misreadings = (1 + frames / FRAMES_PER_MISREADING) as f64;
+        let (mut score, mut spare) = (log_prior, -LEAST_CHANCE.ln() * misreadings + 1e-9);
         let explain = |video: &Video| {
             let explanation = video.explain(code, condition, self.floor - score)?;
             score += explanation.log_chance;
-            spare = spare.checked_sub(explanation.overruled.len())?;
-            Some(explanation)
+            spare -= explanation.surprise;
+            (spare >= 0.0).then_some(explanation)
         };
         self.videos.iter().map(explain).collect()
     }

@@ -6,7 +6,7 @@ use crate::domain::{Action, Percept, Percepts};
 use crate::dsl::{Code, Condition, Ending, Machine, Need};
 
 /// No reading is taken to be surer than this, so that one misread frame costs at most 7 nats.
-const LEAST_CHANCE: f64 = 1e-3;
+pub const LEAST_CHANCE: f64 = 1e-3;
 /// Tests can fork a run at every step, so its operations are limited to this many for each.
 const WORK_PER_STEP: usize = 200;
 
@@ -24,6 +24,8 @@ pub struct Explanation {
     pub log_chance: f64,
     /// Those that go against the perception network.
     pub overruled: SmallVec<[Reading; 2]>,
+    /// What those cost, in nats.
+    pub surprise: f64,
 }
 
 #[derive(Clone)]
@@ -33,6 +35,7 @@ struct Path<'a> {
     /// Those of the present step, which a second test there must agree with.
     readings: SmallVec<[(Percept, bool); 4]>,
     overruled: SmallVec<[Reading; 2]>,
+    surprise: f64,
 }
 
 /// The likelier value of each percept.
@@ -52,7 +55,7 @@ impl Video {
     ) -> Option<Explanation> {
         let (readings, overruled) = Default::default();
         let machine = code.start(self.actions.len());
-        let mut paths = vec![Path { machine, log_chance: 0.0, readings, overruled }];
+        let mut paths = vec![Path { machine, log_chance: 0.0, readings, overruled, surprise: 0.0 }];
         let mut best = None;
         for _ in 0..WORK_PER_STEP * self.chances.len() {
             let Some(mut path) = paths.pop() else { break };
@@ -68,7 +71,8 @@ impl Video {
                 }
                 Need::End(Ending::Finished) if step == self.actions.len() => {
                     floor = path.log_chance;
-                    best = Some(Explanation { log_chance: floor, overruled: path.overruled });
+                    let Path { log_chance, overruled, surprise, .. } = path;
+                    best = Some(Explanation { log_chance, overruled, surprise });
                 }
                 Need::Test(written) => self.fork(path, condition(written), &mut paths),
                 Need::Act(_) | Need::End(_) => {}
@@ -97,8 +101,12 @@ impl Video {
         }
         let chance = f64::from(self.chances[step][percept.index()]);
         let (likelier, doubt) = (chance > 0.5, chance.min(1.0 - chance).max(LEAST_CHANCE));
+        // What misled the network a step ago, such as a mask over the thing, is likely still there.
+        let persists = step > 0 && path.overruled.contains(&(step - 1, percept, !likelier));
+        let doubt = if persists { doubt.sqrt().min(0.5) } else { doubt };
         let mut other = path.clone();
         other.overruled.push((step, percept, !likelier));
+        other.surprise -= doubt.ln();
         for (mut path, holds, chance) in [(other, !likelier, doubt), (path, likelier, 1.0 - doubt)]
         {
             path.log_chance += chance.ln();
