@@ -47,11 +47,14 @@ def rivals(bench: Bench, per_bucket: int, torch_python: Path) -> None:
     # One task for each bucket first, so that nobody's libraries come from a cold disk.
     for tasks in (bench.tasks(1), bench.tasks(per_bucket)):
         ours = bench.on_evaps(tasks)
+        floats, thorough = (bench.on_evaps(tasks, flag) for flag in ("--floats", "--thorough"))
         others = {
             "Eager PyTorch": bench.on_python(torch_python, tasks, "--torch", weights),
             "ONNX Runtime from Python": bench.on_python(sys.executable, tasks),
         }
-    print_table({"evaps": ours, **others})
+    print_table({"evaps": ours, "evaps, in floats": floats, "evaps, thorough": thorough, **others})
+    slowest = ours.milliseconds(percentile=99) / thorough.milliseconds(percentile=99)
+    print(f"evaps takes {slowest:.2f} of its thorough time at p99")
     for name, other in others.items():
         print(
             f"{name}: {other.milliseconds() / ours.milliseconds():.1f} times the median time,",
@@ -63,7 +66,9 @@ def rivals(bench: Bench, per_bucket: int, torch_python: Path) -> None:
             *ours.library_shares()
         )
     )
-    print(f"The same program from all: {ours.agreement(*others.values()):.1%} of {len(ours.tasks)}")
+    same = floats.agreement(*others.values())
+    print(f"The same program from all, in floats: {same:.1%} of {len(ours.tasks)}")
+    print(f"The same program in integers as in floats: {ours.agreement(floats):.1%}")
 
 
 def growth(bench: Bench, per_bucket: int) -> None:
@@ -92,7 +97,7 @@ def growth(bench: Bench, per_bucket: int) -> None:
 def devices(bench: Bench, per_bucket: int, other: str) -> None:
     tasks = bench.tasks(per_bucket)
     rival = bench.on_evaps(tasks, "--device=cuda" if other == "cuda" else "--builtin")
-    cpu = bench.on_evaps(tasks)
+    cpu = bench.on_evaps(tasks, "--floats")
     print_table({"cpu": cpu, other: rival})
     print(f"{other} takes {rival.milliseconds() / cpu.milliseconds():.2f} times the median time")
     print(f"The same program from both: {cpu.agreement(rival):.1%} of {len(cpu.tasks)}")

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import language
-from .language import CONDITION, ELSE, FIRST_ACTION, FIRST_PERCEPT, IF, Floats, Integers, Tokens
-from .trials import Run, Trials
+from .language import CONDITION, FIRST_ACTION, FIRST_PERCEPT, IF, Floats, Integers, Tokens
+from .trials import ANGLE, Run, Trials, X, Y
 from .world import Observation
 
 _EXAMPLES, _CELLS, _FLAGS = 5, 15, 9
-_ANGLE, _X, _Y = 1, 3, 4
 _KEYWORDS = (IF, language.IFELSE, language.WHILE, language.REPEAT)
 
 
@@ -21,8 +20,6 @@ class Batch(NamedTuple):
     adjacency: Floats
     readings: Floats
     frames: Integers
-    progress: Floats
-    mask: Floats
 
 
 class Contexts:
@@ -35,9 +32,8 @@ class Contexts:
 
     def examples(self) -> Floats:
         starts, goals = [root.seen for root in self._trials.roots], self._trials.goals
-        changes = self._changes(
-            *(np.array([one.state for one in side]) for side in (starts, goals))
-        )
+        before, after = (np.array([one.state for one in side]) for side in (starts, goals))
+        changes = change_features(before, after, self._scales)
         grids = np.zeros((_EXAMPLES, 2 + changes.shape[1], _CELLS), np.float32)
         for channel, side in enumerate((starts, goals)):
             grids[:, channel, : len(side[0].percepts)] = [one.percepts for one in side]
@@ -66,24 +62,20 @@ class Contexts:
         # The observations before a token, after it, of the goal, and at the run's end.
         places = np.zeros((rows, length, _EXAMPLES, 4), np.int64)
         flags = np.zeros((rows, length, _EXAMPLES, _FLAGS), np.float32)
-        progress = np.zeros((rows, length, _EXAMPLES, 3), np.float32)
-        mask = np.zeros((rows, length), np.float32)
         for row, program in enumerate(programs):
             own = len(program)
-            tokens[row, :own], mask[row, :own] = program, 1
+            tokens[row, :own] = program
             adjacency[row, :own, :own] = _adjacency(program)
             for example in range(_EXAMPLES):
                 run = self._trials.run(program, example)
                 places[row, :own, example], flags[row, :own, example] = self._spans(program, run)
-                if run.verdict == "unknown":
-                    progress[row, :own, example] = _progress(program, run.visits[-1][0])
             places[row, own:] = places[row, own - 1]
         # Most tokens share their surroundings with others.
         keys = places @ (len(self._seen) + 1) ** np.arange(4)
         _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         shared = self._surroundings(places.reshape(-1, 4)[first] - 1)
         readings = np.concatenate([flags, shared[inverse.reshape(keys.shape)]], 3)
-        return Batch(tokens, adjacency, readings, places[..., :3].copy(), progress, mask)
+        return Batch(tokens, adjacency, readings, places[..., :3].copy())
 
     def _number(self, seen: Observation) -> int:
         if seen not in self._numbers:
@@ -114,19 +106,21 @@ class Contexts:
     def _surroundings(self, places: Integers) -> Floats:
         percepts = np.array([one.percepts for one in self._seen], np.float32)[places[:, :3]]
         states = np.array([one.state for one in self._seen])
-        changes = self._changes(states[places[:, [0, 0, 3]]], states[places[:, [1, 2, 2]]])
+        before, after = states[places[:, [0, 0, 3]]], states[places[:, [1, 2, 2]]]
+        changes = change_features(before, after, self._scales)
         return np.concatenate([part.reshape(len(places), -1) for part in (percepts, changes)], 1)
 
-    def _changes(self, starts: NDArray[Any], ends: NDArray[Any]) -> Floats:
-        change, heading = ends - starts, np.radians(starts[..., _ANGLE])
-        change[..., _ANGLE] = (change[..., _ANGLE] + 180) % 360 - 180
-        way = (change[..., _X] + 1j * change[..., _Y]) * np.exp(-1j * heading)
-        change[..., _X], change[..., _Y] = way.real, way.imag
-        steps = change.astype(np.float32) / self._scales
-        some, one = np.tanh(6 * steps), steps.clip(-1, 1)
-        sizes = (one, steps.clip(-2, 2) - one, (steps / 4).clip(-4, 4))
-        features = np.stack([some, 2 * abs(some) - 1, *sizes, np.cos(2 * np.pi * steps)], -1)
-        return features.reshape(*steps.shape[:-1], -1).astype(np.float32)
+
+def change_features(starts: NDArray[Any], ends: NDArray[Any], scales: Floats) -> Floats:
+    change, heading = ends - starts, np.radians(starts[..., ANGLE])
+    change[..., ANGLE] = (change[..., ANGLE] + 180) % 360 - 180
+    way = (change[..., X] + 1j * change[..., Y]) * np.exp(-1j * heading)
+    change[..., X], change[..., Y] = way.real, way.imag
+    steps = change.astype(np.float32) / scales
+    some, one = np.tanh(6 * steps), steps.clip(-1, 1)
+    sizes = (one, steps.clip(-2, 2) - one, (steps / 4).clip(-4, 4))
+    features = np.stack([some, 2 * abs(some) - 1, *sizes, np.cos(2 * np.pi * steps)], -1)
+    return features.reshape(*steps.shape[:-1], -1).astype(np.float32)
 
 
 def _begins_statement(token: int) -> bool:
@@ -166,23 +160,3 @@ def _adjacency(program: Tokens) -> Floats:
             tested = (at for at in range(guard, place) if program[at] >= FIRST_PERCEPT)
             edges[place, [guard, *(at for at in tested if owners[at] == guard)]] = 1
     return np.maximum(edges, edges.T)
-
-
-@functools.lru_cache(256)
-def _progress(program: Tokens, pending: int) -> Floats:
-    features, depth, is_passed = np.zeros((len(program), 3), np.float32), 0, False
-    features[pending, 0] = 1
-    for place, token in enumerate(program[pending + 1 :], pending + 1):
-        features[place, 2 if depth else 1] = not is_passed
-        if not _is_body_bracket(token):
-            continue
-        if token % 2 == 0:
-            depth += 1
-        elif depth:
-            depth -= 1
-            is_passed &= depth > 0
-        elif token == language.THEN + 1:
-            is_passed = program[place + 1] == ELSE
-        elif token in (language.LOOP + 1, language.TURNS + 1):
-            features[_owners(program)[place] : place, 2] = 1
-    return features

@@ -26,6 +26,9 @@ _NEGLIGIBLE = -9.0
 
 
 class Networks(Protocol):
+    usual_changes: Floats
+    typical_outputs: Floats
+
     def read(self, examples: Floats) -> None: ...
 
     def decode(self, parents: Integers | None, tokens: Integers) -> Floats: ...
@@ -34,7 +37,9 @@ class Networks(Protocol):
 
     def edits(self, batch: Batch) -> Floats: ...
 
-    def appraise(self, batch: Batch) -> Floats: ...
+    def add_map(self, example: int, pixels: Floats) -> None: ...
+
+    def look_ahead(self, example: int, frame: Floats, situation: Floats) -> Floats: ...
 
 
 class _Prefix(NamedTuple):

@@ -9,7 +9,9 @@ from evaps_sim.client import Json
 
 from .context import Batch, Contexts
 from .decoding import Networks, beam_search, decode_edits, score
+from .forecast import Forecast
 from .language import Tokens
+from .look_ahead import LookAhead
 from .trials import OverBudget, Trials, Verdict
 
 _MAX_APPRAISAL = 12.0
@@ -34,6 +36,8 @@ class Engine:
     def __init__(self, networks: Networks, trials: Trials, layout: Json, rules: Json) -> None:
         self._networks, self._trials, self._max_tokens = networks, trials, layout["max_tokens"]
         self._settings, self._appraised = rules["networks"], rules["appraised"]
+        self._rules, self._foresees = rules, True
+        self._look_ahead = LookAhead(networks, trials, layout, rules)
         self._contexts = Contexts(trials, layout["scales"])
         self._pool: dict[Tokens, _Candidate] = {}
         self._order = list(range(len(trials.roots)))
@@ -70,7 +74,8 @@ class Engine:
             if best is None:
                 return
             is_stale = best.appraised_at != self._trials.spent
-            if appraisals and is_stale and self._status(best) == "unknown":
+            is_doubted = is_stale and min(best.support(), best.proposed) <= settings["sure"]
+            if appraisals and self._foresees and is_doubted and self._status(best) == "unknown":
                 appraisals -= 1
                 self._appraise()
                 continue
@@ -106,11 +111,19 @@ class Engine:
         still_open = (one for one in ranked if self._status(one) != "fails")
         leaders = itertools.islice(still_open, self._appraised)
         stale = [one for one in leaders if one.appraised_at != self._trials.spent]
-        scores = self._networks.appraise(self._batch([one.program for one in stale]))
-        for one, appraisal in zip(
-            stale, scores.clip(-_MAX_APPRAISAL, _MAX_APPRAISAL).flat, strict=True
-        ):
-            one.weight, one.appraised_at = math.exp(appraisal), self._trials.spent
+        forecast = Forecast(self._trials, self._look_ahead, self._rules)
+        self._foresees = forecast.agrees_with_trials()
+        if not self._foresees:
+            for one in self._pool.values():
+                one.weight = 1.0
+            return
+        for one in stale:
+            runs = (self._trials.run(one.program, example) for example in range(len(self._order)))
+            untried = [run.nodes[0].example for run in runs if run.verdict == "unknown"]
+            usual = self._rules["usual_log_chance"] * len(untried)
+            appraisal = forecast.log_chance(one.program, untried, usual - _MAX_APPRAISAL) - usual
+            one.weight = math.exp(min(max(appraisal, -_MAX_APPRAISAL), _MAX_APPRAISAL))
+            one.appraised_at = self._trials.spent
 
     def _edit(self, failed: list[Tokens]) -> None:
         spent = sum(one.proposed for one in self._pool.values() if one.is_taken)

@@ -9,6 +9,9 @@ import onnxruntime
 from .context import Batch
 from .language import Floats, Integers
 
+# The columns and rows of an encoded map.
+_SIZE = np.array([[80], [60]], np.float32)
+
 
 class OnnxNetworks:
     def __init__(self, models: Path) -> None:
@@ -20,6 +23,10 @@ class OnnxNetworks:
             for file in models.glob("*.onnx")
         }
         self._encoded: list[Floats] = []
+        self._maps: dict[int, Floats] = {}
+        _, points, usual, typical = self._run("map", map=np.zeros((1, 120, 160, 3), np.float32))
+        self._points = np.pad(points.reshape(-1, 2), ((0, 0), (0, 1)), constant_values=1).T
+        self.usual_changes, self.typical_outputs = usual[0], typical[0]
 
     def _run(self, graph: str, **inputs: Any) -> list[Floats]:
         return list(self._graphs[graph].run(None, inputs))
@@ -42,9 +49,20 @@ class OnnxNetworks:
         ]
 
     def edits(self, batch: Batch) -> Floats:
-        inputs = batch._asdict()
-        del inputs["progress"], inputs["mask"]
-        return self._run("repair", **inputs, encoded=self._encoded[0], summary=self._summary)[0]
+        inputs = {"encoded": self._encoded[0], "summary": self._summary}
+        return self._run("repair", **batch._asdict(), **inputs)[0]
 
-    def appraise(self, batch: Batch) -> Floats:
-        return self._run("appraisal", **batch._asdict(), encoded=self._encoded[0])[0]
+    def add_map(self, example: int, pixels: Floats) -> None:
+        # The border of zeros is what lies off the map.
+        features = np.pad(self._run("map", map=pixels)[0], ((1, 2), (1, 2), (0, 0)))
+        self._maps[example] = features.reshape(-1, features.shape[2])
+
+    def look_ahead(self, example: int, frame: Floats, situation: Floats) -> Floats:
+        places = ((frame @ self._points + 1) * _SIZE / 2 + 0.5).clip(0, _SIZE + 1)
+        whole, width = np.floor(places), int(_SIZE[0, 0]) + 3
+        right, down = (places - whole)[..., None]
+        first = (whole[1] * width + whole[0]).astype(np.intp)
+        a, b, c, d = (self._maps[example].take(first + by, 0) for by in (0, 1, width, width + 1))
+        upper, lower = a + right * (b - a), c + right * (d - c)
+        sampled = upper + down * (lower - upper)
+        return np.ravel(self._run("look_ahead", sampled=sampled, situation=situation)[0])

@@ -12,6 +12,7 @@ from .context import Batch
 from .language import Floats, Integers
 
 _HEADS, _SLOTS, _ROLES = 2, 9, 3
+_PATCH_POINTS = 13 * 13
 
 
 class TorchNetworks:
@@ -26,6 +27,11 @@ class TorchNetworks:
         self._editor = self._lstm("repair.lstm.{layer}.{way}.0", 2, is_bidirectional=True)
         self._states: list[Any] = []
         self._encoded: list[Tensor] = []
+        self._maps: dict[int, Tensor] = {}
+        points = self._weights["look_ahead.points"].view(-1, 2)
+        self._points = functional.pad(points, (0, 1), value=1)
+        self.usual_changes = self._weights["look_ahead.usual"].numpy()
+        self.typical_outputs = self._weights["look_ahead.typical"].numpy()
 
     def _lstm(self, pattern: str, depth: int, is_bidirectional: bool = False) -> Any:
         tensors = {}
@@ -114,9 +120,10 @@ class TorchNetworks:
         attention = scores.masked_fill(adjacency[:, None] == 0, -1e9).softmax(3)
         return (attention @ target).transpose(1, 2).flatten(2) + self._weights[f"{name}.bias"]
 
-    def _seen(self, name: str, batch: Batch, encoded: Tensor) -> tuple[Tensor, Tensor]:
+    def _seen(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The tokens' features, and the first layer of what each example says of each."""
-        tokens, adjacency, readings, frames = map(torch.from_numpy, batch[:4])
+        name, encoded = "repair", self._encoded[0]
+        tokens, adjacency, readings, frames = map(torch.from_numpy, batch)
         embedded = self._weights[f"{name}.embedding.table"][tokens]
         aligned = functional.leaky_relu(self._gat(f"{name}.graph.0", embedded, adjacency))
         features = torch.cat([embedded, self._gat(f"{name}.graph.1", aligned, adjacency)], 2)
@@ -128,7 +135,7 @@ class TorchNetworks:
 
     @torch.inference_mode()
     def edits(self, batch: Batch) -> Floats:
-        features, seen = self._seen("repair", batch, self._encoded[0])
+        features, seen = self._seen(batch)
         evidence = self._linear("repair.evidence", functional.leaky_relu(seen)).amax(2)
         joined = self._linear("repair.join", torch.cat([features, evidence], 2))
         joined = functional.leaky_relu(joined + self._linear("repair.summary", self._summary))
@@ -136,15 +143,26 @@ class TorchNetworks:
         return np.asarray(logits.unflatten(2, (_SLOTS, -1)))
 
     @torch.inference_mode()
-    def appraise(self, batch: Batch) -> Floats:
-        name, encoded = "repair.appraiser", self._encoded[0]
-        seen = self._seen(name, batch, self._linear(f"{name}.roles", encoded))[1]
-        seen += self._linear(f"{name}.progress", torch.from_numpy(batch.progress))
-        evidence = self._linear(f"{name}.evidence", seen.relu()).relu()
-        evidence *= torch.from_numpy(batch.mask)[:, :, None, None]
-        codes = self._linear(f"{name}.likeness", encoded)[torch.from_numpy(batch.frames[:, -1])]
-        gap = 2 * (4 * (codes[:, :, 1] - codes[:, :, 2]).abs()).tanh() - 1
-        x = torch.cat([evidence.amax(1), 0.2 * evidence.sum(1), gap], 2)
-        for layer in ("first", "second"):
-            x = functional.leaky_relu(self._linear(f"{name}.{layer}", x))
-        return np.asarray(self._linear(f"{name}.score", x).sum(1))
+    def add_map(self, example: int, pixels: Floats) -> None:
+        x = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
+        for number in range(4):
+            x = self._convs("look_ahead", range(number, number + 1), x, stride=1 + (number == 1))
+        self._maps[example] = x.contiguous()
+
+    @torch.inference_mode()
+    def look_ahead(self, example: int, frame: Floats, situation: Floats) -> Floats:
+        def layer(name: str, x: Tensor, term: Tensor | None = None) -> Tensor:
+            x = self._linear(f"look_ahead.{name}", x)
+            return functional.leaky_relu_(x if term is None else x.add_(term))
+
+        grid = (self._points @ torch.from_numpy(frame).T)[None, None]
+        sampled = functional.grid_sample(self._maps[example], grid, align_corners=False)[0, :, 0].T
+        told = self._linear("look_ahead.situation", torch.from_numpy(situation[0]))
+        bearing = self._weights["look_ahead.bearing"]
+        fan = sampled[_PATCH_POINTS:].reshape(len(bearing), -1)
+        rays = layer("deeper", layer("ray", fan, bearing))
+        patch = layer("patch", sampled[:_PATCH_POINTS].flatten(), told)
+        x = layer("join", torch.cat([patch, layer("fan", rays.flatten()), rays.amax(0)]), told)
+        for name in ("first", "second"):
+            x = x + layer(name, x)
+        return np.asarray(self._linear("look_ahead.output", x))

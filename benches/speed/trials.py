@@ -9,7 +9,8 @@ from .language import FIRST_ACTION, IF, REPEAT, WHILE, Statement, Tokens, parse
 from .world import Observation, World
 
 Verdict = Literal["fits", "fails", "unknown"]
-_ANGLE = 1
+# The places of ViZDoom's numbers in a state.
+ANGLE, X, Y = 1, 3, 4
 
 
 class OverBudget(Exception):
@@ -47,7 +48,7 @@ class Trials:
             self._node(Observation.read(example["start"], domain), number)
             for number, example in enumerate(task["examples"])
         ]
-        self.spent = 0
+        self.spent, self.steps = 0, list[Node]()
         self._position: Node | None = None
 
     def run(self, program: Tokens, example: int, may_ask: bool = False) -> Run:
@@ -110,13 +111,14 @@ class Trials:
         child = self._node(self._world.step(action, has_pictures=True), node.example)
         child.parent = node, action
         self._position = node.children[action] = child
+        self.steps.append(child)
         self.spent += len(way) + 1
 
     def _node(self, seen: Observation, example: int) -> Node:
         gaps = [
             one - other for one, other in zip(seen.state, self.goals[example].state, strict=True)
         ]
-        gaps[_ANGLE] = (gaps[_ANGLE] + 180) % 360 - 180
+        gaps[ANGLE] = (gaps[ANGLE] + 180) % 360 - 180
         limits = zip(gaps, self._rules["tolerances"], strict=True)
         return Node(seen, example, all(abs(gap) <= limit + 1e-6 for gap, limit in limits))
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use evaps_core::domain::{Action, Domain};
 use evaps_core::error;
 use evaps_core::example::{Engine, Example, Observation};
-use evaps_core::synthesis::Settings;
+use evaps_core::synthesis::{NetworkSettings, Settings};
 use evaps_core::world::{Pictures, World};
 use evaps_neural::context::EXAMPLES;
 use evaps_neural::model::{Bundle, Networks};
@@ -28,6 +28,12 @@ pub struct Args {
     /// Use the built-in engine, with the padded shapes that a GPU gets
     #[arg(long)]
     builtin: bool,
+    /// Compute in floats on a CPU too, as the other devices and engines do
+    #[arg(long)]
+    floats: bool,
+    /// Compute in floats, and without the limits that only save time
+    #[arg(long)]
+    thorough: bool,
     #[arg(long, default_value = "evaps")]
     engine: Engine,
     /// Make both beams so many times as wide
@@ -42,6 +48,7 @@ pub fn run(args: &Args, domain: &Arc<Domain>, world: impl World) -> Result<()> {
     let runtime = Runtime::open(&RuntimeOptions {
         device: args.device,
         builtin: args.builtin,
+        int8: !(args.floats || args.thorough),
         ..Default::default()
     })?;
     let mut bundle = Bundle::load(&args.models, &runtime)?;
@@ -64,6 +71,9 @@ pub fn run(args: &Args, domain: &Arc<Domain>, world: impl World) -> Result<()> {
                 .for_each(|seen| enlarge(seen, world.zoom));
         }
         let mut settings = Settings { engine: args.engine, ..Settings::default() };
+        if args.thorough {
+            settings.networks = NetworkSettings::thorough();
+        }
         settings.budget *= examples.len().div_ceil(EXAMPLES) as u64;
         settings.networks.beam *= args.beam_times;
         settings.networks.wide_beam *= args.beam_times;

@@ -55,13 +55,25 @@ pub fn write(args: &Args, domain: &Domain, mut world: impl World) -> Result<()> 
             counts[bucket] += 1;
         }
     }
-    let Settings { budget, networks, .. } = Settings::default();
+    let Settings { budget, networks, outcomes, .. } = Settings::default();
+    let (model, sight) = (outcomes.model, outcomes.look_ahead.ok_or("the look-ahead is off")?);
     let rules = json!({
         "tolerances": Vec::from_iter(domain.numbers.iter().map(|number| number.tolerance)),
         "max_actions": domain.max_actions,
         "budget": budget,
         "appraised": APPRAISED,
         "networks": networks,
+        "map_bounds": domain.map_bounds.map(|bounds| [bounds.x, bounds.y]),
+        "horizon": sight.horizon,
+        "max_predictions": sight.max_predictions,
+        "error_persistence": sight.error_persistence,
+        "least_doubt": sight.least_doubt,
+        "most_surprises": sight.most_surprises,
+        "usual_log_chance": sight.usual_log_chance,
+        "flip_rate": model.flip_rate,
+        "flip_rate_weight": model.flip_rate_weight,
+        "least_chance": model.least_chance,
+        "negligible_chance": model.negligible_chance,
     });
     Ok(std::fs::write(args.folder.join("rules.json"), rules.to_string())?)
 }

@@ -15,7 +15,7 @@ const ALONG_THE_WALL: &str = "WHILE frontIsClear:\n move\nIF leftIsClear:\n turn
 const SCENES: u64 = 6;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Seer {
+pub enum Seer {
     Right,
     /// Is sure that no action does anything.
     Wrong,

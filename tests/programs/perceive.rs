@@ -7,7 +7,7 @@ use evaps_core::error::Result;
 use evaps_core::example::{Demonstration, Example, Observation};
 use evaps_core::picture::Picture;
 use evaps_core::synthesis::{
-    Model, NetworkSettings, Pipeline, Proposer, ResultDocument, Settings, Stop,
+    Foresight, Model, NetworkSettings, Pipeline, Proposer, ResultDocument, Settings, Stop,
 };
 use evaps_vision::privacy::Gate;
 
@@ -25,7 +25,12 @@ impl Model for Colours {
         Ok(picture.rgb().iter().map(|value| f32::from(*value) / 100.0).collect())
     }
 
-    fn proposer(&mut self, _: &[Example], _: NetworkSettings) -> Box<dyn Proposer + '_> {
+    fn proposer<'a>(
+        &'a mut self,
+        _: &[Example],
+        _: NetworkSettings,
+        _: Option<Foresight<'a>>,
+    ) -> Box<dyn Proposer + 'a> {
         unreachable!("the engine `search` asks for none")
     }
 }
@@ -70,6 +75,18 @@ fn a_misread_frame_is_overruled_and_named() {
     assert_eq!((result.stop, &*best.indented), (Stop::Solved, "WHILE clear:\n    go\nturn\n"));
     let overruled: Vec<_> = best.set_aside.iter().map(|one| (one.example, one.step)).collect();
     assert_eq!(overruled, [(1, Some(1))]);
+}
+
+#[test]
+fn a_thing_that_stays_hidden_for_several_frames_does_not_spoil_its_loop() {
+    let lines = [
+        "99 > go; 98 > go; 99 > go; 2 > turn; 50 >",
+        "99 > go; 1 > turn; 50 >",
+        "99 > go; 20 > go; 10 > go; 15 > go; 1 > turn; 50 >",
+        "3 > turn; 50 >",
+    ];
+    let best = perceive(&lines, Some(Box::new(Colours))).unwrap().programs.remove(0);
+    assert_eq!((&*best.indented, best.set_aside.len()), ("WHILE clear:\n    go\nturn\n", 3));
 }
 
 #[test]

@@ -21,6 +21,7 @@ use by_prior::PriorSearch;
 use demonstrated::{TraceSearch, TraceSeeds};
 use look_ahead::Predictions;
 pub use look_ahead::{Change, LookAhead, Prediction};
+pub use outcomes::Foresight;
 use outcomes::OutcomeSearch;
 use perceive::{Perceived, perceive};
 pub use pool::{Candidate, Pool, Source};
@@ -58,7 +59,7 @@ impl Pipeline {
         Self { domain, networks, look_ahead: None, sketches: Sketches::default() }
     }
 
-    /// Gives the engine `full` a look-ahead network that was trained for the domain.
+    /// Gives the engines `full` and `evaps` a look-ahead network that was trained for the domain.
     #[must_use]
     pub fn with_look_ahead(self, network: Option<Box<dyn LookAhead>>) -> Self {
         Self { look_ahead: network.map(Predictions::new), ..self }
@@ -76,12 +77,16 @@ impl Pipeline {
         self.networks.as_ref().is_some_and(|networks| networks.can_repair())
     }
 
+    pub fn looks_ahead(&self) -> bool {
+        self.look_ahead.is_some()
+    }
+
     /// The synthesizer's `width` likeliest programs, of which none has been tried.
     pub fn beam(&mut self, examples: &[Example], width: usize) -> Result<Vec<Program>> {
         let networks =
             self.networks.as_deref_mut().ok_or_else(|| no_bundle_for_evaps(&self.domain))?;
         let mut pool = Pool::new(Trials::new(&self.domain, examples, &|| false));
-        let mut proposer = networks.proposer(examples, NetworkSettings::default());
+        let mut proposer = networks.proposer(examples, NetworkSettings::default(), None);
         proposer.read(&pool, 0)?;
         let ids = proposer.propose(&mut pool, width)?;
         Ok(ids.into_iter().map(|id| pool.candidates[id].program.clone()).collect())
@@ -111,7 +116,16 @@ impl Pipeline {
             perceived.map(|Perceived { examples, programs }| (examples, programs)).unzip();
         let examples = read.as_deref().unwrap_or(examples);
 
-        let proposer = proposer(domain, networks, examples, settings)?;
+        let uses_networks = matches!(settings.engine, Engine::Full | Engine::Evaps);
+        let wanted = settings.outcomes.look_ahead.filter(|_| uses_networks);
+        let predictions = look_ahead.as_mut().zip(wanted).map(|(predictions, wanted)| {
+            predictions.begin(settings.networks.ablation.pictures, wanted.max_predictions);
+            &*predictions
+        });
+        let foresight = (predictions.zip(wanted)).map(|(predictions, wanted)| {
+            Foresight::new(predictions, wanted, settings.outcomes.model)
+        });
+        let proposer = proposer(domain, (networks, foresight), examples, settings)?;
         let reads_pictures = proposer.as_ref().is_some_and(|proposer| proposer.reads_pictures());
         let pictures = if reads_pictures { Pictures::Context } else { Pictures::None };
         let mut trials = Trials::new(domain, examples, expired);
@@ -120,11 +134,6 @@ impl Pipeline {
         }
 
         let (mut pool, mut stop) = (Pool::new(trials), Stop::Exhausted);
-        let wanted = settings.outcomes.look_ahead.filter(|_| settings.engine == Engine::Full);
-        let predictions = look_ahead.as_mut().zip(wanted).map(|(predictions, wanted)| {
-            predictions.begin(settings.networks.ablation.pictures, wanted.max_predictions);
-            &*predictions
-        });
         let networks = (proposer, predictions);
         for mut search in searches(settings.engine, examples, networks, explained, sketches) {
             stop = search.run(&mut pool, settings).or_else(Interrupt::into_stop)?;
@@ -140,17 +149,18 @@ fn are_demonstrations(examples: &[Example]) -> bool {
 /// The networks, if the engine uses them.
 fn proposer<'a>(
     domain: &Domain,
-    networks: &'a mut Option<Box<dyn Model>>,
+    (networks, foresight): (&'a mut Option<Box<dyn Model>>, Option<Foresight<'a>>),
     examples: &[Example],
     settings: &Settings,
 ) -> Result<Option<Box<dyn Proposer + 'a>>> {
     let limits = match settings.engine {
         Engine::Evaps if networks.is_none() => return Err(no_bundle_for_evaps(domain)),
         Engine::Search | Engine::Prior => return Ok(None),
-        Engine::Full if are_demonstrations(examples) => settings.networks.brief(),
+        Engine::Full if are_demonstrations(examples) => settings.networks.for_replay().brief(),
+        Engine::Evaps if are_demonstrations(examples) => settings.networks.for_replay(),
         Engine::Full | Engine::Evaps => settings.networks,
     };
-    Ok(networks.as_mut().map(|model| model.proposer(examples, limits)))
+    Ok(networks.as_mut().map(|model| model.proposer(examples, limits, foresight)))
 }
 
 /// What an engine runs, in order. `explained` are the programs that were found along with percepts

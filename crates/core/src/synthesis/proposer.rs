@@ -1,6 +1,6 @@
 //! What synthesis asks of trained networks.
 
-use super::{NetworkSettings, Pool, Search};
+use super::{Foresight, NetworkSettings, Pool, Search};
 use crate::error::Result;
 use crate::example::Example;
 use crate::picture::Picture;
@@ -12,12 +12,13 @@ pub trait Model: Send {
     /// The probability of each percept, as the perception network reads it from a camera picture.
     fn perceive(&mut self, picture: &Picture) -> Result<Vec<f32>>;
 
-    /// Sets the networks to work on one task.
-    fn proposer(
-        &mut self,
+    /// Sets the networks to work on one task. `foresight` takes the place of their own appraisal.
+    fn proposer<'a>(
+        &'a mut self,
         examples: &[Example],
         settings: NetworkSettings,
-    ) -> Box<dyn Proposer + '_>;
+        foresight: Option<Foresight<'a>>,
+    ) -> Box<dyn Proposer + 'a>;
 }
 
 /// The networks at work on one task. Candidates are named by their ids in the pool.

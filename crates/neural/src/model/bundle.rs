@@ -66,7 +66,9 @@ impl Bundle {
                     "{name} does not match the checksum in its manifest: it is cut off or changed; copy the bundle again"
                 )));
             }
-            graphs.insert(*part, runtime.load(&name, &bytes)?);
+            // Earlier formats give exactly the programs that they were released with.
+            let load = if manifest.format < 3 { Runtime::load } else { Runtime::load_quantized };
+            graphs.insert(*part, load(runtime, &name, &bytes)?);
         }
         let own = graphs.split_off(&Part::Map);
         let look_ahead =

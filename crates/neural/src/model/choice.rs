@@ -1,4 +1,4 @@
-//! Which bundle serves a domain: one that is found, or else the one that is built in.
+//! Which bundle serves a domain: one that is found, or else one that is built in.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -12,13 +12,23 @@ use evaps_host::locate::{self, Found, FoundBy};
 use super::{Bundle, Manifest};
 use crate::runtime::Runtime;
 
-static BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
+/// Each file's name and bytes.
+type Files = &'static [(&'static str, &'static [u8])];
+
+static BUILT_IN: &[Files] = include!(concat!(env!("OUT_DIR"), "/bundles.rs"));
 
 /// A bundle that was trained for the domain, not loaded yet. Prints as its name and its place.
 #[derive(Clone, Debug)]
 pub struct Choice {
     pub id: String,
-    folder: Option<Found>,
+    place: Place,
+}
+
+#[derive(Clone, Debug)]
+enum Place {
+    Folder(Found),
+    /// By its index.
+    BuiltIn(usize),
 }
 
 impl Choice {
@@ -30,39 +40,50 @@ impl Choice {
             let manifest = Manifest::parse(&bytes)
                 .map_err(|error| Error::internal(error.at(file.display())))?;
             match (manifest.check_fits(domain), found.source) {
-                (Ok(()), _) => return Ok(Some(Self { id: manifest.id(), folder: Some(found) })),
+                (Ok(()), _) => {
+                    return Ok(Some(Self { id: manifest.id(), place: Place::Folder(found) }));
+                }
                 (Err(error), FoundBy::Named | FoundBy::Environment(_)) => {
                     return Err(error.at(found));
                 }
                 (Err(_), FoundBy::BesideProgram | FoundBy::System) => {}
             }
         }
-        let Ok(bytes) = built_in(Manifest::FILE) else { return Ok(None) };
-        let manifest = Manifest::parse(&bytes).map_err(Error::internal)?;
-        Ok(manifest.check_fits(domain).is_ok().then(|| Self { id: manifest.id(), folder: None }))
+        for (index, files) in BUILT_IN.iter().enumerate() {
+            let manifest =
+                Manifest::parse(&read(files, Manifest::FILE)?).map_err(Error::internal)?;
+            if manifest.check_fits(domain).is_ok() {
+                return Ok(Some(Self { id: manifest.id(), place: Place::BuiltIn(index) }));
+            }
+        }
+        Ok(None)
     }
 
     /// Checks the files, and runs each graph once.
     pub fn load(&self, runtime: &Runtime) -> Result<Bundle> {
-        match &self.folder {
-            Some(folder) => Bundle::load(&folder.path, runtime),
-            None => Bundle::from_files("the built-in bundle", built_in, runtime),
+        match &self.place {
+            Place::Folder(folder) => Bundle::load(&folder.path, runtime),
+            Place::BuiltIn(index) => Bundle::from_files(
+                "the built-in bundle",
+                |file| read(BUILT_IN[*index], file),
+                runtime,
+            ),
         }
     }
 }
 
 impl fmt::Display for Choice {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.folder {
-            Some(folder) => write!(formatter, "{} at {folder}", self.id),
-            None => write!(formatter, "{} (built in)", self.id),
+        match &self.place {
+            Place::Folder(folder) => write!(formatter, "{} at {folder}", self.id),
+            Place::BuiltIn(_) => write!(formatter, "{} (built in)", self.id),
         }
     }
 }
 
-fn built_in(file: &str) -> Result<Cow<'static, [u8]>> {
-    let found = BUILT_IN.iter().find(|(name, _)| *name == file);
-    found
-        .map(|(_, bytes)| Cow::Borrowed(*bytes))
-        .ok_or_else(|| Error::not_found(format!("this evaps was built without models/{file}")))
+fn read(files: Files, file: &str) -> Result<Cow<'static, [u8]>> {
+    let found = files.iter().find(|(name, _)| *name == file);
+    found.map(|(_, bytes)| Cow::Borrowed(*bytes)).ok_or_else(|| {
+        Error::not_found(format!("this evaps was built without its bundle's {file}"))
+    })
 }

@@ -2,5 +2,7 @@
 
 mod builder;
 pub mod proto;
+mod quantize;
 
 pub use builder::{Builder, Value, read_graph};
+pub use quantize::quantized;

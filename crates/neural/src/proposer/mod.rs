@@ -9,7 +9,7 @@ use evaps_core::error::Result;
 use evaps_core::example::Example;
 use evaps_core::picture::Picture;
 use evaps_core::synthesis::{
-    Model, NetworkSettings, Pipeline, Pool, Proposer, Search, Settings, Source, Stop,
+    Foresight, Model, NetworkSettings, Pipeline, Pool, Proposer, Search, Settings, Source, Stop,
 };
 use evaps_core::world::{Interrupt, Verdict};
 
@@ -22,7 +22,7 @@ const MAX_GROUPS: usize = 4;
 /// How many candidates are appraised together.
 pub const APPRAISED: usize = 10;
 /// No context makes a candidate more than this many nats likelier, or less likely.
-const MAX_APPRAISAL: f32 = 12.0;
+const MAX_APPRAISAL: f64 = 12.0;
 
 /// Synthesis for `domain`, for which `networks` must have been trained.
 pub fn pipeline(domain: Arc<Domain>, mut networks: Option<Box<dyn Networks>>) -> Pipeline {
@@ -43,12 +43,16 @@ impl Model for Trained {
         Ok(logits.into_iter().map(|logit| 1.0 / (1.0 + (-logit).exp())).collect())
     }
 
-    fn proposer(
-        &mut self,
+    fn proposer<'a>(
+        &'a mut self,
         examples: &[Example],
         settings: NetworkSettings,
-    ) -> Box<dyn Proposer + '_> {
-        Box::new(NetworkProposer::new(&mut *self.0, examples, settings))
+        foresight: Option<Foresight<'a>>,
+    ) -> Box<dyn Proposer + 'a> {
+        Box::new(NetworkProposer {
+            foresight,
+            ..NetworkProposer::new(&mut *self.0, examples, settings)
+        })
     }
 }
 
@@ -60,6 +64,8 @@ pub struct NetworkProposer<'a> {
     /// The group that the networks have read.
     group: usize,
     contexts: ContextBuilder,
+    /// Until the trials belie it.
+    foresight: Option<Foresight<'a>>,
 }
 
 impl<'a> NetworkProposer<'a> {
@@ -75,6 +81,7 @@ impl<'a> NetworkProposer<'a> {
             groups: group_examples(examples, MAX_GROUPS),
             group: 0,
             contexts,
+            foresight: None,
         }
     }
 
@@ -90,14 +97,31 @@ impl<'a> NetworkProposer<'a> {
         read.unzip()
     }
 
-    /// Weighs the leading candidates by what the trials have shown of them so far.
+    fn can_appraise(&self) -> bool {
+        self.foresight.is_some() || self.networks.can_appraise()
+    }
+
+    /// Weighs the leading candidates by what the trials have shown of them so far, and by what the
+    /// look-ahead expects beyond them.
     fn appraise(&mut self, pool: &mut Pool<'_>, queue: &mut Queue) -> Result<()> {
         let (mut leaders, now) = (queue.leaders(pool, APPRAISED), Some(pool.trials.spent()));
         leaders.retain(|id| std::mem::replace(&mut queue.entry(*id).appraised_at, now) != now);
-        let (ids, contexts) = self.contexts_of(pool, &leaders);
-        let appraisals = self.networks.appraise(self.contexts.frames(), &contexts)?;
+        let (ids, appraisals) = if let Some(foresight) = self.foresight {
+            let examples = &self.groups[self.group];
+            let Some(foreseen) = foresight.appraise(pool, &leaders, examples, -MAX_APPRAISAL)?
+            else {
+                self.foresight = None;
+                queue.forget_appraisals();
+                return Ok(());
+            };
+            (leaders, foreseen)
+        } else {
+            let (ids, contexts) = self.contexts_of(pool, &leaders);
+            let learned = self.networks.appraise(self.contexts.frames(), &contexts)?;
+            (ids, learned.into_iter().map(f64::from).collect())
+        };
         for (id, appraisal) in ids.into_iter().zip(appraisals) {
-            queue.entry(id).appraisal = appraisal.clamp(-MAX_APPRAISAL, MAX_APPRAISAL).into();
+            queue.entry(id).appraisal = appraisal.clamp(-MAX_APPRAISAL, MAX_APPRAISAL);
         }
         Ok(())
     }
@@ -107,14 +131,13 @@ impl<'a> NetworkProposer<'a> {
         pool: &mut Pool<'_>,
         queue: &mut Queue,
         order: &mut [usize],
-        top: usize,
     ) -> Result<Stop, Interrupt> {
         let settings = self.settings;
-        let first = self.propose(pool, settings.beam.max(top))?;
+        let first = self.propose(pool, settings.beam)?;
         let mut unseen = queue.add_beam(pool, &first).filter(|_| settings.wide_beam > first.len());
         let mut has_last_beam = unseen.is_some();
         let (mut failed, mut taken) = (Vec::new(), 0);
-        let mut appraisals = if self.networks.can_appraise() { settings.appraisals } else { 0 };
+        let mut appraisals = settings.appraisals;
         while taken < settings.max_candidates {
             if pool.trials.is_expired() {
                 return Ok(Stop::Deadline);
@@ -131,9 +154,14 @@ impl<'a> NetworkProposer<'a> {
                 let last = self.propose(pool, settings.max_candidates)?;
                 queue.add_beam(pool, &last);
             }
-            let Some((id, _)) = queue.best() else { break };
+            let Some((id, support)) = queue.best() else { break };
             let is_stale = queue.entry(id).appraised_at != Some(pool.trials.spent());
-            if appraisals > 0 && is_stale && pool.status(id) == Verdict::Unknown {
+            let is_doubted = is_stale && support.min(queue.entry(id).proposed) <= settings.sure;
+            if appraisals > 0
+                && self.can_appraise()
+                && is_doubted
+                && pool.status(id) == Verdict::Unknown
+            {
                 appraisals -= 1;
                 self.appraise(pool, queue)?;
                 continue;
@@ -169,9 +197,9 @@ impl<'a> NetworkProposer<'a> {
 
 impl Proposer for NetworkProposer<'_> {
     fn reads_pictures(&self) -> bool {
-        self.networks.can_repair()
-            && self.settings.repair_rounds + self.settings.appraisals > 0
-            && self.settings.ablation.pictures
+        let NetworkSettings { repair_rounds, appraisals, ablation, .. } = self.settings;
+        let repairs = self.networks.can_repair() && repair_rounds + appraisals > 0;
+        ablation.pictures && (repairs || self.foresight.is_some())
     }
 
     fn read(&mut self, pool: &Pool<'_>, group: usize) -> Result<()> {
@@ -231,7 +259,11 @@ impl Search for NetworkProposer<'_> {
         for group in 0..self.groups.len() {
             self.read(pool, group)?;
             let mut queue = Queue::default();
-            let stop = self.run_group(pool, &mut queue, &mut order, settings.top);
+            let stop = self.run_group(pool, &mut queue, &mut order);
+            if pool.candidates.len() < settings.top {
+                let rest = self.propose(pool, settings.top)?;
+                queue.add_beam(pool, &rest);
+            }
             self.score(pool, &queue)?;
             if stop != Ok(Stop::Exhausted) {
                 return stop;

@@ -1,5 +1,5 @@
-//! The order of trials: by the probability that either network gives a candidate, weighed by what
-//! the repair network makes of its context.
+//! The order of trials: by the probability that either network gives a candidate, weighed by
+//! its appraisal.
 
 use evaps_core::synthesis::Pool;
 use evaps_core::world::Verdict;
@@ -12,7 +12,7 @@ pub(super) struct Queue {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Entry {
-    proposed: f64,
+    pub proposed: f64,
     repaired: f64,
     pub taken: bool,
     /// What its context adds to its log-probability,
@@ -55,6 +55,12 @@ impl Queue {
         let share = (1.0 - spent).max(0.01) / parents as f64;
         for &(id, probability) in corrections {
             self.entry(id).repaired += share * probability;
+        }
+    }
+
+    pub fn forget_appraisals(&mut self) {
+        for entry in &mut self.entries {
+            (entry.appraisal, entry.appraised_at) = (0.0, None);
         }
     }
 

@@ -84,11 +84,13 @@ pub struct RuntimeOptions {
     pub threads: usize,
     /// Uses the built-in engine even where there is an ONNX Runtime.
     pub builtin: bool,
+    /// Whether ONNX Runtime on a CPU multiplies a bundle's larger matrices as 8-bit integers.
+    pub int8: bool,
 }
 
 impl Default for RuntimeOptions {
     fn default() -> Self {
-        Self { device: Device::Auto, library: None, threads: 1, builtin: false }
+        Self { device: Device::Auto, library: None, threads: 1, builtin: false, int8: true }
     }
 }
 
@@ -173,6 +175,15 @@ impl Runtime {
                  be cut off or damaged, so install it again"
             ))
         })
+    }
+
+    /// As [`Self::load`], for a graph that may run on integers; see [`RuntimeOptions::int8`].
+    pub fn load_quantized(&self, name: &str, onnx: &[u8]) -> Result<Box<dyn Graph>> {
+        let quantized = match &self.0 {
+            Backend::OnnxRuntime(engine) if engine.quantizes() => crate::onnx::quantized(onnx),
+            _ => None,
+        };
+        self.load(name, quantized.as_deref().unwrap_or(onnx))
     }
 
     /// `cuda` or `cpu`.

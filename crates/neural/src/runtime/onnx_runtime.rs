@@ -40,6 +40,7 @@ pub(super) struct OnnxRuntime {
     environment: Environment,
     library: Found,
     threads: usize,
+    int8: bool,
     cuda: bool,
     /// Why `auto` did not take CUDA.
     cuda_fault: Option<Arc<str>>,
@@ -52,8 +53,9 @@ impl OnnxRuntime {
             Error::not_found(format!("cannot use {library}: {cause}; {HOW_TO_INSTALL}"))
         })?;
         let cuda = options.device != Device::Cpu;
-        let (threads, stopwatch) = (options.threads, Stopwatch::default());
-        let mut engine = Self { environment, library, threads, cuda, cuda_fault: None, stopwatch };
+        let (threads, int8, stopwatch) = (options.threads, options.int8, Stopwatch::default());
+        let mut engine =
+            Self { environment, library, threads, int8, cuda, cuda_fault: None, stopwatch };
         if cuda && let Err(cause) = engine.trial() {
             if options.device == Device::Cuda {
                 return Err(Error::not_found(format!(
@@ -92,6 +94,11 @@ impl OnnxRuntime {
 
     pub fn on_cuda(&self) -> bool {
         self.cuda
+    }
+
+    /// The CUDA provider has no kernel that quantizes an input.
+    pub fn quantizes(&self) -> bool {
+        self.int8 && !self.cuda
     }
 
     pub fn library(&self) -> &Found {

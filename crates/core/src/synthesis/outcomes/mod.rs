@@ -6,11 +6,13 @@
 
 mod effects;
 mod forecast;
+mod foresight;
 mod scan;
 mod sight;
 
 use effects::Effects;
 use forecast::{Conditions, Forecast};
+pub use foresight::Foresight;
 use scan::{Scan, Scanned};
 use sight::Sight;
 
@@ -58,6 +60,8 @@ struct Rounds<'a, 'b, 'c> {
     effects: Effects,
     /// Not yet refuted, best first.
     live: Vec<Live>,
+    /// Those that `live` had no room for, best last. They return as others are refuted.
+    reserve: Vec<Live>,
     /// The candidates before this id in the pool have been taken into `live`.
     admitted: usize,
     scanned: Scanned,
@@ -84,6 +88,7 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
             sight,
             sketches,
             live: Vec::new(),
+            reserve: Vec::new(),
             admitted: 0,
             scanned: Scanned::default(),
             outside_beam: 0.0,
@@ -93,10 +98,8 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
     fn run(mut self, settings: &Settings) -> Result<Stop, Interrupt> {
         if let Some(proposer) = &mut self.proposer {
             proposer.read(self.pool, 0)?;
-            let beam = proposer.propose(self.pool, self.settings.beam.max(settings.top))?;
-            self.outside_beam =
-                beam.last().and_then(|last| self.pool.candidates[*last].log_network).unwrap_or(0.0);
         }
+        self.propose(self.settings.beam.max(settings.top))?;
         let (mut next_scan, mut failed) = (0, Vec::new());
         for round in 0usize.. {
             let effects = Effects::learn(&self.pool.trials, self.settings.model);
@@ -111,6 +114,7 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
             let mut scans = round >= next_scan || changed != 0;
             self.effects = effects;
             self.rescore()?;
+            self.widen_beam()?;
             scans |= self.next_candidate().is_none();
             if scans {
                 self.scan()?;
@@ -149,6 +153,26 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
         Ok(Stop::Exhausted)
     }
 
+    fn propose(&mut self, width: usize) -> Result<()> {
+        let Some(proposer) = &mut self.proposer else { return Ok(()) };
+        let last = proposer.propose(self.pool, width)?.pop();
+        self.outside_beam = last.and_then(|id| self.pool.candidates[id].log_network).unwrap_or(0.0);
+        Ok(())
+    }
+
+    /// Scans find few of the long, rare programs, and the synthesizer lists those far down.
+    fn widen_beam(&mut self) -> Result<()> {
+        let least = self.network_share(None) - self.settings.widening_margin;
+        let convinces = self.live.first().is_some_and(|best| {
+            best.log_chance + self.network_share(self.pool.candidates[best.id].log_network) > least
+        });
+        let is_wanted = !convinces && self.proposer.is_some();
+        match self.settings.wide_beam.take_if(|_| is_wanted) {
+            Some(width) => self.propose(width).and_then(|()| self.rescore()),
+            None => Ok(()),
+        }
+    }
+
     fn forecast_examples(&self) -> Vec<usize> {
         self.examples
             .iter()
@@ -174,6 +198,11 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
         }
         self.admitted = self.pool.candidates.len();
         self.live.retain(|live| self.pool.status(live.id) != Verdict::Fails);
+        while self.live.len() < self.settings.max_live
+            && let Some(waiting) = self.reserve.pop()
+        {
+            self.live.extend((self.pool.status(waiting.id) != Verdict::Fails).then_some(waiting));
+        }
         let (examples, pool) = (self.forecast_examples(), &*self.pool);
         let mut forecast = Forecast::new(&pool.trials, &self.effects, self.sight);
         let (mut open, lowest) = (Vec::new(), self.settings.lowest_score);
@@ -198,7 +227,9 @@ impl<'a, 'b, 'c> Rounds<'a, 'b, 'c> {
             let Some(proposer) = self.proposer.as_mut().filter(|_| !is_rated) else { break };
             proposer.rate(self.pool, &leaders)?;
         }
-        self.live.truncate(self.settings.max_live);
+        let surplus = self.live.drain(self.settings.max_live.min(self.live.len())..);
+        // Scans add only a few at a time, so without a beam what drops out has lost on its merits.
+        self.reserve.extend(surplus.rev().filter(|_| self.proposer.is_some()));
         Ok(())
     }
 

@@ -43,8 +43,10 @@ pub struct NetworkSettings {
     pub repair_width: usize,
     /// How often at most failed candidates are edited,
     pub repair_rounds: usize,
-    /// and open ones are appraised. Both at 0 turn repair off.
+    /// and open ones are appraised. Both at 0 leave just the beams.
     pub appraisals: usize,
+    /// A candidate to which the synthesizer gives this probability is tried with no appraisal.
+    pub sure: f64,
     /// The most candidates that the networks may put to the test.
     pub max_candidates: usize,
     pub ablation: Ablation,
@@ -68,6 +70,24 @@ impl Default for Ablation {
 }
 
 impl NetworkSettings {
+    /// Without the limits that are there only to save time. The benchmarks measure what those cost.
+    pub fn thorough() -> Self {
+        Self {
+            beam: 24,
+            wide_beam: 200,
+            repair_rounds: 25,
+            appraisals: 40,
+            sure: 1.0,
+            max_candidates: 1000,
+            ..Self::default()
+        }
+    }
+
+    /// For demonstrations, which judge a candidate at no cost, so that wide beams are worth their time.
+    pub(super) fn for_replay(self) -> Self {
+        Self { ablation: self.ablation, ..Self::thorough() }
+    }
+
     /// One beam and a little repair, which leaves the deadline to a search that follows.
     pub(super) fn brief(self) -> Self {
         Self { wide_beam: 0, repair_rounds: self.repair_rounds.min(4), ..self }
@@ -77,13 +97,14 @@ impl NetworkSettings {
 impl Default for NetworkSettings {
     fn default() -> Self {
         Self {
-            beam: 24,
-            wide_beam: 200,
+            beam: 10,
+            wide_beam: 100,
             repair_batch: 3,
             repair_width: 8,
-            repair_rounds: 25,
-            appraisals: 40,
-            max_candidates: 1000,
+            repair_rounds: 5,
+            appraisals: 20,
+            sure: 0.3,
+            max_candidates: 400,
             ablation: Ablation::default(),
         }
     }

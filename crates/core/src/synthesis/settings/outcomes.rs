@@ -8,8 +8,13 @@ pub struct OutcomeSettings {
     pub forecast_examples: usize,
     /// The most candidates that are scored again after each trial.
     pub max_live: usize,
-    /// The width of the synthesizer's one beam. The scans supply the rest.
+    /// The width of the synthesizer's first beam,
     pub beam: usize,
+    /// and of the one that follows when nothing in sight convinces. The scans supply the rest.
+    pub wide_beam: Option<usize>,
+    /// A leader convinces unless, with its forecast, it is this much less likely than the first
+    /// beam's last program. The forecast of a right program costs about as much.
+    pub widening_margin: f64,
     /// What the synthesizer's log-probability counts for, beside the prior's and the forecast's.
     pub network_weight: f64,
     /// The least that this log-probability is taken to be, since the networks are too sure that
@@ -47,6 +52,9 @@ pub struct LookAheadSettings {
     pub prior_weight: f64,
     /// In place of [`OutcomeSettings::network_weight`].
     pub network_weight: f64,
+    /// The log-chance that the forecast usually gives a right program on one untried example. The
+    /// engine `evaps` needs it to weigh the candidates that it has appraised against the rest.
+    pub usual_log_chance: f64,
 }
 
 /// How far the list of sketches is searched for new candidates.
@@ -105,6 +113,8 @@ impl Default for OutcomeSettings {
             forecast_examples: 8,
             max_live: 300,
             beam: 48,
+            wide_beam: Some(600),
+            widening_margin: 5.0,
             network_weight: 1.0,
             network_floor: -16.0,
             rival_margin: 4.0,
@@ -142,6 +152,7 @@ impl Default for OutcomeSettings {
                 most_surprises: 0.3,
                 prior_weight: 1.0,
                 network_weight: 1.0,
+                usual_log_chance: -1.0,
             }),
         }
     }
