@@ -31,7 +31,10 @@ trainer: venv libtorch
 bundle: trainer
 	scripts/bundle.sh first
 	scripts/bundle.sh second
+	scripts/bundle.sh rover
+	rm -f models/*.onnx models/rover-world/*.onnx
 	cp runs/shipped/bundle/* models/
+	cp runs/rover/bundle/* models/rover-world/
 
 # ONNX Runtime is in .venv, so the demo is spared the built-in engine, which is slow to compile.
 demo: venv

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::baselines::Method;
 use crate::eval::Without;
 
-/// The three of EVAPS are one trained model, scored with parts left out.
+/// The three of EVAPS share a synthesizer, and each trains a repair network on its own inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Entrant {

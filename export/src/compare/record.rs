@@ -21,10 +21,10 @@ const TRIALS: &str = "seeds";
 /// Exact match, semantic match and generalization.
 pub const METRICS: [fn(usize) -> Metric; 3] = [Metric::Exact, Metric::Semantic, Metric::General];
 
-/// What is the same for every method.
+/// What is the same for every method, but that EVAPS may have a preset of its own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
 pub struct Terms {
-    /// `cpu`, `paper` or a TOML file.
+    /// A shipped preset's name, or a TOML file.
     #[arg(long, default_value = "cpu")]
     pub preset: String,
     /// The training samples of each method, all its networks together.
@@ -60,6 +60,9 @@ pub struct Trial {
     pub entrant: Entrant,
     pub seed: u64,
     pub terms: Terms,
+    /// For an ablation, whether it was trained as such, and not only scored so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_trained_so: bool,
     /// By stage.
     pub samples: Vec<u64>,
     /// Of training, by the clock.
@@ -125,6 +128,7 @@ impl Trial {
             entrant,
             seed,
             terms: terms.clone(),
+            is_trained_so: entrant.without().is_some(),
             samples: stages.iter().map(|stage| stage.samples).collect(),
             seconds: stages.iter().map(|stage| stage.seconds).sum::<f64>().round(),
             curve: stages[0].validations.iter().map(|one| (one.samples, one.loss)).collect(),
@@ -145,14 +149,23 @@ impl Trial {
         out.join(TRIALS).join(format!("{name}-{seed}.json"))
     }
 
+    /// `None` also for an ablation that was not trained as such, so that it is run again.
     pub fn load(out: &Path, entrant: Entrant, seed: u64, terms: &Terms) -> Result<Option<Self>> {
-        load_under(&Self::path(out, entrant, seed), terms, |trial: &Self| &trial.terms)
+        let found =
+            load_under(&Self::path(out, entrant, seed), terms, |trial: &Self| &trial.terms)?;
+        Ok(found.filter(|trial| trial.is_trained_so || entrant.without().is_none()))
     }
 
     pub fn load_all(out: &Path) -> Result<Vec<Self>> {
         let mut trials: Vec<Self> = load_all(&out.join(TRIALS))?;
         trials.sort_by_key(|trial| (trial.entrant, trial.seed));
-        if let Some(odd) = trials.iter().find(|trial| trial.terms != trials[0].terms) {
+        let is_evaps = |trial: &Self| Entrant::of(Method::Evaps).contains(&trial.entrant);
+        let is_odd = |trial: &&Self| {
+            let own =
+                trials.iter().find(|first| is_evaps(first) == is_evaps(trial)).unwrap_or(trial);
+            trial.terms != Terms { preset: own.terms.preset.clone(), ..trials[0].terms.clone() }
+        };
+        if let Some(odd) = trials.iter().find(is_odd) {
             return Err(other_terms(&Self::path(out, odd.entrant, odd.seed)));
         }
         Ok(trials)

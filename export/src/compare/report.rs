@@ -53,9 +53,9 @@ pub(super) fn write(out: &Path) -> Result<()> {
     let tasks: usize = trials[0].orders[0].iter().map(|bucket| bucket.tasks).sum();
     let heading = format!(
         "# The methods compared\n\nWritten by `evaps-train compare`. Percent of {tasks} test tasks, as the mean \
-         and standard deviation over the seeds. Each method was trained on {} samples with the preset `{}`, \
+         and standard deviation over the seeds. Each method was trained on {} samples, \
          and decodes one beam of {TOP}. In verified order it has {} world actions.\n",
-        terms.samples, terms.preset, terms.budget
+        terms.samples, terms.budget
     );
     let text =
         [heading, training(&all, &rates), ranking(&all), by_bucket(&all, 0), by_bucket(&all, 1)];
@@ -85,6 +85,7 @@ fn training(all: &[Seeds<'_>], rates: &[RateSearch]) -> String {
         let last = seeds.0[0].curve.len().saturating_sub(1);
         vec![
             seeds.entrant().to_string(),
+            format!("`{}`", seeds.0[0].terms.preset),
             seeds.0.len().to_string(),
             seeds.0[0].samples.iter().map(u64::to_string).collect::<Vec<_>>().join(" + "),
             format!("{:.0}", seeds.spread(|trial| trial.seconds).mean),
@@ -93,7 +94,7 @@ fn training(all: &[Seeds<'_>], rates: &[RateSearch]) -> String {
             format!("{:.2}", seeds.loss(last).mean),
         ]
     };
-    let heads = "Method | Seeds | Samples, by network | Seconds | Rates tried, with their losses \
+    let heads = "Method | Preset | Seeds | Samples, by network | Seconds | Rates tried, with their losses \
                  | Validation loss halfway | At the end";
     table("Training", heads, trained(all).map(row))
 }

@@ -14,12 +14,13 @@ pub mod videos;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use clap::ValueEnum;
 use evaps_core::domain::Domain;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use evaps_core::example::Engine;
 use evaps_core::synthesis::Pipeline;
 use evaps_neural::model::{Bundle, Manifest};
-use evaps_neural::runtime::{Runtime, RuntimeOptions};
+use evaps_neural::runtime::{Device, Runtime, RuntimeOptions};
 pub use figure::{Figure, Metric};
 pub use record::{Row, Run, TaskScore};
 pub use score::{Plan, TOP, score, score_in_parallel};
@@ -29,6 +30,7 @@ pub use variant::{Variant, Without};
 
 use crate::baselines::Method;
 use crate::dataset::{DataArgs, Dataset};
+use crate::run::Stage;
 
 /// Score an engine on a data set, and write the tables and plots of all results in a folder.
 #[derive(clap::Args)]
@@ -70,7 +72,10 @@ fn score_bundle(args: &Args) -> Result<Run> {
     let rows = score_in_parallel(open, &mut dataset, &args.plan);
     // What was rendered is kept even if the world failed on the way.
     dataset.save()?;
-    Ok(Run::new(&args.plan, name, rows?))
+    let mut scored = Run::new(&args.plan, name, rows?);
+    let trained = args.run.as_deref().map(crate::run::Run::open).transpose()?;
+    scored.variant.is_trained_so = trained.is_some_and(|run| run.record.without.is_some());
+    Ok(scored)
 }
 
 /// With the name of its weights, if it has any.
@@ -78,6 +83,9 @@ fn open_solver(args: &Args, domain: Arc<Domain>) -> Result<(Box<dyn Solver>, Opt
     if !args.plan.variant.uses_networks() {
         return Ok((Box::new(Pipeline::new(domain, None)), None));
     }
+    let int8 = !args.plan.variant.thorough;
+    let device = if args.run.is_some() { Device::Cpu } else { Device::Auto };
+    let runtime = Runtime::open(&RuntimeOptions { device, int8, ..RuntimeOptions::default() })?;
     if let Some(folder) = &args.run {
         tch::set_num_threads(1);
         let run = crate::run::Run::open(folder)?;
@@ -93,9 +101,19 @@ fn open_solver(args: &Args, domain: Arc<Domain>) -> Result<(Box<dyn Solver>, Opt
                 "--out: the results there are those of EVAPS; leave it out for {method}, or use `compare`"
             )));
         }
-        return Ok((solver_of(&run)?, Some(format!("{method}, seed {seed}"))));
+        if let Some(part) =
+            run.record.without.filter(|part| args.plan.variant.without != Some(*part))
+        {
+            return Err(Error::bad_input(format!(
+                "--run: it was trained without {part}; add `--without {part}`"
+            )));
+        }
+        let stages = Stage::value_variants().iter().filter(|stage| run.path(**stage).exists());
+        let networks = stages.map(|stage| stage.name()).collect::<Vec<_>>().join(", ");
+        let name = format!("{method}, seed {seed}: {networks}");
+        return Ok((solver_of(&run, &runtime)?, Some(name)));
     }
-    let bundle = Bundle::load(&args.models, &Runtime::open(&RuntimeOptions::default())?)?;
+    let bundle = Bundle::load(&args.models, &runtime)?;
     bundle.manifest().check_fits(&domain)?;
     let id = bundle.manifest().id();
     Ok((Box::new(evaps_neural::pipeline(domain, Some(Box::new(bundle)))), Some(id)))

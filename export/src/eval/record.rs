@@ -114,7 +114,13 @@ impl Run {
         }
         runs.sort_by_key(|Self { split, variant, .. }| {
             let noise = (variant.state_noise, variant.percept_noise, variant.pixel_noise);
-            (*split as u8, variant.engine as u8, noise, variant.without.map(|part| part as u8))
+            (
+                *split as u8,
+                variant.engine as u8,
+                noise,
+                variant.without.map(|part| part as u8),
+                (variant.is_trained_so, variant.thorough),
+            )
         });
         Ok(runs)
     }

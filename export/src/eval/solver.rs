@@ -7,11 +7,12 @@ use evaps_core::example::Example;
 use evaps_core::synthesis::{Pipeline, Pool, Search, Settings, Synthesis};
 use evaps_core::world::{Interrupt, Pictures, Trials, World};
 use evaps_neural::model::{Networks, beam_search};
+use evaps_neural::runtime::Runtime;
 use tch::Device;
 
 use crate::baselines::Method;
 use crate::baselines::sed::Sed;
-use crate::export::{Export, cpu_runtime};
+use crate::export::Export;
 use crate::networks::Live;
 use crate::nn::Pass;
 use crate::run::{Run, Stage};
@@ -32,13 +33,13 @@ pub trait Solver {
     ) -> Result<Synthesis>;
 }
 
-/// A training run's best weights, on the CPU.
-pub fn solver_of(run: &Run) -> Result<Box<dyn Solver>> {
+/// A training run's best weights: those of EVAPS on `runtime`, and a baseline's on libtorch's CPU.
+pub fn solver_of(run: &Run, runtime: &Runtime) -> Result<Box<dyn Solver>> {
     let pipeline = |networks: Box<dyn Networks>| -> Result<Box<dyn Solver>> {
         Ok(Box::new(evaps_neural::pipeline(run.domain.clone().into(), Some(networks))))
     };
     if run.record.method == Method::Evaps {
-        return pipeline(Box::new(Export::of(run)?.load(&cpu_runtime()?)?));
+        return pipeline(Box::new(Export::of(run)?.load(runtime)?));
     }
     let model = run.proposer(Device::Cpu)?;
     run.load_best(Stage::Synthesizer, &model.weights)?;
@@ -53,7 +54,7 @@ pub fn solver_of(run: &Run) -> Result<Box<dyn Solver>> {
 
 impl Solver for Pipeline {
     fn reads_pictures(&self) -> bool {
-        self.can_repair()
+        self.can_repair() || self.looks_ahead()
     }
 
     fn beam(&mut self, _: &Domain, examples: &[Example], width: usize) -> Result<Vec<Program>> {

@@ -28,7 +28,7 @@ pub(super) fn markdown(runs: &[Run]) -> String {
             "Generalization at top-1",
             "Engine | Budget | All tasks | Strict | Held-out programs | Mean actions \
              | Verified: proposed / repaired / searched",
-            plain().map(Line::first_program),
+            lines.iter().map(Line::first_program),
         ),
         table(
             "Generalization at top-1, by steps",

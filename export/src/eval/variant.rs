@@ -11,7 +11,7 @@ use crate::dataset::Noise;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Without {
-    /// The repair step, which leaves the beam
+    /// The edits and the appraisal, which leaves the beam
     Repair,
     /// The depth and map pictures
     Frames,
@@ -23,8 +23,27 @@ pub enum Without {
     Readings,
     /// The appraisal of open candidates, which leaves the edits
     Appraisal,
-    /// The look-ahead network, which only the engine `full` uses
+    /// The look-ahead network
     LookAhead,
+    /// The edits of failed candidates, which leaves the appraisal
+    Edits,
+}
+
+impl Without {
+    /// The inputs that are left to the networks.
+    pub fn ablation(part: Option<Self>) -> Ablation {
+        Ablation {
+            pictures: !matches!(part, Some(Self::Frames | Self::Observations)),
+            readings: !matches!(part, Some(Self::Readings | Self::Observations)),
+            alignment: part != Some(Self::Alignment),
+        }
+    }
+}
+
+impl std::fmt::Display for Without {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&spelled(*self))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
@@ -48,6 +67,14 @@ pub struct Variant {
     #[arg(long, value_parser = clap::value_parser!(u16).range(20..=5000))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub beam: Option<u16>,
+    /// Leave out all that is there only to save time: integer products, and the tighter limits.
+    #[arg(long)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub thorough: bool,
+    /// Whether the networks never saw what `without` names, in training either.
+    #[arg(skip)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_trained_so: bool,
 }
 
 pub(super) fn spelled(value: impl ValueEnum) -> String {
@@ -75,22 +102,21 @@ impl Variant {
     }
 
     pub fn settings(&self, top: usize, budget: u64) -> Settings {
-        let (usual, keeps) = (NetworkSettings::default(), |part| self.without != Some(part));
+        let usual = if self.thorough { NetworkSettings::thorough() } else { Default::default() };
+        let keeps = |part| self.without != Some(part);
         let repairs = keeps(Without::Repair);
         let networks = NetworkSettings {
             beam: self.beam.map_or(usual.beam, usize::from),
             wide_beam: self.beam.map_or(usual.wide_beam, usize::from),
             appraisals: if repairs && keeps(Without::Appraisal) { usual.appraisals } else { 0 },
-            repair_rounds: if repairs { usual.repair_rounds } else { 0 },
-            ablation: Ablation {
-                pictures: keeps(Without::Frames) && keeps(Without::Observations),
-                readings: keeps(Without::Readings) && keeps(Without::Observations),
-                alignment: keeps(Without::Alignment),
-            },
+            repair_rounds: if repairs && keeps(Without::Edits) { usual.repair_rounds } else { 0 },
+            ablation: Without::ablation(self.without),
             ..usual
         };
         let mut outcomes = OutcomeSettings::default();
-        outcomes.look_ahead.take_if(|_| !keeps(Without::LookAhead));
+        // Its forecast starts from the trials' readings, which the paper's ablations must not see.
+        let is_barred = self.engine == Engine::Evaps && !networks.ablation.readings;
+        outcomes.look_ahead.take_if(|_| is_barred || !keeps(Without::LookAhead));
         Settings { engine: self.engine, top, budget, networks, outcomes, ..Settings::default() }
     }
 
@@ -102,15 +128,17 @@ impl Variant {
             ("state", self.state_noise),
         ];
         let noises = noises.into_iter().filter(|(_, percent)| *percent > 0);
-        let without = self.without.map(|part| format!("without {}", spelled(part)));
+        let without = self.without.map(|part| format!("without {part}"));
         without
             .into_iter()
             .chain(noises.map(|(kind, percent)| format!("{kind}-noise {percent}")))
             .chain(self.beam.map(|width| format!("beam {width}")))
+            .chain(self.thorough.then(|| "thorough".to_owned()))
             .collect()
     }
 
     pub fn name(&self) -> String {
-        [vec![spelled(self.engine)], self.flags()].concat().join(", ")
+        let name = [vec![spelled(self.engine)], self.flags()].concat().join(", ");
+        if self.is_trained_so { name.replace("without", "trained without") } else { name }
     }
 }

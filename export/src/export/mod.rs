@@ -32,6 +32,11 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     tch::set_num_threads(1);
     let mut run = Run::open(&args.run)?;
+    if let Some(part) = run.record.without {
+        return Err(Error::bad_input(format!(
+            "this run was trained without {part}, which a bundle would be given; score it with `eval --run`"
+        )));
+    }
     run.record.commands.push(run::this_command());
     let (export, runtime) = (Export::of(&run)?, cpu_runtime()?);
     let difference = export.write(&run, &args.out, &runtime)?;
@@ -45,9 +50,10 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// A GPU's reduced precision would hide a faulty graph, and gains nothing on small beams.
+/// Reduced precision would hide a faulty graph, and a GPU gains nothing on small beams.
 pub fn cpu_runtime() -> Result<Runtime> {
-    Runtime::open(&RuntimeOptions { device: runtime::Device::Cpu, ..RuntimeOptions::default() })
+    let device = runtime::Device::Cpu;
+    Runtime::open(&RuntimeOptions { device, int8: false, ..RuntimeOptions::default() })
 }
 
 /// A bundle in memory, beside the networks that it was made of.

@@ -102,6 +102,18 @@ impl LookAhead {
         let _ = points.select(1, 2).fill_(1.0);
         let grid = frames.matmul(&points.tr()).transpose(2, 3);
         let sampled = encoded.grid_sampler(&grid, 0, 0, false).permute([0, 2, 3, 1]).flatten(0, 1);
+        self.read(&sampled, situations)
+    }
+
+    /// As [`Self::forward`] on maps of zeros, in a fraction of the time.
+    pub fn forward_without_map(&self, situations: &Tensor) -> Tensor {
+        let points = self.points.tensor.numel() as i64 / 2;
+        let blank = Tensor::zeros([1, points, MAP_CHANNELS], (Kind::Float, situations.device()));
+        self.read(&blank, situations)
+    }
+
+    /// `sampled` has a row for each situation, or one for all.
+    fn read(&self, sampled: &Tensor, situations: &Tensor) -> Tensor {
         let fan_points = self.shape.rays * self.shape.ranges;
         let (patch, fan) =
             (sampled.narrow(1, 0, PATCH_POINTS), sampled.narrow(1, PATCH_POINTS, fan_points));
@@ -113,7 +125,8 @@ impl LookAhead {
             (self.patch.forward(&patch.flatten(1, 2)) + &situation).leaky_relu(),
             self.fan.forward(&rays.flatten(1, 2)).leaky_relu(),
             rays.amax(1, false),
-        ];
+        ]
+        .map(|part| part.expand([situation.size()[0], -1], false));
         let joined = (self.join.forward(&Tensor::cat(&parts, 1)) + situation).leaky_relu();
         let hidden = self.hidden.iter().fold(joined, |x, layer| layer.forward(&x).leaky_relu() + x);
         self.output.forward(&hidden)

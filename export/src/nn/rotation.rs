@@ -46,6 +46,9 @@ impl Rotation {
         let scaled = &self.covariance / (self.covariance.trace() + 1e-30);
         // Where the decomposition does not converge, the old axes still serve.
         let Ok((_, basis)) = scaled.f_linalg_eigh("L") else { return };
+        if !basis.norm().double_value(&[]).is_finite() {
+            return;
+        }
         let overlap = self.basis.tr().mm(&basis);
         *mean = self.times(mean, &overlap);
         *square = self.times(square, &overlap.square());

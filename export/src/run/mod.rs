@@ -19,6 +19,7 @@ use tch::Device;
 
 use crate::baselines::sed::Debugger;
 use crate::baselines::{InferredTrace, LatentExecution, Lgrl, Method, Transformer};
+use crate::eval::Without;
 use crate::networks::{Evaps, LookAhead, Perception, Repair, Synthesizer};
 use crate::nn::Weights;
 use crate::onnx;
@@ -52,6 +53,9 @@ pub struct Record {
     pub preset: Preset,
     pub seed: u64,
     pub commands: Vec<String>,
+    /// The input that repair and the look-ahead never see, in a run that measures its worth.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub without: Option<Without>,
     /// By stage, the validation of the weights that were taken over from a bundle.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub inherited: BTreeMap<String, Validation>,
@@ -91,6 +95,7 @@ impl Run {
             preset: preset.narrowed_to(method),
             seed,
             commands: Vec::new(),
+            without: None,
             inherited: BTreeMap::new(),
         };
         Self { folder: folder.to_owned(), domain: domain.clone(), record }
@@ -111,7 +116,8 @@ impl Run {
     }
 
     /// Starts a run in `folder` with the weights of a bundle, whose layout and shapes it keeps.
-    pub fn from_bundle(folder: &Path, bundle: &Path) -> Result<Self> {
+    /// `without` an input, the networks that have seen it start anew.
+    pub fn from_bundle(folder: &Path, bundle: &Path, without: Option<Without>) -> Result<Self> {
         let path = bundle.join(Manifest::FILE);
         let at_manifest = |error: Error| error.at(path.display());
         let manifest = Manifest::parse(&files::read_bytes(&path)?).map_err(at_manifest)?;
@@ -126,6 +132,14 @@ impl Run {
             (Stage::LookAhead, &[Part::Map, Part::LookAhead]),
         ];
         for (stage, parts) in stages {
+            let has_seen_it = match stage {
+                Stage::Repair => without.is_some(),
+                Stage::LookAhead => !Without::ablation(without).pictures,
+                Stage::Synthesizer | Stage::Perception => false,
+            };
+            if has_seen_it {
+                continue;
+            }
             let validation = Validation::deserialize(&manifest.training[stage.name()]).ok();
             run.record.inherited.extend(validation.map(|best| (stage.name().to_owned(), best)));
             let mut checkpoint = Checkpoint::default();

@@ -20,9 +20,11 @@ use crate::networks::{EvapsShape, LookAheadShape, PerceptionShape, RepairShape};
 use crate::nn::Rule;
 
 const FORMAT: u32 = 1;
-const SHIPPED: [(&str, &str); 3] = [
+const SHIPPED: [(&str, &str); 5] = [
     ("cpu", include_str!("../../presets/cpu.toml")),
+    ("small", include_str!("../../presets/small.toml")),
     ("large", include_str!("../../presets/large.toml")),
+    ("shipped", include_str!("../../presets/shipped.toml")),
     ("paper", include_str!("../../presets/paper.toml")),
 ];
 const WIDEST: i64 = 4096;
@@ -140,7 +142,7 @@ impl Preset {
             None if Path::new(name_or_path).exists() => files::read_text(Path::new(name_or_path))?,
             None => {
                 return Err(Error::bad_input(format!(
-                    "there is no preset {name_or_path:?}; name a TOML file, `cpu`, `large` or `paper`"
+                    "there is no preset {name_or_path:?}; name a TOML file, `cpu`, `small`, `large`, `shipped` or `paper`"
                 )));
             }
         };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use evaps_core::error::{Error, Result};
+use evaps_core::synthesis::Ablation;
 use indicatif::{ProgressBar, ProgressStyle};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -25,6 +26,8 @@ pub struct Session {
     pub training: Arc<Tasks>,
     pub validation: Arc<Tasks>,
     pub variety: Variety,
+    /// The inputs that repair is given.
+    pub inputs: Ablation,
     /// The samples of one step.
     pub batch: usize,
     pub seed: u64,

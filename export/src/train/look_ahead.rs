@@ -174,6 +174,10 @@ struct Labels {
 
 impl Batch {
     fn outputs(&self, network: &LookAhead, pass: Pass) -> Tensor {
+        let situations = pass.floats(&self.situations, &[self.actions.len() as i64, -1]);
+        if self.shown.iter().all(|shown| *shown == 0.0) {
+            return network.forward_without_map(&situations);
+        }
         let (scenes, [rows, columns]) = (self.shown.len() as i64, MAP.map(|size| size as i64));
         let maps = Tensor::from_slice(&self.maps).view([scenes, rows, columns, 3]);
         let maps = maps.to_device(pass.device).to_kind(Kind::Float);
@@ -181,7 +185,6 @@ impl Batch {
         let is_random = maps.narrow(3, 0, 1).rand_like().lt_tensor(&noise);
         let maps = (maps.rand_like() * 255.0_f64).where_self(&is_random, &maps);
         let frames = pass.floats(&self.frames, &[scenes, -1, 2, 3]);
-        let situations = pass.floats(&self.situations, &[self.actions.len() as i64, -1]);
         network.forward(&(network.encode(&maps, pass.train) * shown), &frames, &situations)
     }
 

@@ -20,12 +20,14 @@ mod trainer;
 use std::path::PathBuf;
 
 use evaps_core::error::{Error, Result};
+use evaps_core::synthesis::Ablation;
 use evaps_neural::model::Manifest;
 pub use fit::Budget;
 pub use trainer::{Setup, Trainer};
 
 use crate::baselines::Method;
 use crate::dataset::{DataArgs, Dataset};
+use crate::eval::Without;
 use crate::networks::RepairShape;
 use crate::run::{self, Preset, Run, Stage};
 
@@ -42,7 +44,7 @@ pub struct Args {
     /// EVAPS, or one of the paper's baselines. [default: the run's, else evaps]
     #[arg(long, value_enum, ignore_case = true)]
     method: Option<Method>,
-    /// `cpu`, `large`, `paper` or a TOML file. [default: the run's or the bundle's, else cpu]
+    /// `cpu`, `small`, `large`, `shipped`, `paper` or a TOML file. [default: the run's or the bundle's, else cpu]
     #[arg(long)]
     preset: Option<String>,
     /// [default: the run's, else 1]
@@ -54,6 +56,10 @@ pub struct Args {
     /// Train just this network. Perception and look-ahead are trained only when they are named here.
     #[arg(long)]
     only: Option<Stage>,
+    /// Train with no `frames`, `readings`, `observations` or `alignment`, to measure what that input
+    /// is worth. Repair reads them all, and the look-ahead frames. [default: the run's]
+    #[arg(long, value_enum, value_name = "INPUT")]
+    without: Option<Without>,
     /// The samples that each network sees in all; the last number serves those that follow.
     /// [default: the preset's]
     #[arg(long, num_args = 1..=2, value_names = ["SYNTHESIZER", "OTHERS"])]
@@ -78,6 +84,11 @@ pub fn run(args: &Args) -> Result<()> {
 pub fn train(args: &Args, dataset: &mut Dataset) -> Result<()> {
     if args.minutes.iter().flatten().any(|minutes| !(0.0..f64::INFINITY).contains(minutes)) {
         return Err(Error::bad_input("--minutes: give numbers of 0 or more"));
+    }
+    if args.without.is_some() && Without::ablation(args.without) == Ablation::default() {
+        return Err(Error::bad_input(
+            "--without: give `frames`, `readings`, `observations` or `alignment`; `eval` leaves out the rest",
+        ));
     }
     let mut trainer = Trainer::new(&args.setup, dataset.domain())?;
     let mut run = open_run(args, dataset)?;
@@ -110,7 +121,7 @@ fn open_run(args: &Args, dataset: &Dataset) -> Result<Run> {
     let preset = args.preset.as_deref().map(Preset::load).transpose()?;
     let mut run = match &args.from {
         _ if resumes => Run::open(folder)?,
-        Some(bundle) => Run::from_bundle(folder, bundle)?,
+        Some(bundle) => Run::from_bundle(folder, bundle, args.without)?,
         None => Run::new(
             folder,
             dataset.domain(),
@@ -127,6 +138,19 @@ fn open_run(args: &Args, dataset: &Dataset) -> Result<Run> {
             record.method
         )));
     }
+    if resumes && args.without.is_some_and(|part| Some(part) != record.without) {
+        return Err(Error::bad_input(format!(
+            "--without: the run in {} began with other inputs; leave it out, or choose another --run",
+            folder.display()
+        )));
+    }
+    if args.without.is_some() && record.method != Method::Evaps {
+        return Err(Error::bad_input(format!(
+            "--without: {} has no such input; leave it out",
+            record.method
+        )));
+    }
+    record.without = args.without.or(record.without);
     let mut preset = preset.map_or(record.preset, |preset| preset.narrowed_to(record.method));
     let seed = args.seed.unwrap_or(record.seed);
     // A run or a bundle without a perception or a look-ahead network may gain one.
@@ -136,6 +160,7 @@ fn open_run(args: &Args, dataset: &Dataset) -> Result<Run> {
         preset.perception.or(record.preset.perception),
         preset.look_ahead.or(record.preset.look_ahead),
     );
+    preset.repair.appraisal = preset.repair.appraisal.or(record.preset.repair.appraisal);
     if resumes && (preset != record.preset || seed != record.seed) {
         return Err(Error::bad_input(format!(
             "{} holds a run with another preset or seed; leave them out to resume it, or choose another --run",

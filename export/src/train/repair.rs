@@ -134,7 +134,7 @@ impl Course for RepairCourse<'_> {
             Some((_, lessons)) => lessons,
             None => self.loader.get(round)?,
         };
-        let (network, whole) = (self.network, Ablation::default());
+        let (network, whole) = (self.network, self.session.inputs);
         let (count, pass) = (edits_per_step(self.session), self.session.pass);
         let edits = &lessons.edits[place * count..][..count];
         let mut loss = Encoded::new(network, edits, pass).edit_loss(network, whole)
@@ -151,7 +151,8 @@ impl Course for RepairCourse<'_> {
     }
 
     fn validate(&mut self, is_last: bool) -> Result<Validation> {
-        let ablations = &ABLATIONS[..if is_last { ABLATIONS.len() } else { 1 }];
+        let (inputs, is_whole) = (self.session.inputs, self.session.inputs == Ablation::default());
+        let ablations = if is_last && is_whole { &ABLATIONS[..] } else { &[("", inputs)] };
         let (network, pass, Lessons { edits, prospects }) =
             (self.network, self.session.pass.evaluating(), &self.validation);
         let mut others = BTreeMap::<String, f64>::new();

@@ -20,10 +20,11 @@ use super::synthesizer::SynthesizerCourse;
 use super::tasks::Tasks;
 use crate::baselines::Method;
 use crate::dataset::{Augmentation, Dataset, Split, Symmetries};
+use crate::eval::Without;
 use crate::export::{Export, cpu_runtime};
 use crate::networks::Live;
 use crate::nn::{Pass, Weights};
-use crate::run::{Checkpoint, Model, Progress, Run, Stage};
+use crate::run::{Checkpoint, Model, Progress, Run, Stage, Variety};
 
 /// Validation gets this many times fewer pictures than training.
 const VALIDATION_DIVISOR: usize = 6;
@@ -98,6 +99,10 @@ impl Trainer {
     ) -> Result<Progress> {
         let (method, mut preset, seed, pass) =
             (run.record.method, run.record.preset, run.record.seed, self.pass);
+        let inputs = Without::ablation(run.record.without);
+        if !inputs.pictures {
+            preset.variety.pictured = 0.0;
+        }
         let schedule = *preset.schedule_mut(method, stage)?;
         let (mut checkpoint, synthesizer) =
             (run.checkpoint(stage)?.unwrap_or_default(), run.proposer(pass.device)?);
@@ -137,15 +142,17 @@ impl Trainer {
             }
             let render = |world: &mut dyn World, seed| survey(domain, world, seed);
             return self.with_albums(dataset, VALIDATION_SURVEYS, render, |albums| {
-                let subject = (domain, layout, preset.variety);
+                let ablated = if inputs.pictures { preset.variety.ablated } else { 1.0 };
+                let subject = (domain, layout, Variety { ablated, ..preset.variety });
                 fit.run(&mut LookAheadCourse::new(network, subject, albums, batches, pass))
             });
         }
-        let has_pictures = (method, stage) == (Method::Evaps, Stage::Repair);
+        let has_pictures = (method, stage) == (Method::Evaps, Stage::Repair) && inputs.pictures;
         let pictured = if has_pictures { self.setup.pictures } else { 0 };
         let [training, validation] = self.tasks(dataset, run, pictured)?;
         let (variety, batch, loaders) = (preset.variety, schedule.batch, self.setup.loaders.into());
-        let session = &Session { training, validation, variety, batch, seed, pass, loaders };
+        let session =
+            &Session { training, validation, variety, inputs, batch, seed, pass, loaders };
         let fit = |weights: &Weights, course: &mut dyn Course| {
             // A head that the bundle lacked starts with its random weights.
             let added =

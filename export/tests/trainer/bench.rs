@@ -12,7 +12,7 @@ use evaps_core::picture::Depth;
 use evaps_core::world::{Pictures, World};
 use evaps_testkit::grid::{self, Grid};
 use evaps_train::dataset::{Dataset, LiveWorld, Recipe};
-use evaps_train::run::{Checkpoint, Run, Stage};
+use evaps_train::run::{Checkpoint, Run, Stage, Tensors};
 use evaps_train::{generate, train};
 use evaps_vision::privacy::Gate;
 use serde_json::Value;
@@ -137,4 +137,10 @@ pub fn text(path: &Path) -> &str {
 
 pub fn checkpoint(run: &Run, stage: Stage) -> Checkpoint {
     run.checkpoint(stage).unwrap().unwrap()
+}
+
+pub fn same(one: &Tensors, other: &Tensors) -> bool {
+    !one.is_empty()
+        && one.keys().eq(other.keys())
+        && one.iter().all(|(name, tensor)| tensor.equal(&other[name]))
 }

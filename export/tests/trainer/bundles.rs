@@ -1,6 +1,6 @@
 //! libtorch, ONNX Runtime and the built-in engine agree.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use evaps_neural::context::Layout;
 use evaps_neural::model::Manifest;
@@ -22,8 +22,12 @@ const SHIPPED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../models");
 const ON_CUDA: &str = "Abs Add Cast Concat Conv Div Exp Gather Identity LSTM LeakyRelu MatMul Min Mul \
     ReduceMax ReduceSum Relu Reshape Sigmoid Slice Softmax Split Sqrt Sub Tanh Transpose Unsqueeze";
 
-fn shipped_graphs() -> Vec<String> {
-    let manifest = std::fs::read(Path::new(SHIPPED).join(Manifest::FILE)).unwrap();
+fn shipped_bundles() -> [PathBuf; 2] {
+    ["", "rover-world"].map(|folder| Path::new(SHIPPED).join(folder))
+}
+
+fn graphs_of(bundle: &Path) -> Vec<String> {
+    let manifest = std::fs::read(bundle.join(Manifest::FILE)).unwrap();
     Manifest::parse(&manifest).unwrap().graphs.into_values().map(|graph| graph.file).collect()
 }
 
@@ -97,24 +101,28 @@ fn a_graph_that_differs_from_its_network_is_not_written() {
 }
 
 #[test]
-fn the_shipped_bundle_is_a_checkpoint_that_exports_to_the_same_graphs() {
-    let (folder, shipped) = (tempfile::tempdir().unwrap(), Path::new(SHIPPED));
-    let run = Run::from_bundle(folder.path(), shipped).unwrap();
-    Export::of(&run).unwrap().write(&run, folder.path(), &cpu_runtime().unwrap()).unwrap();
-    for file in &shipped_graphs() {
-        let [again, shipped] = [folder.path(), shipped].map(|folder| graph(&folder.join(file)));
-        assert!(again == shipped, "{file}");
+fn each_shipped_bundle_is_a_checkpoint_that_exports_to_the_same_graphs() {
+    for shipped in &shipped_bundles() {
+        let folder = tempfile::tempdir().unwrap();
+        let run = Run::from_bundle(folder.path(), shipped, None).unwrap();
+        Export::of(&run).unwrap().write(&run, folder.path(), &cpu_runtime().unwrap()).unwrap();
+        for file in &graphs_of(shipped) {
+            let [again, shipped] = [folder.path(), shipped].map(|folder| graph(&folder.join(file)));
+            assert!(again == shipped, "{file}");
+        }
     }
 }
 
 #[test]
 fn every_operator_has_a_cuda_kernel() {
-    for file in &shipped_graphs() {
-        let (opsets, operators) =
-            read_operators(&std::fs::read(Path::new(SHIPPED).join(file)).unwrap()).unwrap();
-        assert!(opsets == [17] && !operators.is_empty(), "{file}");
-        for operator in operators {
-            assert!(ON_CUDA.split(' ').any(|known| known == operator), "{operator} in {file}");
+    for bundle in &shipped_bundles() {
+        for file in &graphs_of(bundle) {
+            let (opsets, operators) =
+                read_operators(&std::fs::read(bundle.join(file)).unwrap()).unwrap();
+            assert!(opsets == [17] && !operators.is_empty(), "{file}");
+            for operator in operators {
+                assert!(ON_CUDA.split(' ').any(|known| known == operator), "{operator} in {file}");
+            }
         }
     }
 }
@@ -123,7 +131,7 @@ fn every_operator_has_a_cuda_kernel() {
 fn training_goes_on_from_a_bundle_of_format_1() {
     let (folder, old) =
         (tempfile::tempdir().unwrap(), Path::new(SHIPPED).join("../tests/released/bundle-1"));
-    let run = Run::from_bundle(folder.path(), &old).unwrap();
+    let run = Run::from_bundle(folder.path(), &old, None).unwrap();
     Export::of(&run).unwrap().write(&run, folder.path(), &cpu_runtime().unwrap()).unwrap();
     let [again, old] = [folder.path(), &old].map(|folder| graph(&folder.join("encoder.onnx")));
     assert!(again == old);

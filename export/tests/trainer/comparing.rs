@@ -3,8 +3,9 @@
 use clap::Parser;
 use evaps_core::error::Result;
 use evaps_train::compare::{self, Entrant, RateSearch, Trial};
+use evaps_train::run::{Run, Stage};
 
-use crate::bench::{Bench, TINY, text};
+use crate::bench::{Bench, TINY, checkpoint, same, text};
 
 #[derive(Parser)]
 struct Flags {
@@ -38,6 +39,14 @@ fn a_comparison_goes_on_from_its_result_files_alone() {
         );
     }
 
+    let [whole, unaligned, blind] = ["", "-without-alignment", "-without-observations"]
+        .map(|name| Run::open(&runs.join(format!("evaps-1{name}"))).unwrap());
+    for ablated in [&unaligned, &blind] {
+        let same =
+            |stage| same(&checkpoint(&whole, stage).latest, &checkpoint(ablated, stage).latest);
+        assert!(same(Stage::Synthesizer) && !same(Stage::Repair));
+    }
+
     std::fs::remove_dir_all(&runs).unwrap();
     compare(&mut bench, "--samples 128 --seeds 2 --method lgrl").unwrap();
     let trained = Vec::from_iter(runs.read_dir().unwrap().map(|run| run.unwrap().file_name()));
@@ -46,7 +55,7 @@ fn a_comparison_goes_on_from_its_result_files_alone() {
     assert!(both[0] == first[0] && both[1].curve != both[0].curve);
     let read = |name: &str| std::fs::read_to_string(out.join(name)).unwrap();
     assert!(
-        read("README.md").contains("| LGRL | 2 | 128 |")
+        read("README.md").contains("tiny.toml` | 2 | 128 |")
             && read("README.md").contains("| EVAPS+S | 7+ |")
     );
     assert!(read("top-k.svg").contains("Verified order") && read("learning.svg").contains("SED"));

@@ -6,9 +6,9 @@ use evaps_core::world::Pictures;
 use evaps_neural::model::{Bundle, Networks};
 use evaps_train::dataset::Split;
 use evaps_train::export::cpu_runtime;
-use evaps_train::run::{Stage, Tensors};
+use evaps_train::run::Stage;
 
-use crate::bench::{Bench, TINY, checkpoint, text};
+use crate::bench::{Bench, TINY, checkpoint, same, text};
 
 const STAGES: [Stage; 2] = [Stage::Synthesizer, Stage::Repair];
 
@@ -36,12 +36,6 @@ fn export(bench: &Bench, name: &str) -> String {
         (format!("{name}-bundle"), bench.export(name, &format!("{name}-bundle")));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     bundle
-}
-
-fn same(one: &Tensors, other: &Tensors) -> bool {
-    !one.is_empty()
-        && one.keys().eq(other.keys())
-        && one.iter().all(|(name, tensor)| tensor.equal(&other[name]))
 }
 
 #[test]
@@ -115,6 +109,14 @@ fn a_look_ahead_learns_what_the_actions_do_and_the_bundle_hands_it_to_the_search
         [usual(0, 2), usual(0, 3), usual(1, 0), usual(2, 0)].map(f64::round),
         [1.0, 0.0, 90.0, -90.0]
     );
+
+    let flags = ["--from", text(&folder), "--without", "frames", "--only", "look-ahead"];
+    let blind = checkpoint(&bench.train("blind", &flags).unwrap(), Stage::LookAhead).progress;
+    let (first, last) = (&blind.validations[0].others, &blind.best().unwrap().others);
+    assert!(first["percepts"] > best["percepts, no map"], "it began from weights that saw maps");
+    assert!(last["percepts"] == last["percepts, no map"] && last["percepts"] < first["percepts"]);
+    let refusal = bench.export("blind", "blind-bundle").stderr;
+    assert!(String::from_utf8_lossy(&refusal).contains("trained without frames"));
 }
 
 #[test]
@@ -181,7 +183,7 @@ fn wrong_settings_and_damaged_files_are_named() {
     let short = bench.path("short.toml");
     let whole = std::fs::read_to_string(TINY).unwrap();
     std::fs::write(&short, whole.split("[baselines").next().unwrap()).unwrap();
-    let cases: [(&str, &[&str], &str); 12] = [
+    let cases: [(&str, &[&str], &str); 14] = [
         ("run", &["--method", "lgrl"], "those of evaps"),
         (
             "new",
@@ -195,6 +197,8 @@ fn wrong_settings_and_damaged_files_are_named() {
             "has no repair stage",
         ),
         ("run", &[], "synthesizer.safetensors is damaged"),
+        ("run", &["--without", "frames"], "began with other inputs"),
+        ("new", &["--without", "repair"], "--without: give `frames`"),
         ("run", &["--seed", "7"], "another preset or seed"),
         ("blind", &["--preset", TINY, "--only", "look-ahead"], "needs `map_bounds`"),
         ("new", &["--preset", "gpu"], "there is no preset"),
