@@ -97,14 +97,14 @@ impl NetworkSettings {
 impl Default for NetworkSettings {
     fn default() -> Self {
         Self {
-            beam: 10,
-            wide_beam: 100,
+            beam: 8,
+            wide_beam: 80,
             repair_batch: 3,
             repair_width: 8,
             repair_rounds: 5,
-            appraisals: 20,
+            appraisals: 14,
             sure: 0.3,
-            max_candidates: 400,
+            max_candidates: 300,
             ablation: Ablation::default(),
         }
     }
