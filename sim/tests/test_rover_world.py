@@ -85,14 +85,16 @@ def test_evaps_finds_a_program_in_this_world_with_its_built_in_bundle(tmp_path):
     def outcome(seed):
         rooms = Rooms()
         start = seen = rooms.reset(seed)
+        steps = 0
         while "front clear" in seen.percepts:
-            seen = rooms.step("FORWARD")
+            seen, steps = rooms.step("FORWARD"), steps + 1
         ends = {"start": start, "goal": rooms.step("TURN_LEFT")}
         ends = {key: {"percepts": one.percepts, "state": one.state} for key, one in ends.items()}
-        return {"scene": {"seed": seed}, **ends}
+        return steps, {"scene": {"seed": seed}, **ends}
 
     task, endpoint = tmp_path / "task.json", free_endpoint()
-    examples = [outcome(4_000_000_000 + number) for number in range(5)]
+    by_steps = dict(outcome(4_000_000_000 + number) for number in range(60))
+    examples = [by_steps[steps] for steps in range(5)]
     task.write_text(json.dumps({"format": 1, "examples": examples}))
     flags = ["--simulator", "rover", "--listen", endpoint, "--exit-with-stdin"]
     with started([sys.executable, "-m", "evaps_sim", *flags]) as server:

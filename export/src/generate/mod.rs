@@ -108,8 +108,14 @@ fn resume(folder: &Path, domain: Arc<Domain>, recipe: Recipe) -> Result<Index> {
         });
     }
     let index = Index::load(folder)?;
-    let same_domain = index.domain.name == domain.name && index.domain.prior == domain.prior;
-    if index.recipe != recipe || !same_domain {
+    if !gives_same_tasks(&index.domain, &domain) {
+        return Err(Error::bad_input(format!(
+            "{} holds a data set whose domain, {:?}, differs from this one; choose another --data",
+            folder.display(),
+            index.domain.name
+        )));
+    }
+    if index.recipe != recipe {
         return Err(Error::bad_input(format!(
             "{} holds a data set of the domain {:?} made with {:?}; repeat those settings, or choose another --data",
             folder.display(),
@@ -118,6 +124,14 @@ fn resume(folder: &Path, domain: Arc<Domain>, recipe: Recipe) -> Result<Index> {
         )));
     }
     Ok(index)
+}
+
+/// A data set keeps its own copy of the domain, so a change to any of these would be lost.
+fn gives_same_tasks(one: &Domain, other: &Domain) -> bool {
+    (&one.name, &one.actions[..], &one.percepts[..], &one.numbers, &one.prior)
+        == (&other.name, &other.actions[..], &other.percepts[..], &other.numbers, &other.prior)
+        && (one.max_actions, one.pose, one.map_bounds, one.map_rendered)
+            == (other.max_actions, other.pose, other.map_bounds, other.map_rendered)
 }
 
 fn fill(

@@ -137,7 +137,7 @@ impl Trainer {
             let domain = &dataset.domain().clone();
             if domain.map_bounds.is_none() {
                 return Err(Error::bad_input(
-                    "the look-ahead needs `map_bounds` in the data set's domain; add them, and generate it again",
+                    "the look-ahead needs `map_bounds` in the data set's domain; add them, and generate it again in another --data",
                 ));
             }
             let render = |world: &mut dyn World, seed| survey(domain, world, seed);

@@ -1,11 +1,13 @@
 //! Training in the grid world, which is not Doom.
 
+use evaps_core::domain::Domain;
 use evaps_core::example::Engine;
 use evaps_core::synthesis::Settings;
 use evaps_core::world::Pictures;
 use evaps_neural::model::{Bundle, Networks};
-use evaps_train::dataset::Split;
+use evaps_train::dataset::{Index, Split};
 use evaps_train::export::cpu_runtime;
+use evaps_train::generate::generate;
 use evaps_train::run::Stage;
 
 use crate::bench::{Bench, TINY, checkpoint, same, text};
@@ -210,5 +212,20 @@ fn wrong_settings_and_damaged_files_are_named() {
     for (name, flags, wanted) in cases {
         let error = bench.train(name, flags).err().unwrap();
         assert!(error.message.contains(wanted), "{flags:?}: {error}");
+    }
+}
+
+#[test]
+fn a_data_set_goes_on_only_under_the_domain_that_it_began_with() {
+    let bench = Bench::new(6);
+    let again = |(old, new): (&str, &str)| {
+        let Index { domain, recipe, .. } = Index::load(&bench.path("data")).unwrap();
+        let edited = Domain::parse(&domain.source.replace(old, new)).unwrap();
+        generate(&bench.path("data"), edited.into(), recipe, Vec::new()).map(drop)
+    };
+    assert_eq!(again(("max_actions = 8", "max_actions = 8 # A remark.")), Ok(()));
+    for edit in ["max_actions = 9", "max_actions = 8\nmap_bounds = { x = [0, 1], y = [0, 1] }"] {
+        let refusal = again(("max_actions = 8", edit)).unwrap_err();
+        assert!(refusal.message.contains("differs from this one"), "{refusal}");
     }
 }
