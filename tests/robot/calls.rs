@@ -216,8 +216,13 @@ fn the_daemon_makes_a_call_that_is_taught_by_name_only_if_it_may_move() {
         assert!(lamp.is_empty());
         if allow_motion {
             client.ask("approve", json!({"skill": "shine", "version": 1}));
-            let run = client.ask("run", json!({"skill": "shine", "wait": true}));
-            assert_eq!((&run["state"], next(&lamp)), (&json!("finished"), Bool(true).encode()));
+            // The lamp hears the taught call before the daemon has made sure that it left.
+            let run = evaps_testkit::wait_for("the taught call to end", || {
+                let reply = client.ask("run", json!({"skill": "shine", "wait": true}));
+                (reply["error"]["code"] != "busy").then_some(reply)
+            });
+            assert_eq!(run["state"], "finished", "{run}");
+            assert_eq!(next(&lamp), Bool(true).encode());
         }
     }
 }
