@@ -19,7 +19,8 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from rosbags.typesys import Stores, get_typestore
 
 from evaps_sim import engine, pictures
-from evaps_sim.doom import Doom, Observation
+from evaps_sim.doom import Doom
+from evaps_sim.simulator import Observation
 
 SKILL = "aim and fire"
 # How many turns each demonstration takes before the demon is in the sights.

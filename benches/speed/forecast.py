@@ -7,8 +7,8 @@ from evaps_sim.client import Json
 
 from .language import FIRST_ACTION, IF, REPEAT, WHILE, Statement, Tokens, parse
 from .look_ahead import LookAhead, Prediction
-from .motion import Group, Spread, difference, step, turned
-from .trials import ANGLE, Node, Trials, Y
+from .motion import Group, Spread, step, turned
+from .trials import ANGLE, Node, Trials, Y, difference
 
 _MAX_WORK, _LEAST_FLIP_CHANCE = 1000, 0.01
 _FORGIVEN_SURPRISES, _JUDGED_STEPS = 2, 60

@@ -63,12 +63,6 @@ def turned(numbers: list[float], degrees: float) -> list[float]:
     return [*numbers[:X], x * cos - y * sin, x * sin + y * cos]
 
 
-def difference(start: list[float], end: list[float]) -> list[float]:
-    gaps = [after - before for before, after in zip(start, end, strict=True)]
-    gaps[ANGLE] = (gaps[ANGLE] + 180) % 360 - 180
-    return gaps
-
-
 def step(
     state: list[float],
     changes: Changes,

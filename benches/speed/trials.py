@@ -115,12 +115,15 @@ class Trials:
         self.spent += len(way) + 1
 
     def _node(self, seen: Observation, example: int) -> Node:
-        gaps = [
-            one - other for one, other in zip(seen.state, self.goals[example].state, strict=True)
-        ]
-        gaps[ANGLE] = (gaps[ANGLE] + 180) % 360 - 180
+        gaps = difference(self.goals[example].state, seen.state)
         limits = zip(gaps, self._rules["tolerances"], strict=True)
         return Node(seen, example, all(abs(gap) <= limit + 1e-6 for gap, limit in limits))
+
+
+def difference(start: list[float], end: list[float]) -> list[float]:
+    gaps = [after - before for before, after in zip(start, end, strict=True)]
+    gaps[ANGLE] = (gaps[ANGLE] + 180) % 360 - 180
+    return gaps
 
 
 def _holds(statement: Statement, run: Run) -> bool:

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import vizdoom as vzd
 
 from . import pictures, wad
-from .pictures import Picture
 from .scene import RADII, scene
+from .simulator import Drawing, Observation
 
 # With the player's speed in actors.decorate, this much input moves 40 map units.
 _STRIDE = 16.0
@@ -29,12 +29,6 @@ PERCEPTS = [f"{relation} {kind}" for kind in RADII for relation in ("ISTHERE", "
 _KINDS = {f"Still{kind}": kind for kind in RADII}
 _CENTRE_ROW, _CENTRE_COLUMN = 60, 80
 _Output = TypeVar("_Output")
-
-
-class Observation(NamedTuple):
-    percepts: list[str]
-    state: dict[str, float]
-    pictures: dict[str, Picture]
 
 
 class Doom:
@@ -78,7 +72,7 @@ class Doom:
     def _observe(self, wanted: Collection[str]) -> Observation:
         frame = self._game.get_state()
         x, y, angle, ammo, kills = _on(frame.game_variables).tolist()
-        drawn = {}
+        drawn: dict[str, Drawing] = {}
         if "camera" in wanted:
             drawn["camera"] = pictures.camera(frame.screen_buffer)
         if "depth" in wanted:

@@ -7,7 +7,7 @@ from typing import Any
 
 from . import pictures
 from .scene import SEEDS
-from .simulator import Seen, Simulator
+from .simulator import Observation, Simulator
 
 Json = dict[str, Any]
 MAX_REQUEST_BYTES = 65536
@@ -58,7 +58,7 @@ class World:
             )
         return self._reply(self._simulator.step(action, _wanted(request)))
 
-    def _reply(self, observation: Seen) -> Json:
+    def _reply(self, observation: Observation) -> Json:
         self._stamp = max(self._stamp + 1, time.time_ns())
         sec, nanosec = divmod(self._stamp, 1_000_000_000)
         for name, picture in observation.pictures.items():

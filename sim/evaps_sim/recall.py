@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from .doom import ACTIONS, Doom, Observation
+from .doom import ACTIONS, Doom
+from .simulator import Observation
 
 _MOST_REMEMBERED = 100_000
 _LONGEST_REMEMBERED = 16

@@ -1,23 +1,23 @@
 """What the world protocol asks of a simulator."""
 
-from collections.abc import Collection, Mapping
-from typing import Protocol
+from collections.abc import Collection
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
 
 
 class Drawing(Protocol):
+    @property
+    def pixels(self) -> NDArray[Any]: ...
+
     def to_cdr(self, sec: int, nanosec: int, frame_id: str) -> bytes:
         """A ROS 2 message with this header."""
 
 
-class Seen(Protocol):
-    @property
-    def percepts(self) -> list[str]: ...
-
-    @property
-    def state(self) -> dict[str, float]: ...
-
-    @property
-    def pictures(self) -> Mapping[str, Drawing]: ...
+class Observation(NamedTuple):
+    percepts: list[str]
+    state: dict[str, float]
+    pictures: dict[str, Drawing]
 
 
 class Simulator(Protocol):
@@ -26,6 +26,6 @@ class Simulator(Protocol):
     @property
     def actions(self) -> Collection[str]: ...
 
-    def reset(self, seed: int, wanted: Collection[str] = ()) -> Seen: ...
+    def reset(self, seed: int, wanted: Collection[str] = ()) -> Observation: ...
 
-    def step(self, action: str, wanted: Collection[str] = ()) -> Seen: ...
+    def step(self, action: str, wanted: Collection[str] = ()) -> Observation: ...

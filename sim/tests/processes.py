@@ -1,8 +1,13 @@
-"""Watching what a process under test leaves behind."""
+"""The program under test, and watching what a process leaves behind."""
 
 import contextlib
+import os
 import time
 from pathlib import Path
+
+EVAPS = Path(
+    os.environ.get("EVAPS") or Path(__file__).parents[2] / "target/release/evaps"
+).resolve()
 
 
 def descendants(pid):

@@ -7,13 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from processes import descendants, eventually, is_alive
+from processes import EVAPS, descendants, eventually, is_alive
 
 from evaps_sim.demo import report
 from evaps_sim.demo.stage import ROBOT, set_up
 
 CHECKOUT = Path(__file__).parents[2]
-EVAPS = Path(os.environ.get("EVAPS") or CHECKOUT / "target/release/evaps").resolve()
 DEMO = [sys.executable, "-m", "evaps_sim.demo", "--evaps", str(EVAPS), "--seed", "1"]
 CLIENT = CHECKOUT / "examples/client.py"
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from random import Random
 
 import pytest
+from processes import EVAPS
 
 from evaps_sim.client import free_endpoint
 from evaps_sim.rover.product import Takeover, learn, track
 from evaps_sim.rover.teaching import Teaching, perform, write_bag
 
 CHECKOUT = Path(__file__).parents[2]
-EVAPS = Path(os.environ.get("EVAPS") or CHECKOUT / "target/release/evaps").resolve()
 
 
 def by_hand(job):

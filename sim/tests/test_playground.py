@@ -4,12 +4,9 @@ import signal
 import subprocess
 import sys
 import urllib.request
-from pathlib import Path
 
 import pytest
-from processes import descendants, eventually, is_alive
-
-EVAPS = os.environ.get("EVAPS") or Path(__file__).parents[2] / "target/release/evaps"
+from processes import EVAPS, descendants, eventually, is_alive
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])

@@ -1,6 +1,5 @@
 import json
 import math
-import os
 import struct
 import subprocess
 import sys
@@ -9,6 +8,7 @@ from random import Random
 
 import numpy as np
 import pytest
+from processes import EVAPS
 
 from evaps_sim.client import free_endpoint, started
 from evaps_sim.rover import world
@@ -16,7 +16,6 @@ from evaps_sim.rover.world import ACTIONS, PERCEPTS, Rooms
 
 tomllib = pytest.importorskip("tomllib")
 CHECKOUT = Path(__file__).parents[2]
-EVAPS = Path(os.environ.get("EVAPS") or CHECKOUT / "target/release/evaps").resolve()
 DOMAIN = tomllib.loads((CHECKOUT / "config/domains/rover-world.toml").read_text())
 
 
@@ -27,7 +26,7 @@ def episode(seed, actions, wanted=()):
 
 def free_way_ahead(seen):
     """Metres, by the map as the domain places it."""
-    cells, state = seen.pictures["map"].cells, seen.state
+    cells, state = seen.pictures["map"].pixels, seen.state
     (left, right), (bottom, top) = DOMAIN["map_bounds"].values()
     for metres in np.arange(0, 9, 0.01):
         x = state["x"] + metres * math.cos(math.radians(state["angle"]))

@@ -134,16 +134,16 @@ impl Course for RepairCourse<'_> {
             Some((_, lessons)) => lessons,
             None => self.loader.get(round)?,
         };
-        let (network, whole) = (self.network, self.session.inputs);
+        let (network, inputs) = (self.network, self.session.inputs);
         let (count, pass) = (edits_per_step(self.session), self.session.pass);
         let edits = &lessons.edits[place * count..][..count];
-        let mut loss = Encoded::new(network, edits, pass).edit_loss(network, whole)
+        let mut loss = Encoded::new(network, edits, pass).edit_loss(network, inputs)
             / (edits.len() * CANDIDATES) as f64;
         let share = lessons.prospects.len().div_ceil(STEPS_PER_ROUND).max(1);
         if let Some((head, lists)) =
             network.appraiser.as_ref().zip(lessons.prospects.chunks(share).nth(place))
         {
-            let sums = Encoded::new(network, lists, pass).appraisal_loss(head, whole);
+            let sums = Encoded::new(network, lists, pass).appraisal_loss(head, inputs);
             loss += (sums.choice * CHOICE_WEIGHT + sums.fits * FITS_WEIGHT) / lists.len() as f64;
         }
         self.round = Some((round, lessons));

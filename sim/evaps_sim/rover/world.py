@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..pictures import Picture
-from ..simulator import Drawing
+from ..simulator import Drawing, Observation
 from . import messages
 from .physics import RADIUS, REST, Rover, Twist
 from .room import Block, Pose, Room, furniture, rectangle, walls
@@ -42,17 +42,11 @@ _REMEMBERED_ROOMS, _REMEMBERED_STEPS = 256, 200_000
 
 
 class Grid(NamedTuple):
-    cells: NDArray[np.int8]
+    pixels: NDArray[np.int8]
 
     def to_cdr(self, sec: int, nanosec: int, frame_id: str) -> bytes:
         now = sec * messages.SECOND + nanosec
-        return messages.occupancy_grid(now, frame_id, self.cells, _MAP_ORIGIN, _MAP_CELL)
-
-
-class Observation(NamedTuple):
-    percepts: list[str]
-    state: dict[str, float]
-    pictures: dict[str, Drawing]
+        return messages.occupancy_grid(now, frame_id, self.pixels, _MAP_ORIGIN, _MAP_CELL)
 
 
 class Rooms:

@@ -118,11 +118,8 @@ impl Pipeline {
 
         let uses_networks = matches!(settings.engine, Engine::Full | Engine::Evaps);
         let wanted = settings.outcomes.look_ahead.filter(|_| uses_networks);
-        let predictions = look_ahead.as_mut().zip(wanted).map(|(predictions, wanted)| {
+        let foresight = look_ahead.as_mut().zip(wanted).map(|(predictions, wanted)| {
             predictions.begin(settings.networks.ablation.pictures, wanted.max_predictions);
-            &*predictions
-        });
-        let foresight = (predictions.zip(wanted)).map(|(predictions, wanted)| {
             Foresight::new(predictions, wanted, settings.outcomes.model)
         });
         let proposer = proposer(domain, (networks, foresight), examples, settings)?;
@@ -134,7 +131,7 @@ impl Pipeline {
         }
 
         let (mut pool, mut stop) = (Pool::new(trials), Stop::Exhausted);
-        let networks = (proposer, predictions);
+        let networks = (proposer, foresight);
         for mut search in searches(settings.engine, examples, networks, explained, sketches) {
             stop = search.run(&mut pool, settings).or_else(Interrupt::into_stop)?;
         }
@@ -168,7 +165,7 @@ fn proposer<'a>(
 fn searches<'a>(
     engine: Engine,
     examples: &[Example],
-    (proposer, predictions): (Option<Box<dyn Proposer + 'a>>, Option<&'a Predictions>),
+    (proposer, foresight): (Option<Box<dyn Proposer + 'a>>, Option<Foresight<'a>>),
     explained: Option<perceive::Programs>,
     sketches: &'a mut Sketches,
 ) -> Vec<Box<dyn Search + 'a>> {
@@ -180,7 +177,7 @@ fn searches<'a>(
         (_, None, None, true) => vec![Box::new(TraceSearch)],
         (Engine::Prior, ..) => vec![Box::new(PriorSearch { sketches })],
         (_, proposer, ..) => {
-            vec![Box::new(TraceSeeds), Box::new(OutcomeSearch { proposer, predictions, sketches })]
+            vec![Box::new(TraceSeeds), Box::new(OutcomeSearch { proposer, foresight, sketches })]
         }
     }
 }

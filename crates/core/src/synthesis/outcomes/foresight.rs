@@ -1,4 +1,4 @@
-//! The forecast with a look-ahead, for the engine `evaps`, which orders its candidates itself.
+//! A look-ahead at work on one task, and the appraisal that the engine `evaps` takes from it.
 
 use super::effects::Effects;
 use super::forecast::{Conditions, Forecast};
@@ -11,7 +11,7 @@ use crate::world::Verdict;
 /// Appraises open candidates by where the look-ahead expects their runs to end.
 #[derive(Clone, Copy)]
 pub struct Foresight<'a> {
-    sight: Sight<'a>,
+    pub(super) sight: Sight<'a>,
     model: WorldModel,
 }
 

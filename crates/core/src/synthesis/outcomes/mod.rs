@@ -16,7 +16,6 @@ pub use foresight::Foresight;
 use scan::{Scan, Scanned};
 use sight::Sight;
 
-use super::look_ahead::Predictions;
 use super::{OutcomeSettings, Pool, Proposer, Search, Settings, Sketches, Source, Stop};
 use crate::error::Result;
 use crate::world::{Interrupt, Trials, Verdict};
@@ -27,18 +26,17 @@ const ALWAYS_RATED: usize = 3;
 
 pub struct OutcomeSearch<'a> {
     pub proposer: Option<Box<dyn Proposer + 'a>>,
-    pub predictions: Option<&'a Predictions>,
+    pub foresight: Option<Foresight<'a>>,
     pub sketches: &'a mut Sketches,
 }
 
 impl Search for OutcomeSearch<'_> {
     fn run(&mut self, pool: &mut Pool<'_>, settings: &Settings) -> Result<Stop, Interrupt> {
-        let sight = self.predictions.zip(settings.outcomes.look_ahead);
-        let sight = sight.map(|(predictions, settings)| Sight { predictions, settings });
+        let sight = self.foresight.map(|foresight| foresight.sight);
         let proposer = self.proposer.as_deref_mut();
         let stop =
             Rounds::new(pool, proposer, sight, self.sketches, settings.outcomes).run(settings);
-        self.predictions.map_or(Ok(()), Predictions::check)?;
+        sight.map_or(Ok(()), |sight| sight.predictions.check())?;
         stop
     }
 }
