@@ -1,6 +1,6 @@
 //! Things, learned from real photographs through the gate and the encoder.
 
-use evaps_core::learn::{Lesson, learn};
+use evaps_core::learn::{Learned, Lesson, learn};
 use evaps_core::picture::Picture;
 use evaps_core::senses::{DriveLog, Pose, Senses, Sight, Tick};
 use evaps_core::skill::{Appearance, Setup, Sighting};
@@ -58,7 +58,8 @@ fn a_thing_marked_in_three_photographs_is_the_best_match_in_the_others_and_found
     });
     let drives: Vec<_> = drives.collect();
     let lesson = Lesson { drives: &drives, domain: None, setup: Setup::default() };
-    let skill = learn(&lesson, &|| false).unwrap().skill;
+    let Learned { skill, show_next, .. } = learn(&lesson, &|| false).unwrap();
+    assert!(show_next.concat().contains("may be taken for `thing 1`. Show it 5 times"));
     assert_eq!(skill.lines()[0].text, "TURN_LEFT TO thing 1");
 
     let find = |pixels: RgbImage| {
@@ -83,6 +84,27 @@ fn a_thing_marked_in_three_photographs_is_the_best_match_in_the_others_and_found
     // In the last it is small and in shadow, and falls short of the limit; see docs/driving.md.
     assert!(sightings[..2].iter().all(|(_, matches)| *matches > Sighting::FOUND));
     assert!(others.len() > 20 && others.iter().all(|matches| *matches < Sighting::FOUND));
+}
+
+#[test]
+fn from_afar_a_picture_is_smaller_about_its_middle_and_dimmer() {
+    let Some(_) = encoder() else { return };
+    let square = |half: u32, light: u8| {
+        picture(&RgbImage::from_fn(160, 120, |x, y| {
+            let is_inside =
+                (80 - half..80 + half).contains(&x) && (60 - half..60 + half).contains(&y);
+            if is_inside { [10 * light, 0, 0] } else { [5 * light; 3] }.into()
+        }))
+    };
+    let encoder = Encoder::on_demand(&runtime());
+    let distant = encoder.encode_from_afar(&square(32, 20)).unwrap();
+    let gap = |picture: Picture| {
+        let other = encoder.encode(&picture).unwrap();
+        let pairs = distant.features().iter().flatten().zip(other.features().iter().flatten());
+        pairs.map(|(one, other)| one.abs_diff(*other)).max().unwrap()
+    };
+    assert!(gap(square(24, 13)) <= 1);
+    assert!(gap(square(32, 13)) > 20 && gap(square(24, 20)) > 20);
 }
 
 #[test]

@@ -17,6 +17,8 @@ const MOST_FRAMES: [usize; 2] = [48, 96];
 const BACKGROUND_PATCHES: usize = 3000;
 /// This share of the background's mean variance is added to every direction.
 const SHRINKAGE: f32 = 2.0;
+/// A thing that is sought is fitted to twice the frames, and needs less of that.
+const SHRINKAGE_SOUGHT: f32 = 1.0;
 /// The drives whose first frames give seeds, and the seeds that are refined.
 const SEEDING_DRIVES: usize = 3;
 const REFINED_SEEDS: usize = 10;
@@ -31,6 +33,8 @@ const UNMEASURED_LEAD: f32 = 0.37;
 /// The limit is high, since a robot that goes for a look-alike is worse than one that gives up.
 const LEAST_LEAD: f32 = 0.02;
 const LIMIT: f32 = 0.65;
+/// A thing that is sought has a whole turn's look-alikes for rivals, so its limit is higher still.
+const LIMIT_SOUGHT: f32 = 0.7;
 /// A look that lacks one drive knows the thing less well, so its limit lies lower.
 const LIMIT_WITHOUT: f32 = 0.5;
 /// From one spot, the score changes by more than this only if something has come or gone.
@@ -44,8 +48,17 @@ pub(super) struct Question<'a> {
     pub seen: Vec<Shown<'a>>,
     pub unseen: Vec<Shown<'a>>,
     pub sector: Sector,
-    /// Whether each drive's frames were all taken from much the same spot.
-    pub is_from_one_spot: bool,
+    pub purpose: Purpose,
+}
+
+/// What the robot would do by the thing.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// Turn to it, from any distance.
+    Seeking,
+    Choosing,
+    /// Each drive's frames were then all taken from much the same spot.
+    Waiting,
 }
 
 pub(super) struct Found {
@@ -68,24 +81,42 @@ type Row = (usize, Array1<f32>);
 /// `None` if there is no such thing.
 pub(super) fn find(question: &Question<'_>, drives: usize) -> Result<Option<Found>> {
     let within = |sight: &Sight| patches_within(sight, question.sector);
-    let mut seen = bags(&question.seen, MOST_FRAMES[0], within)?;
-    let mut unseen = bags(&question.unseen, MOST_FRAMES[1], |_| (0..Patches::COUNT).collect())?;
+    let as_shown = |sight: &Sight| sight.patches().cloned();
+    let everywhere = |_: &Sight| (0..Patches::COUNT).collect();
+    let mut seen = bags(&question.seen, MOST_FRAMES[0], as_shown, within)?;
+    let mut unseen = bags(&question.unseen, MOST_FRAMES[1], as_shown, everywhere)?;
     if seen.is_empty() || unseen.is_empty() {
         return Ok(None);
     }
     // The walls around the thing are background too, or a look from one room would be of that room.
-    let mut around = bags(&question.seen, MOST_FRAMES[0], |sight| {
+    let mut around = bags(&question.seen, MOST_FRAMES[0], as_shown, |sight| {
         let within = within(sight);
         (0..Patches::COUNT).filter(|at| !within.contains(at)).collect()
     })?;
     let mean = mean(unseen.iter().chain(&around).flat_map(|bag| bag.patches.rows()));
     seen.iter_mut().chain(&mut unseen).chain(&mut around).for_each(|bag| bag.patches -= &mean);
-    let background = covariance(unseen.iter().chain(&around).flat_map(|bag| bag.patches.rows()));
-    let mut weights = seed(&seen, &unseen, &Cholesky::new(&background));
+    let covariance = covariance(unseen.iter().chain(&around).flat_map(|bag| bag.patches.rows()));
+    let mut weights = seed(&seen, &unseen, &Cholesky::new(&shrunk(&covariance, SHRINKAGE)));
 
+    // People show a thing from nearer than the robot will have to find it. The other frames are seen
+    // from afar too, or any small patch of its colours would pass for it.
+    let from_afar = |frames, taken: &dyn Fn(&Sight) -> Vec<usize>| -> Result<Vec<Bag>> {
+        let mut bags = bags(frames, MOST_FRAMES[0], Sight::patches_from_afar, taken)?;
+        bags.iter_mut().for_each(|bag| bag.patches -= &mean);
+        Ok(bags)
+    };
+    let (mut distant, mut shrinkage, mut share) = (Vec::new(), SHRINKAGE, LIMIT);
+    if question.purpose == Purpose::Seeking {
+        distant = from_afar(&question.seen, &within)?;
+        unseen.extend(from_afar(&question.unseen, &everywhere)?);
+        unseen.sort_by_key(|bag| bag.drive);
+        (shrinkage, share) = (SHRINKAGE_SOUGHT, LIMIT_SOUGHT);
+    }
+
+    let background = shrunk(&covariance, shrinkage);
     let mut fit = LeastSquares { background, things: Vec::new(), others: Vec::new(), rounds: 0 };
     for _ in 0..REFITS {
-        fit.things = seen.iter().map(|bag| bag.best(&weights)).collect();
+        fit.things = seen.iter().chain(&distant).map(|bag| bag.best(&weights)).collect();
         fit.others.extend(unseen.iter().map(|bag| bag.best(&weights)));
         fit.others.retain(|(_, row)| row.dot(&weights) > HARMLESS);
         fit.rounds += 1;
@@ -110,12 +141,12 @@ pub(super) fn find(question: &Question<'_>, drives: usize) -> Result<Option<Foun
         let own = |bag: &&Bag| bag.drive == drive;
         let with = mean_score(seen.iter().filter(own), weights);
         let lacking = unseen.iter().filter(own).map(|bag| bag.score(weights).max(0.0));
-        let changed =
-            lacking.reduce(f32::max).filter(|it| question.is_from_one_spot && with > it + CHANGE);
+        let is_one_spot = question.purpose == Purpose::Waiting;
+        let changed = lacking.reduce(f32::max).filter(|it| is_one_spot && with > it + CHANGE);
         changed.map_or(limit(LIMIT_WITHOUT), |lacking| with.midpoint(lacking))
     };
     Ok((usual > rival.max(HARMLESS) + LEAST_LEAD).then(|| Found {
-        look: look(&weights, limit(LIMIT)),
+        look: look(&weights, limit(share)),
         lead: if is_single { UNMEASURED_LEAD } else { usual - rival },
         without: (without.iter().enumerate())
             .map(|(drive, weights)| look(weights, limit_without(drive, weights)))
@@ -127,13 +158,14 @@ pub(super) fn find(question: &Question<'_>, drives: usize) -> Result<Option<Foun
 fn bags(
     frames: &[Shown<'_>],
     most: usize,
+    encoded: impl Fn(&Sight) -> Result<Patches>,
     taken: impl Fn(&Sight) -> Vec<usize>,
 ) -> Result<Vec<Bag>> {
     let mut bags = Vec::new();
     for (drive, sight) in frames.iter().step_by(frames.len().div_ceil(most).max(1)) {
-        let (features, taken) = (sight.patches()?.features(), taken(sight));
+        let (encoded, taken) = (encoded(sight)?, taken(sight));
         let patches = Array2::from_shape_fn((taken.len(), Patches::CHANNELS), |(row, channel)| {
-            f32::from(features[taken[row]][channel]) / 255.0
+            f32::from(encoded.features()[taken[row]][channel]) / 255.0
         });
         bags.extend((taken.len() >= BEST_PATCHES).then_some(Bag { drive: *drive, patches }));
     }
@@ -180,10 +212,12 @@ fn covariance<'a>(patches: impl Iterator<Item = ArrayView1<'a, f32>>) -> Array2<
     // An odd step takes from every column.
     let step = (patches.len() / BACKGROUND_PATCHES) | 1;
     let sample = stacked(patches.into_iter().step_by(step));
-    let mut covariance = sample.t().dot(&sample) / sample.nrows() as f32;
-    let floor = SHRINKAGE * covariance.diag().mean().unwrap_or(0.0) + 1e-6;
-    covariance.diag_mut().map_inplace(|variance| *variance += floor);
-    covariance
+    sample.t().dot(&sample) / sample.nrows() as f32
+}
+
+fn shrunk(covariance: &Array2<f32>, shrinkage: f32) -> Array2<f32> {
+    let floor = shrinkage * covariance.diag().mean().unwrap_or(0.0) + 1e-6;
+    covariance + floor * Array2::<f32>::eye(Patches::CHANNELS)
 }
 
 /// The highest score of what is not the thing. One drive in six may have been mistaken about that.

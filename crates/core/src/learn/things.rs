@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use super::cut::Symbol;
 use super::evidence::{Ends, Evidence, Instance, Moment, Motions};
 use super::fit::Fitted;
-use super::look::{self, Question, Shown};
+use super::look::{self, Purpose, Question, Shown};
 use super::noise::{SCALES, marginal, stop_cost};
 use super::path::Path;
 use super::skeleton::{self, Node};
@@ -219,7 +219,7 @@ fn about_turns<'a>(
             ..(span.length - OUT_OF_VIEW + 1.0) as usize;
         unseen.extend(before.step_by(3).filter_map(|at| shown(*drive, span.at(at as f32))));
     }
-    vec![(cost, Question { seen, unseen, sector: Appearance::FACED, is_from_one_spot: false })]
+    vec![(cost, Question { seen, unseen, sector: Appearance::FACED, purpose: Purpose::Seeking })]
 }
 
 fn about_choice(decisions: &[(Moment, bool)]) -> Readings<'_> {
@@ -234,7 +234,7 @@ fn about_choice(decisions: &[(Moment, bool)]) -> Readings<'_> {
         });
         frames.collect()
     };
-    either_way([frames(true), frames(false)], 0.0, false)
+    either_way([frames(true), frames(false)], 0.0, Purpose::Choosing)
 }
 
 fn about_rests<'a>(paths: &'a [Path<'_>]) -> Readings<'a> {
@@ -264,21 +264,17 @@ fn about_rests<'a>(paths: &'a [Path<'_>]) -> Readings<'a> {
             after.extend(shown(drive, path.senses(AFTER_REST.min(path.last()))));
         }
     }
-    either_way([during, after], COMING_COST, true)
+    either_way([during, after], COMING_COST, Purpose::Waiting)
 }
 
 /// Either set of frames may be the one with the thing, the second at a cost, and that may be ahead
 /// or anywhere.
-fn either_way(
-    frames: [Vec<Shown<'_>>; 2],
-    second_cost: f32,
-    is_from_one_spot: bool,
-) -> Readings<'_> {
+fn either_way(frames: [Vec<Shown<'_>>; 2], second_cost: f32, purpose: Purpose) -> Readings<'_> {
     let sectors = [(0.0, Appearance::AHEAD), (ANYWHERE_COST, Appearance::ANYWHERE)];
     let readings = [(0, 0.0), (1, second_cost)].into_iter().flat_map(|(way, cost)| {
         sectors.map(|(more, sector)| {
             let (seen, unseen) = (frames[way].clone(), frames[1 - way].clone());
-            (cost + more, Question { seen, unseen, sector, is_from_one_spot })
+            (cost + more, Question { seen, unseen, sector, purpose })
         })
     });
     readings.collect()

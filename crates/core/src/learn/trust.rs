@@ -11,7 +11,7 @@ use super::skeleton::{self, Node};
 use super::span::Span;
 use super::{HeldOut, Learned};
 use crate::senses::{BEARINGS, Ranges};
-use crate::skill::Skill;
+use crate::skill::{Appearance, Skill};
 
 /// A condition that leads a fixed amount by fewer nats, or trails it by fewer, may be either.
 const CLEAR_LEAD: f32 = 3.0;
@@ -22,6 +22,8 @@ const SURE: f32 = 0.6;
 const SAME_SPOT: (f32, f32) = (0.88, 0.4);
 /// A program of this many statements that makes each motion only once or so merely retraces.
 const TRANSCRIPT_STATEMENTS: usize = 8;
+/// From fewer drives, a look lets a look-alike pass several times as often. Nothing else foretells that.
+const DRIVES_FOR_A_LOOK: usize = 5;
 const LISTED_SLIPS: usize = 12;
 
 /// Whether the program only writes the motions down, and so says nothing of why they were made.
@@ -188,10 +190,20 @@ impl Learned {
             );
             self.show_next.push("Show it once more in another room.".to_owned());
         }
-        if let Some(HeldOut { fits, of }) = self.held_out.filter(|it| 2 * it.fits < it.of) {
-            self.warnings.push(format!(
-                "Only {fits} of {of} demonstrations could be foretold from the others, so a new place may be misjudged too."
+        let things = self.skill.vocabulary.things.iter();
+        let mut looks = things.filter(|it| matches!(it.appearance, Appearance::Look(_)));
+        if let Some(thing) = looks.next().filter(|_| shown.len() < DRIVES_FOR_A_LOOK) {
+            self.show_next.push(format!(
+                "Something else may be taken for `{}`. Show it {DRIVES_FOR_A_LOOK} times in all, near whatever looks like it.",
+                thing.name
             ));
+        }
+        if let Some(HeldOut { fits, of }) = self.held_out.filter(|it| 4 * it.fits < 3 * it.of) {
+            if 2 * fits < of {
+                self.warnings.push(format!(
+                    "Only {fits} of {of} demonstrations could be foretold from the others, so a new place may be misjudged too."
+                ));
+            }
             self.show_next.push("Show it a few more times.".to_owned());
         }
     }

@@ -15,6 +15,11 @@ const DARK: usize = 12;
 /// Turns a picture into patches. It is asked only for the pictures that a rule looks at.
 pub trait Encode: Debug + Send + Sync {
     fn encode(&self, picture: &Picture) -> Result<Patches>;
+
+    /// The patches of the same scene from farther away, and in dimmer light.
+    fn encode_from_afar(&self, picture: &Picture) -> Result<Patches> {
+        self.encode(picture)
+    }
 }
 
 /// One patch's features, in 255ths.
@@ -85,6 +90,10 @@ impl Sight {
     pub fn patches(&self) -> Result<&Patches> {
         let Frame { picture, encoder, patches } = &*self.frame;
         patches.get_or_init(|| encoder.encode(picture)).as_ref().map_err(Clone::clone)
+    }
+
+    pub(crate) fn patches_from_afar(&self) -> Result<Patches> {
+        self.frame.encoder.encode_from_afar(&self.frame.picture)
     }
 
     /// Whether the picture shows nothing, as behind a lens cap.

@@ -13,6 +13,10 @@ use parking_lot::Mutex;
 
 use crate::weights::Weights;
 
+/// The shares of its size and of its brightness that a picture keeps when it is seen from afar.
+const DISTANT_SIZE: f32 = 0.75;
+const DISTANT_LIGHT: f32 = 0.65;
+
 pub struct Encoder {
     graph: Box<dyn Graph>,
 }
@@ -49,8 +53,28 @@ impl Encoder {
         let [width, height] = resnet::SIZE;
         let picture = picture.resized(picture.width().min(width), picture.height().min(height));
         let pixels: Vec<f32> = picture.rgb().iter().map(|sample| f32::from(*sample)).collect();
-        let shape = [1, picture.height(), picture.width(), 3];
-        let input = Input { name: resnet::INPUT, shape: &shape, values: Values::F32(&pixels) };
+        self.run(&pixels, [picture.width(), picture.height()])
+    }
+
+    /// The picture shrinks about its middle, and its outermost pixels fill the margin.
+    fn encode_from_afar(&mut self, picture: &Picture) -> Result<Patches> {
+        let [width, height] = resnet::SIZE;
+        let [across, down] = resnet::SIZE.map(|side| (DISTANT_SIZE * side as f32) as usize);
+        let shrunk = picture.resized(across, down);
+        let inside = |at: usize, side: usize, inner: usize| {
+            at.saturating_sub((side - inner) / 2).min(inner - 1)
+        };
+        let samples = (0..width * height).flat_map(|at| {
+            let (x, y) = (inside(at % width, width, across), inside(at / width, height, down));
+            &shrunk.rgb()[3 * (y * across + x)..][..3]
+        });
+        let pixels: Vec<f32> = samples.map(|sample| DISTANT_LIGHT * f32::from(*sample)).collect();
+        self.run(&pixels, resnet::SIZE)
+    }
+
+    fn run(&mut self, pixels: &[f32], [width, height]: [usize; 2]) -> Result<Patches> {
+        let shape = [1, height, width, 3];
+        let input = Input { name: resnet::INPUT, shape: &shape, values: Values::F32(pixels) };
         let output = self.graph.run(&[input], &[resnet::OUTPUT])?.pop().unwrap_or_default();
         Patches::new(&output.values)
             .ok_or_else(|| Error::internal("the camera encoder's output makes no sense"))
@@ -62,13 +86,23 @@ struct OnDemand {
     loaded: Mutex<Option<Encoder>>,
 }
 
-impl Encode for OnDemand {
-    fn encode(&self, picture: &Picture) -> Result<Patches> {
+impl OnDemand {
+    fn with(&self, encode: impl FnOnce(&mut Encoder) -> Result<Patches>) -> Result<Patches> {
         let mut loaded = self.loaded.lock();
         if loaded.is_none() {
             *loaded = Encoder::open(&self.runtime)?;
         }
-        loaded.as_mut().ok_or_else(Encoder::no_weights)?.encode(picture)
+        encode(loaded.as_mut().ok_or_else(Encoder::no_weights)?)
+    }
+}
+
+impl Encode for OnDemand {
+    fn encode(&self, picture: &Picture) -> Result<Patches> {
+        self.with(|encoder| encoder.encode(picture))
+    }
+
+    fn encode_from_afar(&self, picture: &Picture) -> Result<Patches> {
+        self.with(|encoder| encoder.encode_from_afar(picture))
     }
 }
 
