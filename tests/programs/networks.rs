@@ -16,13 +16,15 @@ use serde_json::{Value, json};
 use crate::look_ahead::Seer;
 
 #[test]
-fn a_bundle_of_format_1_gives_the_programs_that_it_gave_when_released() {
+fn each_released_bundle_gives_the_programs_that_it_gave_then() {
     let folder = checkout().join("tests/released");
-    let flags = ["synth", "task-1.json", "--models", "bundle-1", "--engine", "evaps", "--json"];
-    let output = evaps().args(flags).current_dir(&folder).output().unwrap();
-    let [found, released] = [output.stdout, std::fs::read(folder.join("result-1.json")).unwrap()]
-        .map(|result| serde_json::from_slice::<Value>(&result).unwrap());
-    assert_eq!(found["programs"], released["programs"]);
+    for (bundle, result) in [("bundle-1", "result-1.json"), ("bundle-2", "bundle-2.result.json")] {
+        let flags = ["synth", "task-1.json", "--models", bundle, "--engine", "evaps", "--json"];
+        let output = evaps().args(flags).current_dir(&folder).output().unwrap();
+        let [found, released] = [output.stdout, std::fs::read(folder.join(result)).unwrap()]
+            .map(|result| serde_json::from_slice::<Value>(&result).unwrap());
+        assert_eq!(found["programs"], released["programs"], "{bundle}");
+    }
 }
 
 fn shipped(int8: bool) -> Bundle {
