@@ -129,5 +129,8 @@ fn run_to_end(client: &Client, skill: &SkillName) -> Result<ExitCode> {
         _ => "was stopped",
     };
     print(&format!("version {} of {skill} {ending}\n", run.version))?;
+    if run.state == RunState::TakenOver {
+        eprintln!("a correction is learned as a new version; `evaps skill versions` lists it");
+    }
     Ok(ExitCode::from(u8::from(run.state != RunState::Finished)))
 }

@@ -89,7 +89,11 @@ impl Outcome {
             print(&format!("start  {}\n{steps}  end  {}\n", self.start, self.end))?;
         }
         Ok(self.failure.map_or(ExitCode::SUCCESS, |why| {
-            eprintln!("evaps: the program was stopped after {} actions: {why}", self.actions.len());
+            let done = self.actions.len();
+            match self.was_followed {
+                true => eprintln!("evaps: stopped in step {}: {why}", done + 1),
+                false => eprintln!("evaps: the program was stopped after {done} actions: {why}"),
+            }
             ExitCode::from(1)
         }))
     }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 pub(super) use client::{Client, Target};
 use evaps_core::error::{Error, Result};
 use evaps_core::example::{Engine, MAX_TOP};
-use evaps_core::synthesis::{ProgramDocument, ResultDocument, Stop};
+use evaps_core::synthesis::{ResultDocument, Stop};
 use evaps_core::text;
 use evaps_daemon::teaching::Reply;
 use evaps_daemon::{Answer, needed_file};
@@ -167,10 +167,14 @@ fn print_result(Answer { result, skill_version, not_stored, .. }: &Answer) -> Re
 
 /// Standard output gets the program alone, so that it can be saved and run.
 pub(super) fn print_program(result: &ResultDocument) -> Result<ExitCode> {
-    if let Some(best) = accepted(result) {
+    if let Some(best) = result.accepted() {
         print(&unverified::marked(needed_file(best).unwrap_or(&best.indented), best.verified))?;
-        let verdict = if best.verified { "verified" } else { "not verified" };
-        eprintln!("\n{verdict}: it fits {} of {}", best.fits, counted(best.examples));
+        eprintln!();
+        // A learned skill's remarks begin with its verdict.
+        if result.remarks.is_empty() {
+            let verdict = if best.verified { "verified" } else { "not verified" };
+            eprintln!("{verdict}: it fits {} of {}", best.fits, counted(best.examples));
+        }
     } else if result.stop == Stop::Deadline {
         eprintln!("no program that fits every example was found in time; raise --deadline-ms");
     } else {
@@ -179,12 +183,8 @@ pub(super) fn print_program(result: &ResultDocument) -> Result<ExitCode> {
     Ok(status(result))
 }
 
-fn accepted(result: &ResultDocument) -> Option<&ProgramDocument> {
-    result.programs.first().filter(|best| best.verified || !best.set_aside.is_empty())
-}
-
 fn status(result: &ResultDocument) -> ExitCode {
-    ExitCode::from(u8::from(accepted(result).is_none()))
+    ExitCode::from(u8::from(result.accepted().is_none()))
 }
 
 fn counted(examples: usize) -> String {
