@@ -65,7 +65,7 @@ lint: test-tools libtorch
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --no-deps --locked
 
-# Against real ROS 2 peers; docs/ros.md says which, and what it needs.
+# Against real ROS 2 peers; docs/testing.md says which, and what it needs.
 ros-test: prerequisites
 	$(CARGO) build --locked
 	@CARGO="$(CARGO)" PYTHON="$(PYTHON)" scripts/ros-test.sh

@@ -58,6 +58,7 @@ ROWS = {
     "camera-added": Row(
         learner.in_lockstep, _EIGHT_JOBS[:-1], [5], 10, taught={"sensors": ("laser", "camera")}
     ),
+    "no-camera": Row(learner.in_lockstep, _EIGHT_JOBS[:-1], [5], 10),
     "by-hand": Row(learner.by_hand, drives=[0], teachings=4),
     "people": Row(learner.people, (*_EIGHT_JOBS, *_CAMERA_JOBS), [0], 8, runs_evaps=False),
     **{

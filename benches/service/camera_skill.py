@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from cart import Cart
-from idle import cpu_seconds
 from numpy.typing import NDArray
 from rig import Daemon, arguments, expect, session_of
 
@@ -70,10 +69,11 @@ def run(evaps: Path, seconds: float, spoil: Callable[[Pixels], Pixels]) -> Outco
 
             film(lambda: not any(moving), np.asarray)
             expect(any(moving), "the robot sets off")
-            began, used = time.monotonic(), cpu_seconds(process.pid)
+            running = Daemon(process, session)
+            began, used = time.monotonic(), running.cpu_seconds()
             film(lambda: time.monotonic() < began + seconds, np.asarray)
-            cores = (cpu_seconds(process.pid) - used) / seconds
-            megabytes = Daemon(process, session).megabytes("VmHWM")
+            cores = (running.cpu_seconds() - used) / seconds
+            megabytes = running.megabytes("VmHWM")
             film(lambda: True, spoil)
             status, is_stopped = process.poll(), not moving[-1]
         log.seek(0)

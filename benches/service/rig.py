@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import os
 import re
 import subprocess
 import sys
@@ -70,6 +71,11 @@ class Daemon:
 
     def put(self, name: str, payload: str | bytes) -> None:
         self.session.put(self.key(name), payload, congestion_control=zenoh.CongestionControl.BLOCK)
+
+    def cpu_seconds(self) -> float:
+        """Threads that have ended count too."""
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def megabytes(self, field: str = "VmRSS") -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()

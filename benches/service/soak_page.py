@@ -6,13 +6,11 @@ Needs `.venv/bin/pip install -e 'sim[bench]'`, and the weights of `evaps setup`.
 import contextlib
 import json
 import math
-import os
 import statistics
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import zenoh
@@ -77,11 +75,6 @@ def run(served: Daemon, cart: Cart, version: int) -> str:
     return str(progress.get("cause") or progress.get("state", "refused"))
 
 
-def cpu_seconds(served: Daemon) -> float:
-    fields = Path(f"/proc/{served.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--minutes", type=float, default=60)
@@ -114,7 +107,7 @@ def main() -> None:
                 runs[run(served, cart, result["skill_version"])] += 1
             memory.append(served.megabytes())
         peak, is_open = served.megabytes("VmHWM"), viewer.is_alive()
-        load = cpu_seconds(served) / (60 * options.minutes)
+        load = served.cpu_seconds() / (60 * options.minutes)
 
     warm = memory[int(len(memory) * _WARM_UP_SHARE) :]
     quarter = max(1, len(warm) // 4)

@@ -114,16 +114,18 @@ impl Driving {
     }
 
     /// From now on, the run under way pauses unless this is repeated.
-    pub fn watch(&self) {
-        let state = self.state.lock();
-        let runs = state.activity.iter().filter(|it| matches!(it.kind, Kind::Run { .. }));
-        runs.for_each(|run| run.remote.watch());
+    pub fn keep_run_alive(&self) {
+        self.keep_alive(|kind| matches!(kind, Kind::Run { .. }));
     }
 
     /// From now on, the call under way is given up unless this is repeated.
-    pub fn watch_call(&self) {
+    pub fn keep_call_alive(&self) {
+        self.keep_alive(|kind| *kind == Kind::Call);
+    }
+
+    fn keep_alive(&self, is_meant: fn(&Kind) -> bool) {
         let state = self.state.lock();
-        state.activity.iter().filter(|it| it.kind == Kind::Call).for_each(|it| it.remote.watch());
+        state.activity.iter().filter(|it| is_meant(&it.kind)).for_each(|it| it.remote.watch());
     }
 
     /// Connects the stick, so that its first move is not late.

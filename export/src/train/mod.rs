@@ -58,7 +58,7 @@ pub struct Args {
     only: Option<Stage>,
     /// Train with no `frames`, `readings`, `observations` or `alignment`, to measure what that input
     /// is worth. Repair reads them all, and the look-ahead frames. [default: the run's]
-    #[arg(long, value_enum, value_name = "INPUT")]
+    #[arg(long, value_enum, value_name = "INPUT", hide_possible_values = true)]
     without: Option<Without>,
     /// The samples that each network sees in all; the last number serves those that follow.
     /// [default: the preset's]
@@ -153,13 +153,13 @@ fn open_run(args: &Args, dataset: &Dataset) -> Result<Run> {
     record.without = args.without.or(record.without);
     let mut preset = preset.map_or(record.preset, |preset| preset.narrowed_to(record.method));
     let seed = args.seed.unwrap_or(record.seed);
-    // A run or a bundle without a perception or a look-ahead network may gain one.
-    record.preset.look_ahead = record.preset.look_ahead.or(preset.look_ahead);
-    record.preset.perception = record.preset.perception.or(preset.perception);
-    (preset.perception, preset.look_ahead) = (
-        preset.perception.or(record.preset.perception),
-        preset.look_ahead.or(record.preset.look_ahead),
-    );
+    // Either may lack a perception or a look-ahead network, and then gains the other's.
+    let filled = |own: Preset, other: Preset| Preset {
+        perception: own.perception.or(other.perception),
+        look_ahead: own.look_ahead.or(other.look_ahead),
+        ..own
+    };
+    (record.preset, preset) = (filled(record.preset, preset), filled(preset, record.preset));
     preset.repair.appraisal = preset.repair.appraisal.or(record.preset.repair.appraisal);
     if resumes && (preset != record.preset || seed != record.seed) {
         return Err(Error::bad_input(format!(

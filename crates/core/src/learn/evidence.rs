@@ -41,7 +41,7 @@ pub(super) struct Moment {
     pub is_after: bool,
 }
 
-/// The motions that one end has to explain.
+/// The motions that one stopping rule is fitted to.
 #[derive(Clone, Default)]
 pub(super) struct Ends {
     pub stopped: Motions,
@@ -108,12 +108,12 @@ impl<'a> Evidence<'a> {
         let lengths =
             |motions: &Motions| motions.iter().map(|it| it.span.length).collect::<Vec<_>>();
         let fit = || amount::fit(symbol, &lengths(&ends.stopped), &lengths(&ends.passed));
-        *self.amounts.borrow_mut().entry(ends.key()).or_insert_with(fit)
+        *self.amounts.borrow_mut().entry(ends.cache_key()).or_insert_with(fit)
     }
 
     /// The best condition, or the best on one signal.
     pub fn trigger(&self, symbol: Symbol, ends: &Ends, signal: Option<usize>) -> Option<Trigger> {
-        *self.triggers.borrow_mut().entry((ends.key(), signal)).or_insert_with(|| {
+        *self.triggers.borrow_mut().entry((ends.cache_key(), signal)).or_insert_with(|| {
             let mut priors = self.priors.borrow_mut();
             let priors =
                 priors.entry(symbol).or_insert_with(|| self.catalogue.priors(symbol).into());
@@ -132,7 +132,7 @@ impl<'a> Evidence<'a> {
     /// The thing that these turns most likely ended facing, after the cost of that.
     pub fn facing(&self, turns: &Ends) -> Option<(f32, usize)> {
         (!things::are_corners(&turns.stopped)).then_some(())?;
-        *self.facings.borrow_mut().entry(turns.key()).or_insert_with(|| {
+        *self.facings.borrow_mut().entry(turns.cache_key()).or_insert_with(|| {
             let costs = self.catalogue.things.iter().map(|it| it.facing_cost(&turns.stopped));
             costs.zip(0..).min_by(|one, other| one.0.total_cmp(&other.0))
         })
@@ -166,7 +166,7 @@ impl Ends {
         }
     }
 
-    fn key(&self) -> EndsKey {
+    fn cache_key(&self) -> EndsKey {
         [&self.stopped, &self.passed].map(|motions| {
             let mut ids: Vec<usize> = motions.iter().map(|motion| motion.id).collect();
             ids.sort_unstable();

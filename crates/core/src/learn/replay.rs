@@ -17,8 +17,8 @@ use crate::dsl::{Line, Machine, Need};
 use crate::senses::Senses;
 use crate::skill::{Appearance, Sighting, Skill, Step, Test, Thing, Watch};
 
-/// A motion ends within tolerance if it misses by at most this many stations, which is 0.4 m, 40°
-/// or 1.6 s, or by this share of a fixed amount.
+/// A motion ends within tolerance if it misses by at most this many stations, which is 0.4 m or
+/// 40°, or by this share of a fixed amount. A wait may miss by twice as many, which is 3.2 s.
 pub(super) const TOLERANCE: (f32, f32) = (8.0, 0.2);
 /// At most one motion in this many may be a slip.
 const MOTIONS_A_SLIP: usize = 5;

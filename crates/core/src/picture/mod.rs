@@ -32,6 +32,12 @@ pub trait MaskedPicture: Debug + Send + Sync {
     fn to_jpeg(&self) -> Result<Vec<u8>>;
 }
 
+/// The picture, shrunk if need be so that no side is longer than `side`.
+pub fn within(picture: &Picture, side: usize) -> Picture {
+    let (width, height) = size_within(picture.width(), picture.height(), side);
+    picture.resized(width, height)
+}
+
 /// The same shape, with no side longer than `side`.
 pub fn size_within(width: usize, height: usize, side: usize) -> (usize, usize) {
     let longer = width.max(height).max(side);

@@ -109,7 +109,7 @@ impl Setup {
         self.laser.is_some() || self.cloud.is_some() || !self.rangers.is_empty()
     }
 
-    /// Takes a line `key = value`. An underscore in the key is a space.
+    /// Sets one entry of `ROBOT:`. An underscore in the key is a space.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let topic = |name: &str| Topic::try_from(name.to_owned());
         let key = text::fold(&key.replace('_', " "));
@@ -122,7 +122,7 @@ impl Setup {
             "laser mounting" => self.laser_mounting = Some(read_mounting(value)?),
             "no return" => self.no_return = Some(value.parse()?),
             "open ground" => {
-                self.open_ground = Some(one_of(value, &["no", "yes", "false", "true"])? % 2 == 1);
+                self.open_ground = Some(yes_or_no(value)?);
             }
             "depth" => self.depth = Some(topic(value)?),
             "depth mounting" => self.depth_mounting = Some(read_mounting(value)?),
@@ -194,6 +194,10 @@ fn one_of(value: &str, choices: &[&str]) -> Result<usize> {
     let found = choices.iter().position(|choice| text::fold(choice) == text::fold(value));
     let remedy = || text::suggest(value, choices);
     found.ok_or_else(|| Error::bad_input(format!("unknown value {value:?}; {}", remedy())))
+}
+
+fn yes_or_no(value: &str) -> Result<bool> {
+    Ok([false, true, false, true][one_of(value, &["no", "yes", "false", "true"])?])
 }
 
 fn within(value: &str, unit: Unit, [least, most]: [f32; 2]) -> Result<f32> {

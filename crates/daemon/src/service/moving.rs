@@ -62,13 +62,13 @@ impl Service {
 
     /// Ties the run under way to its watcher: it pauses whenever this has not been called for a
     /// quarter of a second, and fails a second later. This returns at once.
-    pub fn watch_run(&self) {
-        self.context().driving.watch();
+    pub fn keep_run_alive(&self) {
+        self.context().driving.keep_run_alive();
     }
 
     /// The same for the call under way, which cannot pause and so is cancelled after that second.
-    pub fn watch_call(&self) {
-        self.context().driving.watch_call();
+    pub fn keep_call_alive(&self) {
+        self.context().driving.keep_call_alive();
     }
 
     /// Stops a run, a call or the stick, and says whether there was one. This returns at once.

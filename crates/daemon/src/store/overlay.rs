@@ -50,7 +50,7 @@ impl StorageBackend for Overlay {
         Ok(())
     }
 
-    /// redb's lengths are whole pages.
+    /// redb's lengths are whole pages, so no written page needs trimming.
     fn set_len(&self, length: u64) -> Result<(), BackendError> {
         let mut state = self.0.lock();
         (state.length, state.visible) = (length, state.visible.min(length));

@@ -35,7 +35,7 @@ const SEND_PATIENCE: Duration = Duration::from_secs(1);
 /// A run goes on only while its viewer answers pings. The browser does that, so a page that is busy
 /// for a moment does not hold up the robot. One that is frozen has no Stop, and is soon given up.
 const PING_PERIOD: Duration = Duration::from_millis(50);
-const FROZEN: Duration = Duration::from_secs(3);
+const PATIENCE_IN_RUN: Duration = Duration::from_secs(3);
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -80,7 +80,7 @@ struct Viewer {
     name: String,
     opened: Instant,
     heard: Instant,
-    frames_out: u8,
+    unacknowledged_frames: u8,
     is_picture_out: bool,
     /// While the stick is held: the count of stops when it was taken. After a stop, from whichever
     /// page, it must be let go before it moves the robot again.
@@ -99,7 +99,7 @@ impl Viewer {
             name: format!("page {:08x}", rand::random::<u32>()),
             opened: Instant::now(),
             heard: Instant::now(),
-            frames_out: 0,
+            unacknowledged_frames: 0,
             is_picture_out: false,
             grip: None,
             run_since: None,
@@ -117,14 +117,14 @@ impl Viewer {
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let has_run = self.run_since.is_some() || self.call.is_some();
-            let patience = if has_run { FROZEN } else { PATIENCE };
+            let patience = if has_run { PATIENCE_IN_RUN } else { PATIENCE };
             tokio::select! {
                 biased;
                 message = self.socket.recv() => match message {
                     Some(Ok(_)) if !rate.allows() => return Err(Error::busy("it sent too much")),
                     Some(Ok(Message::Text(text))) => self.hear(&text).await?,
-                    Some(Ok(Message::Pong(_))) if self.call.is_some() => front.service.watch_call(),
-                    Some(Ok(Message::Pong(_))) if has_run => front.service.watch_run(),
+                    Some(Ok(Message::Pong(_))) if self.call.is_some() => front.service.keep_call_alive(),
+                    Some(Ok(Message::Pong(_))) if has_run => front.service.keep_run_alive(),
                     Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
                     _ => return Ok(()),
                 },
@@ -136,7 +136,7 @@ impl Viewer {
                     self.tell(ended.map_err(Error::internal).flatten()).await?;
                 }
                 _ = pings.tick(), if has_run => self.send(Message::Ping(Bytes::new())).await?,
-                Ok(()) = frames.changed(), if self.frames_out < WINDOW => {
+                Ok(()) = frames.changed(), if self.unacknowledged_frames < WINDOW => {
                     let frame = frames.borrow_and_update().clone();
                     if let Some(frame) = frame {
                         self.send_frame(&frame).await?;
@@ -167,7 +167,9 @@ impl Viewer {
 
     async fn obey(&mut self, message: Incoming) -> Result<()> {
         match message {
-            Incoming::GotFrame => self.frames_out = self.frames_out.saturating_sub(1),
+            Incoming::GotFrame => {
+                self.unacknowledged_frames = self.unacknowledged_frames.saturating_sub(1)
+            }
             Incoming::GotPicture => self.is_picture_out = false,
             Incoming::Drive { forward, left, seen } => self.drive(forward, left, seen)?,
             Incoming::Release => {
@@ -178,7 +180,7 @@ impl Viewer {
             Incoming::Run { skill } => {
                 self.front.blocking(move |front| front.service.run(&skill)).await?;
                 self.run_since = Some(Instant::now());
-                self.front.service.watch_run();
+                self.front.service.keep_run_alive();
             }
             Incoming::Call { .. } if self.call.is_some() || self.run_since.is_some() => {
                 return Err(Error::busy("the robot is busy; wait for it, or press Stop"));
@@ -205,7 +207,7 @@ impl Viewer {
 
     async fn send_frame(&mut self, frame: &Frame) -> Result<()> {
         self.run_since.take_if(|since| frame.taken > *since && !frame.is_running);
-        self.frames_out += 1;
+        self.unacknowledged_frames += 1;
         let stamp = self.opened.elapsed().as_millis();
         let other_drives = frame.driver.as_ref().is_some_and(|driver| *driver != self.name);
         let room = self.front.feed.rooms.borrow().clone();

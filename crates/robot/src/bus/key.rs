@@ -40,7 +40,7 @@ impl FromStr for Key {
     }
 }
 
-/// A robot's name: one level of a key.
+/// A robot's name, which is one level of a key. It is kept as the prefix `evaps/NAME`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct RobotName(Key);

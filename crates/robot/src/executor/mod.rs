@@ -66,7 +66,7 @@ pub trait Observer {
     /// After each tick, with the seconds since the first.
     fn progress(&mut self, time: Duration, progress: &Progress);
 
-    /// Each message that was read, sent or taken as a person's, but for the camera's.
+    /// Each sensor's message but the camera's, each command sent, and each command from a person.
     fn message(&mut self, message: Message<'_>);
 }
 

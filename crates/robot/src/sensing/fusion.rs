@@ -238,7 +238,7 @@ impl Sensing {
     }
 }
 
-/// For the recorder and for replay, which count in the robot's time.
+/// Times here are the robot's, as the recorder and a replay count them.
 impl Sensing {
     pub(super) fn role(&self, topic: &Topic) -> Option<Role> {
         self.topics.iter().find(|(known, _)| known == topic).map(|(_, role)| *role)

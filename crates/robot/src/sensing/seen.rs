@@ -7,7 +7,7 @@ use std::time::Duration;
 use evaps_core::domain::{Domain, Percept};
 use evaps_core::error::{Error, Result};
 use evaps_core::example::Observation;
-use evaps_core::picture::{Depth, Picture, size_within};
+use evaps_core::picture::{Depth, Picture, size_within, within};
 use evaps_vision::frame::{check_message, decode_depth};
 use evaps_vision::privacy::{Gate, Stream};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
@@ -241,11 +241,6 @@ impl Seen {
             &mut masks.insert((time, recent.map_or_else(|| gate.stream(), |(_, it)| it))).1
         })
     }
-}
-
-fn within(frame: &Picture, side: usize) -> Picture {
-    let (width, height) = size_within(frame.width(), frame.height(), side);
-    frame.resized(width, height)
 }
 
 pub(super) fn shrink(frame: &Picture) -> Picture {

@@ -57,12 +57,17 @@ impl Levels {
     /// Whether it varies as brightness does, within its own range. A thermal camera's levels lie
     /// so far above zero that they seem smooth, and so do those of a bare wall's depth.
     pub fn is_shaded(&self) -> bool {
-        let mut usual: Vec<f32> =
-            self.values.iter().step_by(7).copied().filter(|it| it.is_normal()).collect();
-        usual.sort_unstable_by(f32::total_cmp);
-        let [low, high] =
-            [1, 99].map(|percent| usual.get(usual.len() * percent / 100).copied().unwrap_or(0.0));
+        let [low, high] = self.usual_range(10, f32::is_normal);
         !self.varies_slowly(|_, _| high - low)
+    }
+
+    /// The range of the values that `count`, without so many in a thousand at either end.
+    pub(crate) fn usual_range(&self, per_mille: usize, count: fn(f32) -> bool) -> [f32; 2] {
+        let mut usual: Vec<f32> =
+            self.values.iter().step_by(7).copied().filter(|it| count(*it)).collect();
+        usual.sort_unstable_by(f32::total_cmp);
+        [per_mille, 1000 - per_mille]
+            .map(|rank| usual.get(usual.len() * rank / 1000).copied().unwrap_or(0.0))
     }
 
     /// `scale` is what the difference of two samples is measured against.

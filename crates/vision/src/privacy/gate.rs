@@ -5,7 +5,7 @@ use std::sync::Once;
 
 use evaps_core::domain::Domain;
 use evaps_core::error::{Error, ErrorCode, OrFail, Result};
-use evaps_core::picture::{Picture, size_within};
+use evaps_core::picture::{Picture, within};
 use evaps_host::files;
 use evaps_host::locate::{self, FACE_MODEL, Found, FoundBy};
 use evaps_neural::runtime::{Graph, Runtime};
@@ -151,11 +151,7 @@ impl Gate {
         side: usize,
     ) -> Result<Option<Picture>> {
         let covered = self.cover(stream, Payload::sniff(bytes), 2 * side)?;
-        Ok(covered.map(|(picture, _)| {
-            let frame = picture.into_frame();
-            let (width, height) = size_within(frame.width(), frame.height(), side);
-            frame.resized(width, height)
-        }))
+        Ok(covered.map(|(picture, _)| within(&picture.into_frame(), side)))
     }
 
     /// A map. An `OccupancyGrid`, or a picture that is declared `rendered`, is no photograph: it

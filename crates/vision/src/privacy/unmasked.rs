@@ -34,11 +34,7 @@ impl Unmasked {
 
     /// As shades of grey, spread over 16 bits. A few wild values do not set the range.
     pub fn of_levels(levels: &Levels) -> Result<Self> {
-        let mut usual: Vec<f32> =
-            levels.values.iter().step_by(7).copied().filter(|it| it.is_finite()).collect();
-        usual.sort_unstable_by(f32::total_cmp);
-        let per_mille = |share: usize| usual.get(usual.len() * share / 1000).copied();
-        let (low, high) = (per_mille(1).unwrap_or(0.0), per_mille(999).unwrap_or(0.0));
+        let [low, high] = levels.usual_range(1, f32::is_finite);
         let gain = f32::from(u16::MAX) / (high - low);
         let shades = levels.values.iter().map(|value| ((value - low) * gain) as u16);
         ImageBuffer::from_raw(levels.width, levels.height, shades.collect())

@@ -58,7 +58,7 @@ pub fn informative_percepts(domain: &Domain, demonstrations: &[&Demonstration]) 
     for demonstration in demonstrations {
         let mut before = None;
         for decision in decisions(demonstration) {
-            groups[class(std::mem::replace(&mut before, decision.1))].push(decision);
+            groups[action_slot(std::mem::replace(&mut before, decision.1))].push(decision);
         }
     }
     let mut informative = 0;
@@ -92,13 +92,14 @@ fn split(decisions: &[Decision], percept: Percept) -> [Vec<Decision>; 2] {
     [on, off]
 }
 
-fn class(action: Option<Action>) -> usize {
+/// An index in a table by action. The first is for no action: a demonstration's start, or its end.
+fn action_slot(action: Option<Action>) -> usize {
     action.map_or(0, |action| action.index() + 1)
 }
 
 fn counts<'a>(domain: &Domain, decisions: impl IntoIterator<Item = &'a Decision>) -> Vec<f64> {
     let mut counts = vec![0.0; domain.actions.len() + 1];
-    decisions.into_iter().for_each(|(_, action)| counts[class(*action)] += 1.0);
+    decisions.into_iter().for_each(|(_, action)| counts[action_slot(*action)] += 1.0);
     counts
 }
 
