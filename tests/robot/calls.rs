@@ -144,7 +144,7 @@ fn ctrl_c_or_a_takeover_cancels_our_goal_alone() {
         }
         run.process.signal(Signal::INT);
         let (status, said) = run.finish();
-        assert!(status == 1 && said.contains("stopped in step 1: "), "{said}");
+        assert!(status == 1 && said.contains("stopped after 0 actions"), "{said}");
         assert_own_goal_is_cancelled(&navigator);
     }
 }

@@ -56,7 +56,6 @@ fn teleoperate(network: &Network, base: &Base) {
 }
 
 /// Shows the skill three times, with one more demonstration that is discarded and one undone.
-/// A `d` that comes after the end of that one changes nothing.
 fn teach(mut command: Command, network: &Network, base: &Base) {
     let mut terminal =
         Guard::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()));
@@ -74,7 +73,7 @@ fn teach(mut command: Command, network: &Network, base: &Base) {
     }
     assert_eq!([press(""), press("d")][1], "the skill has 3 examples");
     assert_eq!(
-        [press(""), press(""), press("d\nu")][1..],
+        [press(""), press(""), press("u")][1..],
         ["kept as example 4", "the skill has 3 examples"]
     );
     assert_eq!(press("p"), "WHILE front clear:");

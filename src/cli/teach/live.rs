@@ -73,15 +73,12 @@ impl Lesson<'_> {
         Command { client: Some(self.name.clone()), ..Command::new(verb, Some(self.skill)) }
     }
 
-    fn is_recording(&self) -> Result<bool> {
-        Ok(self.client.request::<Reply>(&self.command(Verb::Percepts))?.open.is_some())
-    }
-
     fn press(&mut self, key: char) -> Result<()> {
         match key {
             '\n' | ' ' => {
                 // If someone else has ended its demonstration, `end` says so.
-                let is_open = self.is_recording()?;
+                let is_open =
+                    self.client.request::<Reply>(&self.command(Verb::Percepts))?.open.is_some();
                 if std::mem::take(&mut self.began) || is_open {
                     let ids = self.send(self.command(Verb::End))?.ids;
                     self.kept.extend(ids.unwrap_or_default());
@@ -92,10 +89,6 @@ impl Lesson<'_> {
             }
             'd' => {
                 self.began = false;
-                if !self.is_recording()? {
-                    let message = "nothing is being recorded; `u` removes the last demonstration";
-                    return Err(Error::bad_input(message));
-                }
                 self.send(self.command(Verb::Discard))?;
             }
             'u' => {
