@@ -130,7 +130,7 @@ fn run_to_end(client: &Client, skill: &SkillName) -> Result<ExitCode> {
     };
     print(&format!("version {} of {skill} {ending}\n", run.version))?;
     if run.state == RunState::TakenOver {
-        eprintln!("a correction is learned as a new version; `evaps skill versions` lists it");
+        eprintln!("once a correction is kept, `evaps skill versions` lists a new version");
     }
     Ok(ExitCode::from(u8::from(run.state != RunState::Finished)))
 }

@@ -165,7 +165,7 @@ fn a_takeover_stops_the_program_and_is_saved_as_a_correction() {
         assert_eq!(rover.velocity, Velocity::REST);
     }
     let (status, said) = run.finish();
-    assert!(status == 1 && said.contains("a person took over"), "{said}");
+    assert!(status == 1 && said.contains("stopped in step 1: a person took over"), "{said}");
 
     let (domain, setup) = (Arc::new(Domain::shipped("auto").unwrap()), Setup::default());
     let choices = Choices { domain: &domain, setup: &setup, skill: None };

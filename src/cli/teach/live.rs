@@ -89,7 +89,9 @@ impl Lesson<'_> {
             }
             'd' => {
                 self.began = false;
-                self.send(self.command(Verb::Discard))?;
+                if !self.send(self.command(Verb::Discard))?.warnings.is_empty() {
+                    self.panel.suspend(|| eprintln!("here, `u` removes the last one"));
+                }
             }
             'u' => {
                 let earlier = || {

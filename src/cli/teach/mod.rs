@@ -169,12 +169,8 @@ fn print_result(Answer { result, skill_version, not_stored, .. }: &Answer) -> Re
 pub(super) fn print_program(result: &ResultDocument) -> Result<ExitCode> {
     if let Some(best) = result.accepted() {
         print(&unverified::marked(needed_file(best).unwrap_or(&best.indented), best.verified))?;
-        eprintln!();
-        // A learned skill's remarks begin with its verdict.
-        if result.remarks.is_empty() {
-            let verdict = if best.verified { "verified" } else { "not verified" };
-            eprintln!("{verdict}: it fits {} of {}", best.fits, counted(best.examples));
-        }
+        let verdict = if best.verified { "verified" } else { "not verified" };
+        eprintln!("\n{verdict}: it fits {} of {}", best.fits, counted(best.examples));
     } else if result.stop == Stop::Deadline {
         eprintln!("no program that fits every example was found in time; raise --deadline-ms");
     } else {

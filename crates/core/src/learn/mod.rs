@@ -104,7 +104,6 @@ pub fn learn(lesson: &Lesson<'_>, expired: &dyn Fn() -> bool) -> Result<Learned>
         false => things::looked_at(&plain, &attempt.model.fitted, &motions),
     };
     let (looks, blindness) = looks.map_or_else(|why| (Vec::new(), Some(why)), |it| (it, None));
-    let mut with_camera = None;
     if !looks.is_empty() {
         let evidence =
             lesson.evidence(detected().into_iter().chain(looks).collect(), is_stepped)?;
@@ -115,18 +114,14 @@ pub fn learn(lesson: &Lesson<'_>, expired: &dyn Fn() -> bool) -> Result<Learned>
         let explains_more = count(&evidence.motions(sighted.cutting)) > count(&motions)
             || sighted.model.cost + CAMERA_LEAD < attempt.model.cost;
         if explains_more && !sighted.draft.skill.vocabulary.things.is_empty() {
-            with_camera = Some(conclude(lesson, &search, sighted));
+            return Ok(conclude(lesson, &search, sighted));
         }
-    }
-    if let Some(learned) = with_camera.take_if(|it| !it.skill.unverified) {
-        return Ok(learned);
     }
     let mut learned = conclude(lesson, &search, attempt);
     learned
         .warnings
         .extend(blindness.map(|why| format!("It was learned without the camera: {why}.")));
-    // A look that fails its replay does not displace a program that passes.
-    Ok(with_camera.filter(|_| learned.skill.unverified).unwrap_or(learned))
+    Ok(learned)
 }
 
 /// Replays the best program on the drives, and says how far it can be trusted.

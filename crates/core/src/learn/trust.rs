@@ -191,8 +191,8 @@ impl Learned {
             self.show_next.push("Show it once more in another room.".to_owned());
         }
         let things = self.skill.vocabulary.things.iter();
-        let mut looks = things.filter(|it| matches!(it.appearance, Appearance::Look(_)));
-        if let Some(thing) = looks.next().filter(|_| shown.len() < DRIVES_FOR_A_LOOK) {
+        let looks = things.filter(|it| matches!(it.appearance, Appearance::Look(_)));
+        for thing in looks.filter(|_| shown.len() < DRIVES_FOR_A_LOOK) {
             self.show_next.push(format!(
                 "Something else may be taken for `{}`. Show it {DRIVES_FOR_A_LOOK} times in all, near whatever looks like it.",
                 thing.name
