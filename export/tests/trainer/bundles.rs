@@ -128,9 +128,13 @@ fn every_operator_has_a_cuda_kernel() {
 }
 
 #[test]
-fn training_goes_on_from_a_bundle_of_format_1() {
+fn training_goes_on_from_each_released_bundle() {
+    ["bundle-1", "bundle-2"].into_iter().for_each(assert_exports_again);
+}
+
+fn assert_exports_again(bundle: &str) {
     let (folder, old) =
-        (tempfile::tempdir().unwrap(), Path::new(SHIPPED).join("../tests/released/bundle-1"));
+        (tempfile::tempdir().unwrap(), Path::new(SHIPPED).join("../tests/released").join(bundle));
     let run = Run::from_bundle(folder.path(), &old, None).unwrap();
     Export::of(&run).unwrap().write(&run, folder.path(), &cpu_runtime().unwrap()).unwrap();
     let [again, old] = [folder.path(), &old].map(|folder| graph(&folder.join("encoder.onnx")));
