@@ -10,7 +10,7 @@ use evaps_core::domain::{Action, Domain};
 use evaps_core::error::{Error, Result};
 use evaps_core::skill::Skill;
 use evaps_robot::executor::{
-    self, Ending, Options, Phase, Platform, Reading, Remote, Report, Velocity,
+    self, Ending, NearestLimit, Options, Phase, Platform, Remote, Report, Velocity,
 };
 use evaps_robot::sensing::{Recording, SkillName};
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -308,7 +308,7 @@ impl Driving {
         self.state.lock().current_run()
     }
 
-    pub fn reading(&self) -> Option<Reading> {
+    pub fn reading(&self) -> Option<NearestLimit> {
         self.state.lock().activity.as_ref()?.remote.progress().reading
     }
 

@@ -29,7 +29,7 @@ pub(super) struct Order<'a> {
 
 /// A run that ended.
 #[derive(Clone)]
-struct Shown {
+struct EndedRun {
     steps: usize,
     /// Each condition that it tested, with how it came out.
     ways: BTreeSet<(usize, bool)>,
@@ -40,7 +40,7 @@ struct Draw<'a> {
     max_actions: usize,
     world: &'a mut dyn World,
     /// Each seed with its run, once that has been tried.
-    scenes: Vec<(u32, Option<Option<Shown>>)>,
+    scenes: Vec<(u32, Option<Option<EndedRun>>)>,
 }
 
 impl Order<'_> {
@@ -76,7 +76,7 @@ impl Order<'_> {
     }
 }
 
-type Given = Vec<(u32, Shown)>;
+type Given = Vec<(u32, EndedRun)>;
 
 impl Draw<'_> {
     /// The first scene in which the program ends is held out, so that it is an unbiased one. The
@@ -110,7 +110,7 @@ impl Draw<'_> {
         Ok(None)
     }
 
-    fn run(&mut self, index: usize) -> Result<Option<Shown>> {
+    fn run(&mut self, index: usize) -> Result<Option<EndedRun>> {
         let (seed, known) = &mut self.scenes[index];
         if known.is_none() {
             let Episode { trace, observations } = Episode::play(
@@ -124,7 +124,7 @@ impl Draw<'_> {
                 trace.visits.iter().filter_map(|visit| Some((visit.token, visit.held?))).collect();
             *known = Some(
                 (trace.ending == Some(Ending::Finished))
-                    .then_some(Shown { steps: observations.len(), ways }),
+                    .then_some(EndedRun { steps: observations.len(), ways }),
             );
         }
         Ok(known.clone().flatten())

@@ -18,7 +18,7 @@ use evaps_daemon::Config;
 use evaps_host::files;
 use evaps_robot::bus::{self, RemoteWorld, Session};
 use evaps_vision::privacy::Gate;
-use outcome::Outcome;
+use outcome::RunSummary;
 
 /// Run a program in a world, or on the robot
 #[derive(clap::Args)]
@@ -119,11 +119,11 @@ fn in_world(
     key: &str,
     program: &Program,
     domain: &Arc<Domain>,
-) -> Result<Outcome> {
+) -> Result<RunSummary> {
     let limit = args.max_actions.map_or(domain.max_actions, |limit| limit as usize);
     let scene = text::from_json(args.scene.as_bytes()).map_err(|error| error.at("--scene"))?;
     let mut world =
         RemoteWorld::new(&connect(args, config)?, key, domain.clone(), Gate::dropping())?;
     let episode = Episode::play(&mut world, &scene, &program.compile(), limit, Pictures::None)?;
-    Ok(Outcome::in_world(&episode, domain))
+    Ok(RunSummary::in_world(&episode, domain))
 }

@@ -17,7 +17,7 @@ use serde::Serialize;
 use crate::cli::output::print;
 
 #[derive(Serialize)]
-pub(super) struct Outcome {
+pub(super) struct RunSummary {
     format: u32,
     actions: Vec<String>,
     ending: &'static str,
@@ -37,7 +37,7 @@ struct Seen {
     state: BTreeMap<String, f64>,
 }
 
-impl Outcome {
+impl RunSummary {
     fn new(actions: Vec<String>, ending: Option<dsl::Ending>, [start, end]: [Seen; 2]) -> Self {
         let (ending, failure) = match ending {
             Some(dsl::Ending::Finished) => ("finished", None),

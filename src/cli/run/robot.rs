@@ -20,7 +20,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
 use super::correction::{CorrectionBag, Heard};
-use super::outcome::Outcome;
+use super::outcome::RunSummary;
 use super::{Args, connect};
 use crate::cli::output::print;
 
@@ -50,7 +50,7 @@ impl Observer for Relay {
     }
 }
 
-pub(super) fn run(args: &Args, config: Option<&Config>, skill: &Skill) -> Result<Outcome> {
+pub(super) fn run(args: &Args, config: Option<&Config>, skill: &Skill) -> Result<RunSummary> {
     executor::check(skill)?;
     let mut bag = args.correction.as_deref().map(CorrectionBag::create).transpose()?;
     let mut camera = Camera::for_skill(skill, config)?;
@@ -88,7 +88,7 @@ pub(super) fn run(args: &Args, config: Option<&Config>, skill: &Skill) -> Result
         let path = bag.keep(has_lost_messages)?.display();
         eprintln!("evaps: saved the correction; give {path} to `evaps synth` with the other bags");
     }
-    Ok(Outcome::on_robot(&report, skill, is_followed))
+    Ok(RunSummary::on_robot(&report, skill, is_followed))
 }
 
 pub(super) fn publish_conditions(

@@ -28,7 +28,7 @@ pub struct Inputs<'a> {
 }
 
 /// All the inputs' examples.
-pub struct Shown {
+pub struct Examples {
     /// Those that have no recording.
     pub task: Task,
     pub recordings: Vec<Recording>,
@@ -121,7 +121,7 @@ impl<'a> Inputs<'a> {
         File::open(folder).map(drop).or_fail(ErrorCode::BadInput, place)
     }
 
-    pub fn resolve(&self, choices: Choices<'_>, gate: &mut Gate) -> Result<Shown> {
+    pub fn resolve(&self, choices: Choices<'_>, gate: &mut Gate) -> Result<Examples> {
         let (domain, mut whole) = (choices.domain, Task::default());
         for (path, document) in &self.tasks {
             let mut pictures = PictureReader::for_file(gate, path.parent().unwrap_or(path));
@@ -150,7 +150,9 @@ impl<'a> Inputs<'a> {
             eprintln!("example {}: {size}, from {origin}", whole.examples.len() + recordings.len());
         }
         match whole.examples.len() + recordings.len() {
-            0..=MAX_EXAMPLES => Ok(Shown { task: whole, recordings, warnings: lessons.warnings }),
+            0..=MAX_EXAMPLES => {
+                Ok(Examples { task: whole, recordings, warnings: lessons.warnings })
+            }
             count => Err(Error::too_large(format!(
                 "{count} examples are over the limit of {MAX_EXAMPLES}; name fewer files"
             ))),

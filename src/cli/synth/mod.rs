@@ -24,7 +24,7 @@ use evaps_robot::sensing::bags::Choices;
 use evaps_vision::encoder::Encoder;
 use evaps_vision::privacy::{Gate, PrivacyOptions};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use inputs::{Inputs, Shown};
+use inputs::{Examples, Inputs};
 pub(super) use robot::RobotArgs;
 
 use super::output::print;
@@ -129,7 +129,7 @@ fn synthesize_and_tell(args: &Args) -> Result<ExitCode> {
         _ => Gate::dropping(),
     };
     let choices = Choices { domain: &domain, setup: &setup, skill: args.skill.as_ref() };
-    let Shown { task, recordings, warnings } = inputs.resolve(choices, &mut gate)?;
+    let Examples { task, recordings, warnings } = inputs.resolve(choices, &mut gate)?;
     // No encoder is a choice, but a wrong one is a mistake.
     let has_camera = recordings.iter().any(|recording| recording.setup().camera.is_some());
     let encoder = match &runtime {

@@ -1,7 +1,7 @@
 //! Fitting the condition by which a person chose between two ways.
 
 use super::noise::{marginal, quantile};
-use super::signal::{Catalogue, Rule, Source};
+use super::signal::{Catalogue, Rule, SignalSource};
 use crate::senses::Statistic;
 use crate::skill::{Direction, Gauge};
 
@@ -63,7 +63,9 @@ pub(super) fn fit(
     };
     let source = |rule: &Rule| catalogue.signals[rule.signal].source;
     let sights = catalogue.rules.iter().filter_map(|rule| match source(rule) {
-        Source::Thing(at, Gauge::Match(_)) => Some((rule, catalogue.things[at].is_confirmed())),
+        SignalSource::Thing(at, Gauge::Match(_)) => {
+            Some((rule, catalogue.things[at].is_confirmed()))
+        }
         _ => None,
     });
     // An unconfirmed thing could explain any slip, so it may only tell left from right.
@@ -80,7 +82,7 @@ pub(super) fn fit(
     let rules = catalogue
         .rules
         .iter()
-        .filter(|it| !it.is_newly && !matches!(source(it), Source::Thing(..)));
+        .filter(|it| !it.is_newly && !matches!(source(it), SignalSource::Thing(..)));
     let by_limit = rules.map(|rule| {
         let signal = &catalogue.signals[rule.signal];
         let costs = signal.limits.iter().map(|limit| {
@@ -122,7 +124,9 @@ pub(super) fn fit(
     let (_, criterion) = *all.iter().min_by(|one, other| one.0.total_cmp(&other.0))?;
     let bearing = |signal: usize| catalogue.signals[signal].bearing();
     let look = |criterion: Criterion| match criterion {
-        Criterion::Limit(rule, _) if matches!(source(&rule), Source::Thing(..)) => (None, None),
+        Criterion::Limit(rule, _) if matches!(source(&rule), SignalSource::Thing(..)) => {
+            (None, None)
+        }
         Criterion::Limit(rule, _) => (bearing(rule.signal), Some(rule.is_below)),
         Criterion::Exceeds(one, _) => (bearing(one), None),
     };

@@ -9,7 +9,7 @@ use super::evidence::Evidence;
 use super::fit::Part;
 use super::model::Model;
 use super::pause::Pause;
-use super::signal::{Rule, Source};
+use super::signal::{Rule, SignalSource};
 use super::skeleton::{self, Node};
 use super::steering;
 use super::trigger::Trigger;
@@ -311,15 +311,19 @@ impl<'a> Emitter<'a> {
     fn level(&mut self, rule: Rule, limit: f32) -> Test {
         let limit = (limit * 100.0).round() / 100.0;
         match (self.evidence.catalogue.signals[rule.signal].source, rule.is_below) {
-            (Source::Percept(percept), true) => Test::Percept(percept).negated(),
-            (Source::Percept(percept), false) => Test::Percept(percept),
-            (Source::Thing(index, gauge), is_below) => {
+            (SignalSource::Percept(percept), true) => Test::Percept(percept).negated(),
+            (SignalSource::Percept(percept), false) => Test::Percept(percept),
+            (SignalSource::Thing(index, gauge), is_below) => {
                 let thing = self.thing(index);
                 let seen = self.define(Comparison::Sees(thing, gauge, (100.0 * limit).round()));
                 if is_below { seen.negated() } else { seen }
             }
-            (Source::Distance(distance), true) => self.define(Comparison::Below(distance, limit)),
-            (Source::Distance(distance), false) => self.define(Comparison::Above(distance, limit)),
+            (SignalSource::Distance(distance), true) => {
+                self.define(Comparison::Below(distance, limit))
+            }
+            (SignalSource::Distance(distance), false) => {
+                self.define(Comparison::Above(distance, limit))
+            }
         }
     }
 

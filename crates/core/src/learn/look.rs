@@ -41,12 +41,12 @@ const LIMIT_WITHOUT: f32 = 0.5;
 const CHANGE: f32 = 0.12;
 
 /// A frame, with the index of its drive.
-pub(super) type Shown<'a> = (usize, &'a Sight);
+pub(super) type DriveFrame<'a> = (usize, &'a Sight);
 
 /// Is there something, within the sector, that all of `seen` show and none of `unseen`?
 pub(super) struct Question<'a> {
-    pub seen: Vec<Shown<'a>>,
-    pub unseen: Vec<Shown<'a>>,
+    pub seen: Vec<DriveFrame<'a>>,
+    pub unseen: Vec<DriveFrame<'a>>,
     pub sector: Sector,
     pub purpose: Purpose,
 }
@@ -156,7 +156,7 @@ pub(super) fn find(question: &Question<'_>, drives: usize) -> Result<Option<Foun
 
 /// `taken` gives the indices of the patches to take from a frame.
 fn bags(
-    frames: &[Shown<'_>],
+    frames: &[DriveFrame<'_>],
     most: usize,
     encoded: impl Fn(&Sight) -> Result<Patches>,
     taken: impl Fn(&Sight) -> Vec<usize>,

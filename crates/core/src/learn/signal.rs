@@ -27,7 +27,7 @@ const THING_FAVOUR: f32 = 3.0;
 const SIZE_STEP: f32 = 0.04;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Source {
+pub(super) enum SignalSource {
     Distance(Distance),
     Percept(Percept),
     /// One of the catalogue's things, by its index.
@@ -35,7 +35,7 @@ pub(super) enum Source {
 }
 
 pub(super) struct Signal {
-    pub source: Source,
+    pub source: SignalSource,
     /// The values that it may be compared with, ascending.
     pub limits: Vec<f32>,
     /// Nats, against the likeliest distance.
@@ -60,9 +60,11 @@ impl Signal {
     /// NaN where it is unknown.
     pub fn measure(&self, things: &[Candidate], drive: usize, senses: &Senses) -> f32 {
         let value = match self.source {
-            Source::Distance(distance) => distance.measure(senses),
-            Source::Thing(at, gauge) => gauge.measure(things[at].appearance(Some(drive)), senses),
-            Source::Percept(percept) => senses.percepts.get(percept).map(|holds| {
+            SignalSource::Distance(distance) => distance.measure(senses),
+            SignalSource::Thing(at, gauge) => {
+                gauge.measure(things[at].appearance(Some(drive)), senses)
+            }
+            SignalSource::Percept(percept) => senses.percepts.get(percept).map(|holds| {
                 let margin = senses.margins.get(percept.index()).filter(|it| !it.is_nan());
                 // Hysteresis may set a percept against its margin, and the percept decides.
                 margin.map_or(1.0, |it| it.abs().clamp(0.001, 1.0)) * if holds { 1.0 } else { -1.0 }
@@ -80,7 +82,7 @@ impl Signal {
     }
 
     pub fn distance(&self) -> Option<Distance> {
-        if let Source::Distance(distance) = self.source { Some(distance) } else { None }
+        if let SignalSource::Distance(distance) = self.source { Some(distance) } else { None }
     }
 }
 
@@ -88,7 +90,7 @@ impl Catalogue {
     /// `invents` is whether conditions may be made from the range sensors.
     pub fn new(drives: &[DriveLog], domain: Option<&Domain>, invents: bool) -> Self {
         let percepts = domain.into_iter().flat_map(Domain::all_percepts).map(|percept| Signal {
-            source: Source::Percept(percept),
+            source: SignalSource::Percept(percept),
             limits: vec![0.0],
             cost: -PERCEPT_FAVOUR,
         });
@@ -124,7 +126,7 @@ impl Catalogue {
                 is_below,
                 is_newly: false,
             }));
-            let source = Source::Thing(self.things.len(), gauge);
+            let source = SignalSource::Thing(self.things.len(), gauge);
             self.signals.push(Signal { source, limits, cost: cost + cost_of_look });
         }
         self.things.push(thing);
@@ -203,7 +205,7 @@ fn distances() -> impl Iterator<Item = Signal> {
         .chain(depth.map(|(sector, cost)| (RangeSensor::Depth, sector, cost + 0.5)));
     sensed.flat_map(move |(sensor, sector, cost)| {
         [(Statistic::Nearest, 0.0), (Statistic::Median, 0.7)].map(|(statistic, more)| Signal {
-            source: Source::Distance(Distance { sensor, statistic, sector }),
+            source: SignalSource::Distance(Distance { sensor, statistic, sector }),
             limits: (0..count).map(limit).collect(),
             cost: cost + more,
         })

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use super::cut::Symbol;
 use super::evidence::{Ends, Evidence, Instance, Moment, Motions};
 use super::fit::Fitted;
-use super::look::{self, Purpose, Question, Shown};
+use super::look::{self, DriveFrame, Purpose, Question};
 use super::noise::{SCALES, marginal, stop_cost};
 use super::path::Path;
 use super::skeleton::{self, Node};
@@ -175,7 +175,7 @@ fn best_answer(readings: Readings<'_>, drives: usize) -> Result<Option<Candidate
     Ok(answers.into_iter().max_by(|one, other| one.0.total_cmp(&other.0)).map(|it| it.1))
 }
 
-fn shown(drive: usize, senses: &Senses) -> Option<Shown<'_>> {
+fn shown(drive: usize, senses: &Senses) -> Option<DriveFrame<'_>> {
     Some((drive, senses.sight.as_ref()?))
 }
 
@@ -269,7 +269,11 @@ fn about_rests<'a>(paths: &'a [Path<'_>]) -> Readings<'a> {
 
 /// Either set of frames may be the one with the thing, the second at a cost, and that may be ahead
 /// or anywhere.
-fn either_way(frames: [Vec<Shown<'_>>; 2], second_cost: f32, purpose: Purpose) -> Readings<'_> {
+fn either_way(
+    frames: [Vec<DriveFrame<'_>>; 2],
+    second_cost: f32,
+    purpose: Purpose,
+) -> Readings<'_> {
     let sectors = [(0.0, Appearance::AHEAD), (ANYWHERE_COST, Appearance::ANYWHERE)];
     let readings = [(0, 0.0), (1, second_cost)].into_iter().flat_map(|(way, cost)| {
         sectors.map(|(more, sector)| {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use evaps_core::senses::{DriveLog, Senses};
-use evaps_robot::executor::Reading;
+use evaps_robot::executor::NearestLimit;
 use evaps_robot::sensing::SkillName;
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,7 @@ pub struct Snapshot {
     /// The run under way, or else the last.
     pub run: Option<Run>,
     /// The number that the running line waits on.
-    pub reading: Option<Reading>,
+    pub reading: Option<NearestLimit>,
     pub correction: Option<Correction>,
     pub learning: Vec<Learning>,
     /// Changes whenever the store does.

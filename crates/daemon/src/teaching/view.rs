@@ -12,10 +12,10 @@ use crate::service::OpenDemonstration;
 const FRESH: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(super) struct View(Mutex<Shown>);
+pub(super) struct View(Mutex<Latest>);
 
 #[derive(Default)]
-struct Shown {
+struct Latest {
     watched: Option<Instant>,
     senses: Option<(Instant, Senses)>,
     camera: Option<(Instant, Picture)>,

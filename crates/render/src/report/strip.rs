@@ -23,7 +23,7 @@ const PICTURE_SIDE: usize = 240;
 pub struct Strip {
     number: usize,
     kind: &'static str,
-    verdict: Verdict,
+    verdict: Mark,
     actions: usize,
     steps: Vec<Step>,
     /// How many steps come before those shown, and after.
@@ -32,7 +32,7 @@ pub struct Strip {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Verdict {
+enum Mark {
     Fits,
     Fails,
     SetAside,
@@ -76,7 +76,7 @@ impl<'a> Strips<'a> {
     /// First the examples that do not fit, so that no limit hides them.
     pub fn build(mut self) -> Result<Vec<Strip>> {
         let mut order: Vec<usize> = (0..self.examples.len()).collect();
-        order.sort_by_cached_key(|index| self.verdict(*index) == Verdict::Fits);
+        order.sort_by_cached_key(|index| self.verdict(*index) == Mark::Fits);
         order.into_iter().take(MAX_EXAMPLES).map(|index| self.strip(index)).collect()
     }
 
@@ -85,22 +85,20 @@ impl<'a> Strips<'a> {
     }
 
     /// How the best program fared on an example.
-    fn verdict(&self, index: usize) -> Verdict {
-        let Some(episode) = self.synthesis.episodes.get(index) else { return Verdict::Untried };
+    fn verdict(&self, index: usize) -> Mark {
+        let Some(episode) = self.synthesis.episodes.get(index) else { return Mark::Untried };
         let is_verified = self.synthesis.programs.first().is_some_and(|best| best.verified);
         match (&self.examples[index], episode.trace.ending) {
-            _ if is_verified => Verdict::Fits,
-            _ if self.set_aside(index).is_some() => Verdict::SetAside,
-            (Example::Demonstration(shown), _) if shown.is_matched_by(&episode.trace) => {
-                Verdict::Fits
-            }
-            (Example::Outcome(_), None) => Verdict::Untried,
+            _ if is_verified => Mark::Fits,
+            _ if self.set_aside(index).is_some() => Mark::SetAside,
+            (Example::Demonstration(shown), _) if shown.is_matched_by(&episode.trace) => Mark::Fits,
+            (Example::Outcome(_), None) => Mark::Untried,
             (Example::Outcome(outcome), Some(Ending::Finished))
                 if outcome.is_reached_by(episode.end(), self.domain) =>
             {
-                Verdict::Fits
+                Mark::Fits
             }
-            _ => Verdict::Fails,
+            _ => Mark::Fails,
         }
     }
 
@@ -113,7 +111,7 @@ impl<'a> Strips<'a> {
         let actions = demonstration.map_or(trace.actions.len(), |shown| shown.steps.len());
         // Of a long example, the part where the program leaves it.
         let stopped = trace.actions.len();
-        let focus = if verdict == Verdict::Fits { 0 } else { stopped };
+        let focus = if verdict == Mark::Fits { 0 } else { stopped };
         let end = (focus + MAX_STEPS / 2).max(MAX_STEPS).min(actions + 1);
         let range = end.saturating_sub(MAX_STEPS)..end;
 
@@ -136,7 +134,7 @@ impl<'a> Strips<'a> {
                 let name = self.domain.percept_name(percept);
                 step.fault = Some(format!("The reading of {name} is taken to be wrong."));
             }
-            if let Some(shown) = demonstration.filter(|_| verdict != Verdict::Fits) {
+            if let Some(shown) = demonstration.filter(|_| verdict != Mark::Fits) {
                 let action = shown.steps.get(number).map(|(_, action)| *action);
                 let deed = action.map_or("the end", |action| self.domain.action_name(action));
                 step.shown = (number >= stopped).then(|| deed.to_owned());
@@ -189,10 +187,10 @@ impl<'a> Strips<'a> {
 }
 
 /// What is wrong at the step where a run ends.
-fn fault(trace: &Trace, verdict: Verdict, is_demonstration: bool) -> Option<&'static str> {
+fn fault(trace: &Trace, verdict: Mark, is_demonstration: bool) -> Option<&'static str> {
     Some(match (verdict, trace.ending, is_demonstration) {
-        (Verdict::Fits, ..) => return None,
-        (Verdict::Untried, ..) => "Not tried from here on.",
+        (Mark::Fits, ..) => return None,
+        (Mark::Untried, ..) => "Not tried from here on.",
         (_, None, _) => "The program does something else.",
         (_, Some(Ending::Finished), true) => "The program ends too soon.",
         (_, Some(Ending::Finished), false) => "This is not the goal.",

@@ -5,7 +5,7 @@ use evaps_core::skill::{Program, Skill, Statement, Step};
 use evaps_wire::ros::Bool;
 
 use super::needs::Needs;
-use super::robot::Robot;
+use super::robot::ConnectedRobot;
 use super::{Options, Platform, Remote};
 
 /// Publishes each of [`Skill::flags`] at every tick, until [`Remote::stop`]. A condition that is
@@ -24,7 +24,8 @@ pub fn publish_conditions<'a>(
     let waits = flags.iter().map(|flag| Statement::Act(Step::WaitWhile(flag.test.clone())));
     let needs = Needs::of(&Skill { program: Program::new(waits.collect())?, ..skill.clone() })?;
     let domain = skill.vocabulary.domain.clone();
-    let mut robot = Robot::connect(platform, domain, &skill.setup, needs, options, remote)?;
+    let mut robot =
+        ConnectedRobot::connect(platform, domain, &skill.setup, needs, options, remote)?;
     let mut outlets = Vec::new();
     for flag in &flags {
         outlets.push(robot.node.advertise(&platform.ros.own_topic(&flag.name)?, Bool::TYPE));

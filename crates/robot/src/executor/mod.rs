@@ -29,7 +29,7 @@ use evaps_core::senses::Encode;
 use evaps_core::skill::Setup;
 use evaps_vision::privacy::Gate;
 pub use needs::{check, needs_camera};
-pub use remote::{Phase, Progress, Reading, Remote};
+pub use remote::{NearestLimit, Phase, Progress, Remote};
 pub use run::{drive_by_hand, run};
 pub use settings::Settings;
 

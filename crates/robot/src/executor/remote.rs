@@ -29,7 +29,7 @@ pub enum Phase {
 
 /// A number on its way to a limit.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Reading {
+pub struct NearestLimit {
     pub name: String,
     pub number: f32,
     pub limit: f32,
@@ -42,7 +42,7 @@ pub struct Progress {
     /// The running line, in `Skill::lines`.
     pub line: Option<usize>,
     /// What that line waits for.
-    pub reading: Option<Reading>,
+    pub reading: Option<NearestLimit>,
     pub velocity: Velocity,
     /// Each once, the oldest first.
     pub warnings: Vec<String>,

@@ -54,7 +54,7 @@ impl Tick {
     }
 }
 
-pub(super) struct Robot<'a> {
+pub(super) struct ConnectedRobot<'a> {
     pub node: Node,
     pub setup: Setup,
     /// `None` in a dry run, and for a skill that only makes calls.
@@ -81,7 +81,7 @@ pub(super) struct Robot<'a> {
     began: Duration,
 }
 
-impl<'a> Robot<'a> {
+impl<'a> ConnectedRobot<'a> {
     pub fn connect(
         platform: &Platform<'_>,
         domain: Option<Arc<Domain>>,
@@ -365,7 +365,7 @@ impl<'a> Robot<'a> {
 }
 
 /// Recording a run, both for the caller and in the messages that an observer sees.
-impl Robot<'_> {
+impl ConnectedRobot<'_> {
     pub fn begin_recording(&mut self, is_kept: bool) {
         if is_kept {
             self.recorder.begin(self.now, Recorder::PICTURED_STEPS);

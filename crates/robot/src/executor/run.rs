@@ -9,7 +9,7 @@ use evaps_core::skill::{Setup, Skill};
 use super::control::{Governor, Order, Pilot};
 use super::hands::{Hand, Takeover};
 use super::needs::Needs;
-use super::robot::{Robot, Tick};
+use super::robot::{ConnectedRobot, Tick};
 use super::{Ending, Options, Phase, Platform, Remote, Report, Velocity};
 
 /// Runs a skill to its end, and returns with the robot stopped. An error is a doubt that stopped it.
@@ -23,7 +23,7 @@ pub fn run<'a>(
     let own_limit = domain.as_ref().filter(|_| skill.is_listing()).map(|it| it.max_actions);
     let max_actions = options.max_actions.or(own_limit).unwrap_or(usize::MAX);
     let record = options.record;
-    let robot = Robot::connect(platform, domain, &skill.setup, needs?, options, remote);
+    let robot = ConnectedRobot::connect(platform, domain, &skill.setup, needs?, options, remote);
     with_robot(robot, remote, |robot| {
         let mut report = Report::default();
         let Some(tick) = robot.start().map_err(|error| error.at("the robot was not moved"))? else {
@@ -55,8 +55,14 @@ pub fn drive_by_hand(
     remote: &Remote,
 ) -> Result<()> {
     let needs = Needs { base: true, ..Needs::default() };
-    let robot =
-        Robot::connect(platform, domain, &Setup::default(), needs, Options::default(), remote);
+    let robot = ConnectedRobot::connect(
+        platform,
+        domain,
+        &Setup::default(),
+        needs,
+        Options::default(),
+        remote,
+    );
     with_robot(robot, remote, |robot| {
         let mut governor = Governor::new(platform.settings, robot.setup.radius);
         let mut next = robot.start()?;
@@ -80,9 +86,9 @@ pub fn drive_by_hand(
 
 /// However `work` ends, the robot is stopped. Where that fails too, the error tells of both.
 fn with_robot<'a, T>(
-    robot: Result<Robot<'a>>,
+    robot: Result<ConnectedRobot<'a>>,
     remote: &Remote,
-    work: impl FnOnce(&mut Robot<'a>) -> Result<T>,
+    work: impl FnOnce(&mut ConnectedRobot<'a>) -> Result<T>,
 ) -> Result<T> {
     let outcome = robot.and_then(|mut robot| match (work(&mut robot), robot.stop()) {
         (Err(error), Err(more)) if !error.message.ends_with(&more.message) => {
@@ -96,7 +102,7 @@ fn with_robot<'a, T>(
 
 /// Returns the tick and the command with which a person took over, if one did.
 fn by_program(
-    robot: &mut Robot<'_>,
+    robot: &mut ConnectedRobot<'_>,
     skill: &Skill,
     pilot: &mut Pilot<'_>,
     mut tick: Tick,
@@ -150,7 +156,7 @@ fn by_program(
 
 /// Follows the person who took over, until they rest.
 fn by_person(
-    robot: &mut Robot<'_>,
+    robot: &mut ConnectedRobot<'_>,
     mut governor: Governor,
     mut tick: Tick,
     first: Hand,

@@ -26,7 +26,7 @@ pub(super) enum Sighting {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
+enum SeenAs {
     Name,
     Button,
     Message,
@@ -51,7 +51,7 @@ pub(super) struct CallWatch {
     buttons: Option<Vec<i32>>,
     /// The last call on each topic, and the last of all with the ways in which it was seen.
     published: BTreeMap<Topic, (Duration, Action)>,
-    last: Option<(Duration, Sighting, Vec<Way>)>,
+    last: Option<(Duration, Sighting, Vec<SeenAs>)>,
     requests: VecDeque<([u8; 16], i64)>,
     pursuing: BTreeSet<Topic>,
 }
@@ -101,7 +101,7 @@ impl CallWatch {
     /// Whether a call that came by name has not been seen already.
     pub fn named(&mut self, time: Duration, action: Action) -> bool {
         self.domain.robot.call(action).is_none()
-            || self.is_new(time, &Sighting::Call(action), Way::Name)
+            || self.is_new(time, &Sighting::Call(action), SeenAs::Name)
     }
 
     /// An error is a call that the domain does not have, or a message that cannot be read.
@@ -109,26 +109,26 @@ impl CallWatch {
         let (seen, way) = match self.channels.get(topic).cloned() {
             None => return Ok(Vec::new()),
             Some(Channel::Status) => return self.status(topic, bytes),
-            Some(Channel::Joystick) => (self.presses(bytes)?, Way::Button),
+            Some(Channel::Joystick) => (self.presses(bytes)?, SeenAs::Button),
             Some(Channel::Messages) => {
                 let action = self.matching(topic, CallKind::Publish, Some(Reader::new(bytes)?))?;
                 let before = self.published.insert(topic.clone(), (time, action));
                 let is_repeat =
                     |(then, last)| last == action && time.saturating_sub(then) < REPEATED;
                 let is_new = !before.is_some_and(is_repeat);
-                (Vec::from_iter(is_new.then_some(Sighting::Call(action))), Way::Message)
+                (Vec::from_iter(is_new.then_some(Sighting::Call(action))), SeenAs::Message)
             }
             Some(Channel::Goals(navigator)) => {
-                (vec![self.goal(navigator, PoseStamped::decode(bytes)?)?], Way::Message)
+                (vec![self.goal(navigator, PoseStamped::decode(bytes)?)?], SeenAs::Message)
             }
             Some(Channel::Requests(name, kind)) => {
-                (Vec::from_iter(self.request(name, kind, bytes)?), Way::Request)
+                (Vec::from_iter(self.request(name, kind, bytes)?), SeenAs::Request)
             }
         };
         Ok(seen.into_iter().filter(|sighting| self.is_new(time, sighting, way)).collect())
     }
 
-    fn is_new(&mut self, time: Duration, sighting: &Sighting, way: Way) -> bool {
+    fn is_new(&mut self, time: Duration, sighting: &Sighting, way: SeenAs) -> bool {
         if let Some((then, last, ways)) = &mut self.last
             && last == sighting
             && time.saturating_sub(*then) < SAME_CALL

@@ -12,7 +12,7 @@ use mcap::McapError;
 use mcap::records::Record;
 use mcap::sans_io::linear_reader::{LinearReadEvent, LinearReader, LinearReaderOptions};
 
-use super::part::{DefinitionBytes, MAX_RECORD_BYTES, Part, Source, message_data};
+use super::part::{BagBytes, DefinitionBytes, MAX_RECORD_BYTES, Part, message_data};
 use super::{Channel, Entry, Message, Schema};
 
 /// Memory is taken as the bytes arrive, and not on the word of a length that may be damaged.
@@ -20,7 +20,7 @@ const READ_BYTES: usize = 1 << 16;
 
 pub(super) struct McapFile {
     path: PathBuf,
-    source: Source,
+    source: BagBytes,
     reader: LinearReader,
     definitions: Definitions,
     /// A plain file that does not end with the magic bytes: its writer never closed it.
@@ -30,7 +30,7 @@ pub(super) struct McapFile {
 }
 
 impl McapFile {
-    pub(super) fn open(path: &Path, source: Source) -> io::Result<Self> {
+    pub(super) fn open(path: &Path, source: BagBytes) -> io::Result<Self> {
         let options = LinearReaderOptions::default()
             .with_validate_chunk_crcs(true)
             .with_record_length_limit(MAX_RECORD_BYTES);

@@ -24,7 +24,7 @@ pub(super) trait Part: Send {
 }
 
 /// A file's bytes, with any compression of the whole undone.
-pub(super) struct Source {
+pub(super) struct BagBytes {
     pub bytes: Box<dyn BufRead + Send>,
     /// Shares its position with the file under `bytes`.
     pub file: File,
@@ -33,7 +33,7 @@ pub(super) struct Source {
 
 pub(super) fn open(path: &Path) -> Result<Box<dyn Part>> {
     let place = format!("cannot read {}", path.display());
-    let (source, start) = Source::open(path).or_fail(ErrorCode::BadInput, &place)?;
+    let (source, start) = BagBytes::open(path).or_fail(ErrorCode::BadInput, &place)?;
     // A part that was opened just before a power cut holds nothing, or the start of the magic.
     if start.starts_with(mcap::MAGIC) || mcap::MAGIC.starts_with(&start) {
         Ok(Box::new(McapFile::open(path, source).or_fail(ErrorCode::BadInput, &place)?))
@@ -49,7 +49,7 @@ pub(super) fn open(path: &Path) -> Result<Box<dyn Part>> {
     }
 }
 
-impl Source {
+impl BagBytes {
     /// Also gives the first few of its bytes.
     fn open(path: &Path) -> io::Result<(Self, Vec<u8>)> {
         let file = File::open(path)?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use evaps_core::error::{Error, Result};
 
-use super::part::{DefinitionBytes, MAX_RECORD_BYTES, Part, Source, unpack};
+use super::part::{BagBytes, DefinitionBytes, MAX_RECORD_BYTES, Part, unpack};
 use super::{Channel, Entry, Message, Schema};
 
 const MAGIC: &[u8] = b"#ROSBAG V2.0\n";
@@ -20,7 +20,7 @@ const CONNECTION: u8 = 7;
 
 pub(super) struct Ros1File {
     path: PathBuf,
-    source: Source,
+    source: BagBytes,
     /// What is left of the last compressed chunk.
     chunk: Cursor<Vec<u8>>,
     channels: HashMap<u32, Arc<Channel>>,
@@ -31,7 +31,7 @@ pub(super) struct Ros1File {
 }
 
 impl Ros1File {
-    pub(super) fn open(path: &Path, mut source: Source) -> Result<Self> {
+    pub(super) fn open(path: &Path, mut source: BagBytes) -> Result<Self> {
         let mut magic = [0; MAGIC.len()];
         if source.bytes.read_exact(&mut magic).is_err() || magic != MAGIC {
             return Err(Error::bad_input(format!(

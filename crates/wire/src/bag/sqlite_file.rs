@@ -11,7 +11,7 @@ use evaps_core::error::{Error, ErrorCode, OrFail, Result};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, Row};
 
-use super::part::{DefinitionBytes, MAX_RECORD_BYTES, Part, Source, message_data};
+use super::part::{BagBytes, DefinitionBytes, MAX_RECORD_BYTES, Part, message_data};
 use super::{Channel, Entry, Message, Schema};
 
 /// Messages are fetched this many bytes at a time.
@@ -37,7 +37,7 @@ pub(super) struct SqliteFile {
 }
 
 impl SqliteFile {
-    pub(super) fn open(path: &Path, source: Source) -> Result<Self> {
+    pub(super) fn open(path: &Path, source: BagBytes) -> Result<Self> {
         let place = format!("cannot read {}", path.display());
         // SQLite would fill half a page with zeros, so such a file is read from a copy without it.
         let is_ragged = |pages: &Pages| pages.whole_bytes < pages.file_bytes;
@@ -194,7 +194,7 @@ fn connect(path: &Path, options: &str) -> rusqlite::Result<Connection> {
 
 /// SQLite needs a file. This one loses its name before it holds an unmasked picture, so not even a
 /// kill leaves one behind.
-fn copied(path: &Path, mut source: Source) -> Result<(Connection, Pages)> {
+fn copied(path: &Path, mut source: BagBytes) -> Result<(Connection, Pages)> {
     let place = format!(
         "cannot unpack {} in {}; name another folder in TMPDIR",
         path.display(),

@@ -13,13 +13,6 @@ use crate::synthesis::look_ahead::Predictions;
 use crate::synthesis::{Change, LookAheadSettings, Prediction};
 use crate::world::Trials;
 
-/// A tried step to which the network gave less than this chance is a surprise.
-const SURPRISING: f64 = 0.01;
-/// A sound network is surprised now and then too, so this many are always forgiven.
-const FORGIVEN_SURPRISES: f64 = 2.0;
-/// The steps of a task by which the network is judged.
-const JUDGED_STEPS: usize = 60;
-
 /// The look-ahead, as far as one forecast may use it.
 #[derive(Clone, Copy)]
 pub(super) struct Sight<'a> {
@@ -89,32 +82,33 @@ impl Sight<'_> {
         let domain = trials.domain();
         let steps = trials.nodes().iter().filter_map(|node| Some((node.parent?, node)));
         let (mut judged, mut surprises) = (0.0, 0.0);
-        for ((parent, action), node) in steps.take(JUDGED_STEPS) {
+        for ((parent, action), node) in steps.take(self.settings.judged_steps) {
             let before = &trials.node(parent).observation.state;
             let Some(prediction) = self.predictions.at(trials, node.example, before) else {
                 continue;
             };
             let change = domain.change(before, &node.observation.state);
-            let surprises_in = |group| is_surprising(&prediction, action, group, &change);
+            let surprises_in =
+                |group| chance_of(&prediction, action, group, &change) < self.settings.surprising;
             judged += 1.0;
             surprises += f64::from(groups.iter().any(surprises_in));
         }
-        surprises <= FORGIVEN_SURPRISES + self.settings.most_surprises * judged
+        surprises <= self.settings.forgiven_surprises + self.settings.most_surprises * judged
     }
 }
 
-fn is_surprising(prediction: &Prediction, action: Action, group: &Group, seen: &State) -> bool {
+/// The chance that the network gave to a change that was seen.
+fn chance_of(prediction: &Prediction, action: Action, group: &Group, seen: &State) -> f64 {
     let (changes, seen) = (prediction.of(action), group.of(seen));
     let own = [Some(group.first), group.second].map(|number| number.map(|it| changes[it]));
     let Change { deviates, variance, .. } = changes[group.first];
     let off =
         |expected: fn(Change) -> f64| [0, 1].map(|it| seen[it] - own[it].map_or(0.0, expected));
-    let chance = if group.is_negligible(off(|change| change.usual)) {
+    if group.is_negligible(off(|change| change.usual)) {
         1.0 - deviates
     } else {
         deviates * falloff(off(|change| change.usual + change.offset), variance)
-    };
-    chance < SURPRISING
+    }
 }
 
 impl Spread {

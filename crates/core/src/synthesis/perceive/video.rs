@@ -17,13 +17,13 @@ pub struct Video {
 }
 
 /// A step, a percept, and whether it is taken to hold there.
-pub type Reading = (usize, Percept, bool);
+pub type Assumption = (usize, Percept, bool);
 
 /// The likeliest readings under which a program does what a video shows.
 pub struct Explanation {
     pub log_chance: f64,
     /// Those that go against the perception network.
-    pub overruled: SmallVec<[Reading; 2]>,
+    pub overruled: SmallVec<[Assumption; 2]>,
     /// What those cost, in nats.
     pub surprise: f64,
 }
@@ -34,7 +34,7 @@ struct Path<'a> {
     log_chance: f64,
     /// Those of the present step, which a second test there must agree with.
     readings: SmallVec<[(Percept, bool); 4]>,
-    overruled: SmallVec<[Reading; 2]>,
+    overruled: SmallVec<[Assumption; 2]>,
     surprise: f64,
 }
 

@@ -45,9 +45,15 @@ pub struct LookAheadSettings {
     pub error_persistence: f64,
     /// No untried percept or change is taken to be surer than 1 less this.
     pub least_doubt: f64,
-    /// It is dropped once more than this share of the tried steps, and two besides, did what it had
-    /// all but ruled out: the world is then not the one that it learned.
+    /// A tried step to which the network gave less than this chance is a surprise.
+    pub surprising: f64,
+    /// It is dropped once more than this share of the tried steps were surprises, since the world is
+    /// then not the one that it learned.
     pub most_surprises: f64,
+    /// A sound network is surprised now and then too, so this many more are always forgiven.
+    pub forgiven_surprises: f64,
+    /// The steps of a task by which the network is judged, which bounds the time.
+    pub judged_steps: usize,
     /// What the prior counts for while the look-ahead is in use. The synthesizer knows it too.
     pub prior_weight: f64,
     /// In place of [`OutcomeSettings::network_weight`].
@@ -149,7 +155,10 @@ impl Default for OutcomeSettings {
                 max_predictions: 5000,
                 error_persistence: 0.6,
                 least_doubt: 0.005,
+                surprising: 0.01,
                 most_surprises: 0.3,
+                forgiven_surprises: 2.0,
+                judged_steps: 60,
                 prior_weight: 1.0,
                 network_weight: 1.0,
                 usual_log_chance: -1.0,

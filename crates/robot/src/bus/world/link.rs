@@ -9,7 +9,7 @@ use zenoh::key_expr::KeyExpr;
 use zenoh::query::ConsolidationMode;
 use zenoh::{Session, Wait};
 
-use super::messages::{Refusal, Reply, Request};
+use super::messages::{Answer, Refusal, Request};
 use crate::bus::{Key, json_bytes};
 
 /// How long a reset or a step may take, unless the user says otherwise.
@@ -38,7 +38,7 @@ impl Link {
         }
     }
 
-    pub fn call(&self, request: &Request<'_>) -> Result<Result<Reply, Refusal>> {
+    pub fn call(&self, request: &Request<'_>) -> Result<Answer> {
         let (start, is_reset) = (Instant::now(), request.scene.is_some());
         let key = if is_reset { &self.reset } else { &self.step };
         loop {
@@ -59,11 +59,7 @@ impl Link {
     }
 
     /// `None` if the query ended with no reply.
-    fn send(
-        &self,
-        key: &KeyExpr<'_>,
-        request: &Request<'_>,
-    ) -> Result<Option<Result<Reply, Refusal>>> {
+    fn send(&self, key: &KeyExpr<'_>, request: &Request<'_>) -> Result<Option<Answer>> {
         let (sender, replies) = flume::bounded(1);
         let query =
             self.session.get(key).payload(json_bytes(request)).encoding(Encoding::APPLICATION_JSON);
@@ -98,11 +94,11 @@ impl Link {
             return Err(Error::world(format!("the reply on {key} is over the limit of 1 MiB")));
         }
         let bytes = payload.to_bytes();
-        match Reply::parse(&bytes) {
+        match Answer::parse(&bytes) {
             Ok(parsed) => Ok(Some(parsed)),
             Err(_) if reply.result().is_err() => {
                 let message = String::from_utf8_lossy(&bytes).into_owned();
-                Ok(Some(Err(Refusal { code: String::new(), message })))
+                Ok(Some(Answer::Refused(Refusal { code: String::new(), message })))
             }
             Err(cause) => {
                 Err(Error::world(format!("the reply on {key} breaks the protocol: {cause}")))

@@ -66,22 +66,32 @@ impl Refusal {
 
 /// What a reply says was seen, read as a remote world reads it. For the fuzzer.
 pub fn read_world_reply(bytes: &[u8], domain: &Domain) -> Result<Observation> {
-    Reply::parse(bytes)?.map_err(|refusal| Error::world(refusal.message))?.observation(domain)
+    match Answer::parse(bytes)? {
+        Answer::Done(reply) => reply.observation(domain),
+        Answer::Refused(refusal) => Err(Error::world(refusal.message)),
+    }
 }
 
-impl Reply {
-    /// The outer error is a reply that breaks the protocol.
-    pub fn parse(bytes: &[u8]) -> Result<Result<Self, Refusal>> {
+/// What a world may say within the protocol.
+pub(super) enum Answer {
+    Done(Reply),
+    Refused(Refusal),
+}
+
+impl Answer {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
         if let Ok(reply) = serde_json::from_slice(bytes) {
-            return Ok(Ok(reply));
+            return Ok(Self::Done(reply));
         }
         // Only a reply that is not plain pays for the reader that names the field.
         match evaps_core::text::from_json::<Failure>(bytes) {
-            Ok(failure) => Ok(Err(failure.error)),
-            Err(_) => evaps_core::text::from_json(bytes).map(Ok),
+            Ok(failure) => Ok(Self::Refused(failure.error)),
+            Err(_) => evaps_core::text::from_json(bytes).map(Self::Done),
         }
     }
+}
 
+impl Reply {
     /// All but the pictures.
     pub fn observation(&self, domain: &Domain) -> Result<Observation> {
         let in_domain = |error: Error| error.at(format_args!("in the domain {:?}", domain.name));

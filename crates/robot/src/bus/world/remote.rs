@@ -18,7 +18,7 @@ use zenoh::Session;
 use super::Topic;
 use super::inbox::Inbox;
 use super::link::Link;
-use super::messages::{Refusal, Reply, Request, Wanted};
+use super::messages::{Answer, Refusal, Reply, Request, Wanted};
 use crate::bus::Key;
 
 /// Takes the masked camera frames of trials.
@@ -163,18 +163,21 @@ impl RemoteWorld {
             names.is_empty().then_some(Wanted::All(false))
         };
         let mut request = Request { pictures, ..request };
-        let mut reply = self.link.call(&request)?;
+        let mut answer = self.link.call(&request)?;
         if is_list && self.takes_lists.is_none() {
             // After any other refusal of a step, the robot may have moved.
             let ask_again =
-                reply.as_ref().is_err_and(|refusal| is_reset || refusal.blames_request());
+                matches!(&answer, Answer::Refused(refusal) if is_reset || refusal.blames_request());
             if ask_again {
                 request.pictures = None;
-                reply = self.link.call(&request)?;
+                answer = self.link.call(&request)?;
             }
-            self.takes_lists = reply.is_ok().then_some(!ask_again);
+            self.takes_lists = matches!(answer, Answer::Done(_)).then_some(!ask_again);
         }
-        reply.map_err(|refusal| refused(&refusal, is_reset))
+        match answer {
+            Answer::Done(reply) => Ok(reply),
+            Answer::Refused(refusal) => Err(refused(&refusal, is_reset)),
+        }
     }
 
     fn add_picture(

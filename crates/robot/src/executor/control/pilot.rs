@@ -14,7 +14,7 @@ use super::facing::Facing;
 use super::movement::{self, Advance, Hitch, Movement, Pause};
 use super::steering::Steering;
 use super::{Governor, Moment, Velocity};
-use crate::executor::{Ending, Phase, Reading};
+use crate::executor::{Ending, NearestLimit, Phase};
 
 /// Seconds of a loop that turns without moving after which that is worth a word.
 const IDLE_WARNING: f32 = 5.0;
@@ -350,14 +350,14 @@ impl Pilot<'_> {
     }
 
     /// The number that the running step waits for.
-    pub fn reading(&self, senses: &Senses) -> Option<Reading> {
+    pub fn reading(&self, senses: &Senses) -> Option<NearestLimit> {
         let test = match self.activity.as_ref()? {
             Activity::Moving(Movement { motion, .. }) if self.phase == Phase::Waiting => {
                 motion.waiting_while.as_ref()?
             }
             Activity::Moving(Movement { motion, travel, end: Some(end), .. }) => {
                 let scale = if motion.direction.is_turn() { 1_f32.to_degrees() } else { 1.0 };
-                return Some(Reading {
+                return Some(NearestLimit {
                     name: if motion.direction.is_turn() { "turned" } else { "driven" }.to_owned(),
                     number: motion.amount - (end - travel) * scale,
                     limit: motion.amount,
@@ -372,14 +372,14 @@ impl Pilot<'_> {
             let Test::Defined(index) = leaf else { return None };
             let definition = self.skill.vocabulary.definitions.get(*index)?;
             let [number, limit] = definition.comparison.measure(senses)?;
-            Some(Reading {
+            Some(NearestLimit {
                 name: definition.name.clone(),
                 number,
                 limit,
                 unit: definition.comparison.unit(),
             })
         });
-        let gap = |reading: &Reading| (reading.number - reading.limit).abs();
+        let gap = |reading: &NearestLimit| (reading.number - reading.limit).abs();
         readings.min_by(|one, other| gap(one).total_cmp(&gap(other)))
     }
 }

@@ -8,7 +8,7 @@ use evaps_core::error::Result;
 use evaps_vision::privacy::Gate;
 use evaps_wire::ros::Text;
 
-use super::{Robot, Tick};
+use super::{ConnectedRobot, Tick};
 use crate::bus::ros::Node;
 use crate::executor::Remote;
 use crate::executor::calls::{Context, Made};
@@ -22,7 +22,7 @@ const UNWATCHED: Duration = Duration::from_secs(1);
 
 /// A call's view of the run.
 struct During<'r, 'a> {
-    robot: &'r mut Robot<'a>,
+    robot: &'r mut ConnectedRobot<'a>,
     /// The commands with which a person took over.
     hands: Vec<Hand>,
     watched: Instant,
@@ -53,7 +53,7 @@ fn is_a_persons(hand: &Hand) -> bool {
     matches!(hand, Hand::Relayed(_)) && hand.is_moving()
 }
 
-impl Robot<'_> {
+impl ConnectedRobot<'_> {
     /// Makes a call, with the base at rest and left to the call's server. Gives whether it was made
     /// to its end, and the next tick: `None` if the run was stopped.
     pub fn call(&mut self, action: Action) -> Result<(bool, Option<Tick>)> {
