@@ -33,8 +33,9 @@ const UNMEASURED_LEAD: f32 = 0.37;
 /// The limit is high, since a robot that goes for a look-alike is worse than one that gives up.
 const LEAST_LEAD: f32 = 0.02;
 const LIMIT: f32 = 0.65;
-/// A thing that is sought has a whole turn's look-alikes for rivals, so its limit is higher still.
-const LIMIT_SOUGHT: f32 = 0.7;
+/// A thing that is sought has a whole turn's look-alikes for rivals. At this limit, it is missed
+/// about as often as one of those passes.
+const LIMIT_SOUGHT: f32 = 0.8;
 /// A look that lacks one drive knows the thing less well, so its limit lies lower.
 const LIMIT_WITHOUT: f32 = 0.5;
 /// From one spot, the score changes by more than this only if something has come or gone.
