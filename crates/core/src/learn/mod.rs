@@ -151,6 +151,7 @@ fn conclude(lesson: &Lesson<'_>, search: &Search<'_>, attempt: Attempt) -> Learn
     } else {
         learned.doubt_parts(evidence, &model.fitted, &origins, lines);
         learned.doubt_ending(&model);
+        learned.doubt_rests(&model, &evidence.paths, &motions);
         learned.doubt_teaching(&motions);
     }
     learned.warnings.extend(camera_fault::warning(lesson.drives));

@@ -24,6 +24,8 @@ const SAME_SPOT: (f32, f32) = (0.88, 0.4);
 const TRANSCRIPT_STATEMENTS: usize = 8;
 /// From fewer drives, a look lets a look-alike pass several times as often. Nothing else foretells that.
 const DRIVES_FOR_A_LOOK: usize = 5;
+/// Few people hesitate for this many seconds.
+const DELIBERATE_REST: f32 = 3.0;
 const LISTED_SLIPS: usize = 12;
 
 /// Whether the program only writes the motions down, and so says nothing of why they were made.
@@ -170,6 +172,21 @@ impl Learned {
                 }
                 .to_owned(),
             );
+        }
+    }
+
+    /// Says so if most drives have a long rest, and the skill never waits.
+    pub(super) fn doubt_rests(&mut self, model: &Model, paths: &[Path<'_>], motions: &[Motions]) {
+        let waits = motions.iter().flatten().any(|it| it.span.symbol == Symbol::Wait);
+        // A person also rests to make a call, and while it is carried out.
+        let rested = paths.iter().filter(|path| path.log.calls.is_empty());
+        let rested = rested
+            .filter(|path| path.rests().iter().any(|rest| path.seconds(rest) >= DELIBERATE_REST))
+            .count();
+        if !waits && model.pause.is_none() && rested > 1 && 2 * rested > paths.len() {
+            self.show_next.push(format!(
+                "You stood still in {rested} demonstrations, and no sensor shows why, so the skill does not wait. If it should, show the wait twice more."
+            ));
         }
     }
 

@@ -102,6 +102,19 @@ fn what_changes_before_the_robot_sets_off_adds_no_idling() {
 }
 
 #[test]
+fn a_long_rest_that_nothing_explains_is_named_when_most_drives_have_one() {
+    let advice = |seconds: [f32; 4]| {
+        let drives =
+            in_each_room(|seed, driver| to_the_wall_and_left(seed, driver.rest(seconds[seed])));
+        let learned = attempt(&drives).unwrap();
+        assert_eq!(program(&learned), ["FORWARD UNTIL something ahead", "TURN_LEFT 90 deg"]);
+        learned.show_next.concat()
+    };
+    assert!(advice([3.5, 9.0, 0.5, 6.0]).contains("You stood still in 3 demonstrations"));
+    assert!(!advice([3.5, 1.5, 0.5, 6.0]).contains("stood still"));
+}
+
+#[test]
 fn the_same_count_gives_a_counted_loop_and_varied_counts_an_endless_one() {
     let laps = |walls: fn(usize) -> usize, end: f32| {
         let drives = in_each_room(|seed, driver| {
