@@ -2,7 +2,7 @@
 
 use evaps_core::learn::{Learned, Lesson, learn};
 use evaps_core::picture::Picture;
-use evaps_core::senses::{DriveLog, Pose, Senses, Sight, Tick};
+use evaps_core::senses::{DriveLog, Pose, Senses, Sight, Tick, Vantage};
 use evaps_core::skill::{Appearance, Setup, Sighting};
 use evaps_testkit::photos::*;
 use evaps_vision::encoder::Encoder;
@@ -26,13 +26,18 @@ fn picture(pixels: &RgbImage) -> Picture {
 }
 
 /// A turn past the photograph without the die, which ends with the die in its middle.
-fn turn_to_the_die(photo: &RgbImage, [x, y, half]: [u32; 3], ticks: usize) -> DriveLog {
+fn turn_to_the_die(
+    photo: &RgbImage,
+    [x, y, half]: [u32; 3],
+    ticks: usize,
+    mut admit: impl FnMut(&RgbImage) -> Picture,
+) -> DriveLog {
     let cut = |x: u32| crop_imm(photo, x - half, y - half, 2 * half, 2 * half).to_image();
     let mut without = photo.clone();
     replace(&mut without, &cut(x - 3 * half), (x - half).into(), (y - half).into());
     let mut with = without.clone();
     replace(&mut with, &cut(x), (80 - half).into(), (y - half).into());
-    let frames = [without, with].map(|it| picture(&it));
+    let frames = [without, with].map(|it| admit(&it));
     let ticks = (0..=ticks).map(|at| Tick {
         time: at as f32 / 10.0,
         pose: Pose { heading: (10.0 * at as f32).to_radians(), ..Pose::default() },
@@ -54,7 +59,7 @@ fn a_thing_marked_in_three_photographs_is_the_best_match_in_the_others_and_found
     let (photo, encoder) =
         (|number| open(desk.join(format!("{number}.png"))), Encoder::on_demand(&runtime()));
     let drives = DIE.iter().zip([8, 14, 20]).map(|((number, place), ticks)| {
-        turn_to_the_die(&photo(*number), *place, ticks).seen_through(&encoder)
+        turn_to_the_die(&photo(*number), *place, ticks, picture).seen_through(&encoder)
     });
     let drives: Vec<_> = drives.collect();
     let lesson = Lesson { drives: &drives, domain: None, setup: Setup::default() };
@@ -87,24 +92,48 @@ fn a_thing_marked_in_three_photographs_is_the_best_match_in_the_others_and_found
 }
 
 #[test]
-fn from_afar_a_picture_is_smaller_about_its_middle_and_dimmer() {
+fn pixels_under_a_mask_change_no_skill_file() {
+    let Some(_) = encoder() else { return };
+    let encoder = Encoder::on_demand(&runtime());
+    let mut gate = scripted_gate(|| Some((40.0, 40.0)));
+    let mut skill_file = |[left, top]: [i64; 2], shade: u8| {
+        let mut photo = RgbImage::from_fn(160, 120, |x, y| [x as u8 / 2, y as u8, 200].into());
+        replace(&mut photo, &RgbImage::from_pixel(24, 24, [255, 220, 0].into()), 118, 78);
+        replace(&mut photo, &RgbImage::from_pixel(16, 16, [shade; 3].into()), left, top);
+        let drives = [8, 14, 20].map(|ticks| {
+            let admit = |pixels: &RgbImage| gate.admit(&rgb8(pixels)).unwrap().unwrap();
+            turn_to_the_die(&photo, [130, 90, 12], ticks, admit).seen_through(&encoder)
+        });
+        let lesson = Lesson { drives: &drives, domain: None, setup: Setup::default() };
+        learn(&lesson, &|| false).unwrap().skill.file()
+    };
+    let masked = skill_file([32, 32], 0);
+    assert!(masked.contains("thing 1 = look 1 "), "{masked}");
+    assert_eq!(masked, skill_file([32, 32], 255));
+    assert_ne!(skill_file([116, 20], 0), skill_file([116, 20], 255));
+}
+
+#[test]
+fn from_another_vantage_a_picture_is_scaled_about_its_middle_and_lit_otherwise() {
     let Some(_) = encoder() else { return };
     let square = |half: u32, light: u8| {
         picture(&RgbImage::from_fn(160, 120, |x, y| {
             let is_inside =
                 (80 - half..80 + half).contains(&x) && (60 - half..60 + half).contains(&y);
-            if is_inside { [10 * light, 0, 0] } else { [5 * light; 3] }.into()
+            if is_inside { [5 * light, 0, 0] } else { [4 * light; 3] }.into()
         }))
     };
     let encoder = Encoder::on_demand(&runtime());
-    let distant = encoder.encode_from_afar(&square(32, 20)).unwrap();
-    let gap = |picture: Picture| {
-        let other = encoder.encode(&picture).unwrap();
-        let pairs = distant.features().iter().flatten().zip(other.features().iter().flatten());
-        pairs.map(|(one, other)| one.abs_diff(*other)).max().unwrap()
-    };
-    assert!(gap(square(24, 13)) <= 1);
-    assert!(gap(square(32, 13)) > 20 && gap(square(24, 20)) > 20);
+    for (vantage, half, light) in [(Vantage::Farther, 18, 13), (Vantage::Nearer, 32, 26)] {
+        let copy = encoder.encode_from(vantage, &square(24, 20)).unwrap();
+        let gap = |picture: Picture| {
+            let other = encoder.encode(&picture).unwrap();
+            let pairs = copy.features().iter().flatten().zip(other.features().iter().flatten());
+            pairs.map(|(one, other)| one.abs_diff(*other)).max().unwrap()
+        };
+        let gaps = [square(half, light), square(24, light), square(half, 20)].map(gap);
+        assert!(gaps[0] <= 1 && gaps[1] > 20 && gaps[2] > 20, "{vantage:?}: {gaps:?}");
+    }
 }
 
 #[test]

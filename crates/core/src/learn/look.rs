@@ -9,7 +9,7 @@ use ndarray::{Array1, Array2, ArrayView1, Axis};
 
 use super::steering::median;
 use crate::error::Result;
-use crate::senses::{Patches, Sector, Sight};
+use crate::senses::{Patches, Sector, Sight, Vantage};
 use crate::skill::{BEST_PATCHES, Look, patches_within};
 
 /// More frames, with the thing and without it, add time and little else.
@@ -17,7 +17,7 @@ const MOST_FRAMES: [usize; 2] = [48, 96];
 const BACKGROUND_PATCHES: usize = 3000;
 /// This share of the background's mean variance is added to every direction.
 const SHRINKAGE: f32 = 2.0;
-/// A thing that is sought is fitted to twice the frames, and needs less of that.
+/// A thing that is sought has a whole turn's frames for background, and needs less of that.
 const SHRINKAGE_SOUGHT: f32 = 1.0;
 /// The drives whose first frames give seeds, and the seeds that are refined.
 const SEEDING_DRIVES: usize = 3;
@@ -82,15 +82,14 @@ type Row = (usize, Array1<f32>);
 /// `None` if there is no such thing.
 pub(super) fn find(question: &Question<'_>, drives: usize) -> Result<Option<Found>> {
     let within = |sight: &Sight| patches_within(sight, question.sector);
-    let as_shown = |sight: &Sight| sight.patches().cloned();
     let everywhere = |_: &Sight| (0..Patches::COUNT).collect();
-    let mut seen = bags(&question.seen, MOST_FRAMES[0], as_shown, within)?;
-    let mut unseen = bags(&question.unseen, MOST_FRAMES[1], as_shown, everywhere)?;
+    let mut seen = bags(&question.seen, MOST_FRAMES[0], Sight::patches, within)?;
+    let mut unseen = bags(&question.unseen, MOST_FRAMES[1], Sight::patches, everywhere)?;
     if seen.is_empty() || unseen.is_empty() {
         return Ok(None);
     }
     // The walls around the thing are background too, or a look from one room would be of that room.
-    let mut around = bags(&question.seen, MOST_FRAMES[0], as_shown, |sight| {
+    let mut around = bags(&question.seen, MOST_FRAMES[0], Sight::patches, |sight| {
         let within = within(sight);
         (0..Patches::COUNT).filter(|at| !within.contains(at)).collect()
     })?;
@@ -99,25 +98,30 @@ pub(super) fn find(question: &Question<'_>, drives: usize) -> Result<Option<Foun
     let covariance = covariance(unseen.iter().chain(&around).flat_map(|bag| bag.patches.rows()));
     let mut weights = seed(&seen, &unseen, &Cholesky::new(&shrunk(&covariance, SHRINKAGE)));
 
-    // People show a thing from nearer than the robot will have to find it. The other frames are seen
-    // from afar too, or any small patch of its colours would pass for it.
-    let from_afar = |frames, taken: &dyn Fn(&Sight) -> Vec<usize>| -> Result<Vec<Bag>> {
-        let mut bags = bags(frames, MOST_FRAMES[0], Sight::patches_from_afar, taken)?;
-        bags.iter_mut().for_each(|bag| bag.patches -= &mean);
-        Ok(bags)
+    // People show a thing from few distances, and one to be sought from too near. The other frames
+    // are copied too, or any patch of its colours at another size would pass for it.
+    let (vantages, shrinkage, share): (&[_], _, _) = match question.purpose {
+        Purpose::Seeking => (&[Vantage::Farther], SHRINKAGE_SOUGHT, LIMIT_SOUGHT),
+        _ => (&[Vantage::Farther, Vantage::Nearer], SHRINKAGE, LIMIT),
     };
-    let (mut distant, mut shrinkage, mut share) = (Vec::new(), SHRINKAGE, LIMIT);
-    if question.purpose == Purpose::Seeking {
-        distant = from_afar(&question.seen, &within)?;
-        unseen.extend(from_afar(&question.unseen, &everywhere)?);
-        unseen.sort_by_key(|bag| bag.drive);
-        (shrinkage, share) = (SHRINKAGE_SOUGHT, LIMIT_SOUGHT);
+    let mut copies = Vec::new();
+    for &vantage in vantages {
+        let copied = |frames, taken: &dyn Fn(&Sight) -> Vec<usize>| -> Result<Vec<Bag>> {
+            let mut bags = bags(frames, MOST_FRAMES[0], |it| it.patches_from(vantage), taken)?;
+            bags.iter_mut().for_each(|bag| bag.patches -= &mean);
+            Ok(bags)
+        };
+        // From nearer, a thing at the edge is out of view.
+        let shows_it = |bag: &Bag| vantage == Vantage::Farther || bag.score(&weights) > HARMLESS;
+        copies.extend(copied(&question.seen, &within)?.into_iter().filter(shows_it));
+        unseen.extend(copied(&question.unseen, &everywhere)?);
     }
+    unseen.sort_by_key(|bag| bag.drive);
 
     let background = shrunk(&covariance, shrinkage);
     let mut fit = LeastSquares { background, things: Vec::new(), others: Vec::new(), rounds: 0 };
     for _ in 0..REFITS {
-        fit.things = seen.iter().chain(&distant).map(|bag| bag.best(&weights)).collect();
+        fit.things = seen.iter().chain(&copies).map(|bag| bag.best(&weights)).collect();
         fit.others.extend(unseen.iter().map(|bag| bag.best(&weights)));
         fit.others.retain(|(_, row)| row.dot(&weights) > HARMLESS);
         fit.rounds += 1;
@@ -159,7 +163,7 @@ pub(super) fn find(question: &Question<'_>, drives: usize) -> Result<Option<Foun
 fn bags(
     frames: &[DriveFrame<'_>],
     most: usize,
-    encoded: impl Fn(&Sight) -> Result<Patches>,
+    encoded: impl Fn(&Sight) -> Result<&Patches>,
     taken: impl Fn(&Sight) -> Vec<usize>,
 ) -> Result<Vec<Bag>> {
     let mut bags = Vec::new();

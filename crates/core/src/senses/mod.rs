@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use mounting::Mounting;
 pub use pose::Pose;
 pub use ranges::{BEARINGS, Ranges, Sector, Statistic};
-pub use sight::{Detection, Encode, Features, Patches, Sight, bearing_across};
+pub use sight::{Detection, Encode, Features, Patches, Sight, Vantage, bearing_across};
 use smallvec::SmallVec;
 pub use wall::{Side, Wall};
 

@@ -16,10 +16,19 @@ const DARK: usize = 12;
 pub trait Encode: Debug + Send + Sync {
     fn encode(&self, picture: &Picture) -> Result<Patches>;
 
-    /// The patches of the same scene from farther away, and in dimmer light.
-    fn encode_from_afar(&self, picture: &Picture) -> Result<Patches> {
+    /// The patches of the same scene as it would look from elsewhere.
+    fn encode_from(&self, _: Vantage, picture: &Picture) -> Result<Patches> {
         self.encode(picture)
     }
+}
+
+/// How else a scene may be met. A look is fitted to these too, since few drives show few of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vantage {
+    /// From farther away, and in dimmer light.
+    Farther,
+    /// From nearer, and in brighter light.
+    Nearer,
 }
 
 /// One patch's features, in 255ths.
@@ -76,11 +85,15 @@ struct Frame {
     picture: Picture,
     encoder: Arc<dyn Encode>,
     patches: OnceLock<Result<Patches>>,
+    /// By [`Vantage`].
+    copies: [OnceLock<Result<Patches>>; 2],
 }
 
 impl Sight {
     pub fn new(picture: Picture, encoder: Arc<dyn Encode>) -> Self {
-        Self { frame: Arc::new(Frame { picture, encoder, patches: OnceLock::new() }), turned: 0.0 }
+        let frame =
+            Frame { picture, encoder, patches: OnceLock::new(), copies: Default::default() };
+        Self { frame: Arc::new(frame), turned: 0.0 }
     }
 
     pub fn picture(&self) -> &Picture {
@@ -88,12 +101,14 @@ impl Sight {
     }
 
     pub fn patches(&self) -> Result<&Patches> {
-        let Frame { picture, encoder, patches } = &*self.frame;
+        let Frame { picture, encoder, patches, .. } = &*self.frame;
         patches.get_or_init(|| encoder.encode(picture)).as_ref().map_err(Clone::clone)
     }
 
-    pub(crate) fn patches_from_afar(&self) -> Result<Patches> {
-        self.frame.encoder.encode_from_afar(&self.frame.picture)
+    pub(crate) fn patches_from(&self, vantage: Vantage) -> Result<&Patches> {
+        let Frame { picture, encoder, copies, .. } = &*self.frame;
+        let copy = copies[vantage as usize].get_or_init(|| encoder.encode_from(vantage, picture));
+        copy.as_ref().map_err(Clone::clone)
     }
 
     /// Whether the picture shows nothing, as behind a lens cap.

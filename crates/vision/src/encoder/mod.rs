@@ -6,16 +6,12 @@ use std::sync::Arc;
 
 use evaps_core::error::{Error, Result};
 use evaps_core::picture::Picture;
-use evaps_core::senses::{Encode, Patches};
+use evaps_core::senses::{Encode, Patches, Vantage};
 use evaps_host::{files, locate};
 use evaps_neural::runtime::{Graph, Input, Runtime, Values};
 use parking_lot::Mutex;
 
 use crate::weights::Weights;
-
-/// The shares of its size and of its brightness that a picture keeps when it is seen from afar.
-const DISTANT_SIZE: f32 = 0.75;
-const DISTANT_LIGHT: f32 = 0.65;
 
 pub struct Encoder {
     graph: Box<dyn Graph>,
@@ -56,19 +52,25 @@ impl Encoder {
         self.run(&pixels, [picture.width(), picture.height()])
     }
 
-    /// The picture shrinks about its middle, and its outermost pixels fill the margin.
-    fn encode_from_afar(&mut self, picture: &Picture) -> Result<Patches> {
+    /// The picture is scaled about its middle. Its outermost pixels fill any margin.
+    fn encode_from(&mut self, vantage: Vantage, picture: &Picture) -> Result<Patches> {
+        let (size, light): (f32, f32) = match vantage {
+            Vantage::Farther => (0.75, 0.65),
+            Vantage::Nearer => (4.0 / 3.0, 1.3),
+        };
         let [width, height] = resnet::SIZE;
-        let [across, down] = resnet::SIZE.map(|side| (DISTANT_SIZE * side as f32) as usize);
-        let shrunk = picture.resized(across, down);
-        let inside = |at: usize, side: usize, inner: usize| {
-            at.saturating_sub((side - inner) / 2).min(inner - 1)
+        // Even sides keep the middle in its place.
+        let [across, down] =
+            resnet::SIZE.map(|side| 2 * (size * side as f32 / 2.0).round() as usize);
+        let scaled = picture.resized(across, down);
+        let source = |at: usize, side: usize, scaled: usize| {
+            (at + scaled / 2).saturating_sub(side / 2).min(scaled - 1)
         };
         let samples = (0..width * height).flat_map(|at| {
-            let (x, y) = (inside(at % width, width, across), inside(at / width, height, down));
-            &shrunk.rgb()[3 * (y * across + x)..][..3]
+            let (x, y) = (source(at % width, width, across), source(at / width, height, down));
+            &scaled.rgb()[3 * (y * across + x)..][..3]
         });
-        let pixels: Vec<f32> = samples.map(|sample| DISTANT_LIGHT * f32::from(*sample)).collect();
+        let pixels: Vec<f32> = samples.map(|it| (light * f32::from(*it)).min(255.0)).collect();
         self.run(&pixels, resnet::SIZE)
     }
 
@@ -101,8 +103,8 @@ impl Encode for OnDemand {
         self.with(|encoder| encoder.encode(picture))
     }
 
-    fn encode_from_afar(&self, picture: &Picture) -> Result<Patches> {
-        self.with(|encoder| encoder.encode_from_afar(picture))
+    fn encode_from(&self, vantage: Vantage, picture: &Picture) -> Result<Patches> {
+        self.with(|encoder| encoder.encode_from(vantage, picture))
     }
 }
 
