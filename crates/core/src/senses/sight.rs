@@ -9,8 +9,9 @@ use crate::picture::Picture;
 /// Degrees across a picture. A thing is steered to in closed loop, so another lens only changes
 /// how briskly.
 const FIELD_OF_VIEW: f32 = 70.0;
-/// The mean sample, of 255, below which a picture is dark.
-const DARK: usize = 12;
+/// The mean sample, of 255, below which a picture is dark. A look is missed there, and that must not
+/// pass for the thing's absence.
+const DARK: usize = 32;
 
 /// Turns a picture into patches. It is asked only for the pictures that a rule looks at.
 pub trait Encode: Debug + Send + Sync {
@@ -111,7 +112,7 @@ impl Sight {
         copy.as_ref().map_err(Clone::clone)
     }
 
-    /// Whether the picture shows nothing, as behind a lens cap.
+    /// Whether the picture shows too little, as behind a lens cap or with the light off.
     pub fn is_dark(&self) -> bool {
         let samples = self.picture().rgb();
         samples.iter().map(|it| usize::from(*it)).sum::<usize>() < DARK * samples.len()

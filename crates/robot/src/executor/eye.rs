@@ -11,16 +11,20 @@ use evaps_core::senses::{Encode, Pose, Sight};
 const MAX_AGE: Duration = Duration::from_millis(1500);
 /// Metres and radians over which a working camera's picture changes.
 const FROZEN: [f32; 2] = [0.3, 0.35];
+/// Only a simulator's pictures stay the same for so long.
+const UNCHANGING: Duration = Duration::from_secs(10);
 
 pub(super) struct Eye {
     encoder: Arc<dyn Encode>,
     /// The newest frame's time, and the frame with the pose at which it first looked so.
     newest: Option<(Duration, Result<(Sight, Pose)>)>,
+    /// When the picture last changed, unless a warning has been given since.
+    changed: Option<Duration>,
 }
 
 impl Eye {
     pub fn new(encoder: Arc<dyn Encode>) -> Self {
-        Self { encoder, newest: None }
+        Self { encoder, newest: None, changed: None }
     }
 
     pub fn last_time(&self) -> Option<Duration> {
@@ -31,8 +35,18 @@ impl Eye {
         let before = self.newest.take().and_then(|(_, frame)| frame.ok());
         let frame = picture.map(|picture| {
             let same = before.filter(|(sight, _)| sight.picture().rgb() == picture.rgb());
-            same.unwrap_or_else(|| (Sight::new(picture, self.encoder.clone()), pose))
+            same.unwrap_or_else(|| {
+                self.changed = Some(time);
+                (Sight::new(picture, self.encoder.clone()), pose)
+            })
         });
+        // A waiting robot harms nothing, and may be a simulated one, so the run goes on.
+        if self.changed.take_if(|changed| time.saturating_sub(*changed) > UNCHANGING).is_some() {
+            let seconds = UNCHANGING.as_secs();
+            tracing::warn!(
+                "the camera's picture has not changed for {seconds} s; if it is frozen, restart its driver"
+            );
+        }
         self.newest = Some((time, frame));
     }
 
@@ -90,8 +104,10 @@ mod tests {
         assert!(fault(&eye, 3 * second, here).contains("stopped coming"));
         eye.see(2 * second, grey(100), turned);
         assert!(fault(&eye, 2 * second, turned).contains("frozen"));
-        eye.see(2 * second, grey(3), turned);
-        assert!(fault(&eye, 2 * second, turned).contains("dark"));
+        for shade in [3, 25] {
+            eye.see(2 * second, grey(shade), turned);
+            assert!(fault(&eye, 2 * second, turned).contains("dark"));
+        }
 
         eye.see(2 * second, grey(101), turned);
         eye.sight(2 * second, turned).unwrap().patches().unwrap_err();
