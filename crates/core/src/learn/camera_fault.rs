@@ -1,12 +1,23 @@
 //! Telling that the camera failed while a person drove. A skill would otherwise be learned without
 //! the thing that they were looking at, and nobody would know why.
 
+use super::Lesson;
 use crate::senses::{DriveLog, Sight};
 
 /// Only a drive's first ticks are judged, since a long one does not keep all of its pictures.
 const JUDGED_TICKS: usize = 300;
 /// Metres and radians over which even a slow camera's picture changes.
 const FROZEN: [f32; 2] = [1.0, 1.5];
+
+/// A warning for the camera, and one for a detector, if it was heard and could not be used.
+pub(super) fn unused(Lesson { drives, setup, .. }: &Lesson<'_>) -> impl Iterator<Item = String> {
+    let mut ticks = drives.iter().flat_map(|drive| drive.ticks.iter());
+    let pictures = (setup.camera.is_some() && ticks.all(|tick| tick.senses.camera.is_none()))
+        .then_some("the camera: none of its pictures was kept, and `evaps doctor` says why");
+    let boxes = (setup.detections.is_some() && setup.camera_width.is_none())
+        .then_some("the detector: set `camera width` to the width of its pictures");
+    pictures.into_iter().chain(boxes).map(|what| format!("It was learned without {what}."))
+}
 
 /// A warning for the first drive with such a fault. None if no drive has a picture.
 pub(super) fn warning(drives: &[DriveLog]) -> Option<String> {

@@ -155,6 +155,7 @@ fn conclude(lesson: &Lesson<'_>, search: &Search<'_>, attempt: Attempt) -> Learn
         learned.doubt_teaching(&motions);
     }
     learned.warnings.extend(camera_fault::warning(lesson.drives));
+    learned.warnings.extend(camera_fault::unused(lesson).filter(|_| !is_stepped));
     learned
 }
 

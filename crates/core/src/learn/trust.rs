@@ -178,11 +178,7 @@ impl Learned {
     /// Says so if most drives have a long rest, and the skill never waits.
     pub(super) fn doubt_rests(&mut self, model: &Model, paths: &[Path<'_>], motions: &[Motions]) {
         let waits = motions.iter().flatten().any(|it| it.span.symbol == Symbol::Wait);
-        // A person also rests to make a call, and while it is carried out.
-        let rested = paths.iter().filter(|path| path.log.calls.is_empty());
-        let rested = rested
-            .filter(|path| path.rests().iter().any(|rest| path.seconds(rest) >= DELIBERATE_REST))
-            .count();
+        let rested = paths.iter().filter(|path| has_deliberate_rest(path)).count();
         if !waits && model.pause.is_none() && rested > 1 && 2 * rested > paths.len() {
             self.show_next.push(format!(
                 "You stood still in {rested} demonstrations, and no sensor shows why, so the skill does not wait. If it should, show the wait twice more."
@@ -224,6 +220,14 @@ impl Learned {
             self.show_next.push("Show it a few more times.".to_owned());
         }
     }
+}
+
+fn has_deliberate_rest(path: &Path<'_>) -> bool {
+    let mut long = path.rests().into_iter().filter(|rest| path.seconds(rest) >= DELIBERATE_REST);
+    // People take a while to set off. Only a camera may have seen a reason for that and missed it.
+    let is_watched = |tick| path.senses(tick).sight.as_ref().is_some_and(|it| it.patches().is_ok());
+    // They also rest to make a call, and while it is carried out.
+    path.log.calls.is_empty() && long.any(|rest| rest.start > 0 || is_watched(rest.end / 2))
 }
 
 /// Whether every drive's first motion ends at the same view.

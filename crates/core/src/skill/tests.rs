@@ -168,7 +168,8 @@ fn a_mistake_about_a_thing_is_named() {
         ("> 30 %", "< 30 %", "write `>` here"),
         ("-1.5 7f81", "-1.5 7f", "copy its whole line again"),
         ("-1.5 7f81", "NaN 7f81", "copy its whole line again"),
-        ("look 1", "look 2", "format 2"),
+        ("look 1", "look 2", "encoder 2"),
+        ("1 0.0125", "1 -0.0125", "damaged"),
     ];
     for (right, wrong, remedy) in mistakes {
         let error = Skill::parse(&with_things().replace(right, wrong), None).unwrap_err();

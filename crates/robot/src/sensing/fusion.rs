@@ -372,8 +372,8 @@ fn info(camera: &Topic) -> Topic {
 
 fn no_width(detections: &Topic) -> String {
     format!(
-        "the boxes of {detections} are not used, since no camera info gives their picture's width; \
-         set `camera width`, such as \"640 px\""
+        "the boxes of {detections} are not used, since their picture's width is not known; \
+         set `camera width`, such as \"640 px\", or give the camera's topic with its camera info"
     )
 }
 

@@ -103,15 +103,33 @@ fn what_changes_before_the_robot_sets_off_adds_no_idling() {
 
 #[test]
 fn a_long_rest_that_nothing_explains_is_named_when_most_drives_have_one() {
-    let advice = |seconds: [f32; 4]| {
-        let drives =
-            in_each_room(|seed, driver| to_the_wall_and_left(seed, driver.rest(seconds[seed])));
+    let advice = |has_set_off: bool, seconds: [f32; 4]| {
+        let drives = in_each_room(|seed, driver| {
+            if has_set_off {
+                driver.forward(0.4);
+            }
+            to_the_wall_and_left(seed, driver.rest(seconds[seed]));
+        });
         let learned = attempt(&drives).unwrap();
         assert_eq!(program(&learned), ["FORWARD UNTIL something ahead", "TURN_LEFT 90 deg"]);
         learned.show_next.concat()
     };
-    assert!(advice([3.5, 9.0, 0.5, 6.0]).contains("You stood still in 3 demonstrations"));
-    assert!(!advice([3.5, 1.5, 0.5, 6.0]).contains("stood still"));
+    assert!(advice(true, [3.5, 9.0, 0.5, 6.0]).contains("You stood still in 3 demonstrations"));
+    assert!(!advice(true, [3.5, 1.5, 0.5, 6.0]).contains("stood still"));
+    assert!(!advice(false, [3.5, 9.0, 0.5, 6.0]).contains("stood still"));
+}
+
+#[test]
+fn a_camera_or_a_detector_that_was_heard_and_not_used_is_named() {
+    let warnings = |settings: &str| {
+        let setup = Skill::parse(&format!("SKILL format 1\nFORWARD 1 m\nROBOT:\n{settings}"), None);
+        let drives = in_each_room(to_the_wall_and_left);
+        let lesson = Lesson { drives: &drives, domain: None, setup: setup.unwrap().setup };
+        learn(&lesson, &|| false).unwrap().warnings.concat()
+    };
+    assert!(warnings("  camera = /image").contains("without the camera: none of its pictures"));
+    assert!(warnings("  detections = /boxes").contains("without the detector: set `camera width`"));
+    assert_eq!(warnings("  detections = /boxes\n  camera width = 640 px"), "");
 }
 
 #[test]

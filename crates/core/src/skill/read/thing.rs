@@ -30,14 +30,22 @@ fn look(words: &str) -> Result<Look> {
     let [encoder, scale, bias, digits] = words.split_whitespace().collect::<Vec<_>>()[..] else {
         return Err(damaged());
     };
-    text::check_format("look", encoder.parse().map_err(|_| damaged())?, 1)?;
+    let encoder: u32 = encoder.parse().map_err(|_| damaged())?;
+    if encoder != 1 {
+        return Err(Error::bad_input(format!(
+            "this look is of encoder {encoder}, and this evaps has only encoder 1; upgrade evaps, \
+             or teach the thing again"
+        )));
+    }
     let number = |word: &str| word.parse().ok().filter(|it: &f32| it.abs() < 1e6);
     let pair = |at: usize| u8::from_str_radix(digits.get(2 * at..2 * at + 2)?, 16).ok();
     let weights: Option<Vec<i8>> =
         (0..Patches::CHANNELS).map(|at| pair(at).map(u8::cast_signed)).collect();
     let weights = weights.filter(|_| digits.len() == 2 * Patches::CHANNELS);
     match (weights.and_then(|it| it.try_into().ok()), number(scale), number(bias)) {
-        (Some(weights), Some(scale), Some(bias)) => Ok(Look { weights, scale, bias }),
+        (Some(weights), Some(scale), Some(bias)) if scale > 0.0 => {
+            Ok(Look { weights, scale, bias })
+        }
         _ => Err(damaged()),
     }
 }
