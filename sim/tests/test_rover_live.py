@@ -31,6 +31,14 @@ def state(session):
     return ask(session, "playground/state", b"")
 
 
+def travelled_after(session, ticks):
+    heard = queue.Queue()
+    with session.declare_subscriber("clock", heard.put):
+        for _ in range(ticks):
+            heard.get(timeout=60)
+    return state(session)["travelled"]
+
+
 def test_each_tick_ends_with_the_clock(session):
     heard = queue.Queue()
     with session.declare_subscriber("*", lambda sample: heard.put(str(sample.key_expr))):
@@ -43,9 +51,9 @@ def test_the_rover_obeys_a_command_and_halts_when_none_follows(session):
     ask(session, "playground/new-room", {"job": "wait"})
     session.put("cmd_vel", messages.twist(0, Twist(0.3)).payload)
     assert eventually(lambda: state(session)["travelled"] > 0.01)
-    readings = [state(session)["travelled"] for _ in range(12)]
-    assert readings[-1] - readings[-2] < 0.001
-    assert readings[-1] < 0.3
+    halted, later = travelled_after(session, ticks=20), travelled_after(session, ticks=5)
+    assert later - halted < 0.001
+    assert later < 0.3
 
 
 def test_a_new_room_has_a_new_picture(session):
