@@ -114,6 +114,40 @@ fn pixels_under_a_mask_change_no_skill_file() {
 }
 
 #[test]
+fn a_drive_that_sets_off_at_a_look_alike_does_not_cost_the_others_their_wait() {
+    let Some(_) = encoder() else { return };
+    let encoder = Encoder::on_demand(&runtime());
+    let room = |wall: u8, sign: fn(u32, u32) -> [u8; 3]| {
+        picture(&RgbImage::from_fn(160, 120, |x, y| {
+            let is_sign = (60..100).contains(&x) && (30..90).contains(&y);
+            if is_sign { sign(x, y) } else { [wall + (x / 8 + y / 6) as u8; 3] }.into()
+        }))
+    };
+    let bars = |x, _| if x % 16 < 8 { [200, 30, 30] } else { [240; 3] };
+    let look_alike = |x, _| if x % 16 < 8 { [200, 55, 30] } else { [240; 3] };
+    let drive = |wall: u8, waited: usize, then: fn(u32, u32) -> [u8; 3]| {
+        let frames = [room(wall, bars), room(wall, then)];
+        let ticks = (0..waited + 40).map(|at| Tick {
+            time: at as f32 / 10.0,
+            pose: Pose { x: at.saturating_sub(waited + 4) as f32 / 30.0, ..Pose::default() },
+            senses: Senses {
+                camera: Some(frames[usize::from(at >= waited)].clone()),
+                ..Senses::default()
+            },
+        });
+        DriveLog { ticks: ticks.collect(), ..DriveLog::default() }.seen_through(&encoder)
+    };
+    let drives = [
+        drive(90, 35, |_, _| [30, 60, 200]),
+        drive(130, 70, |_, _| [30, 160, 60]),
+        drive(110, 0, look_alike),
+    ];
+    let lesson = Lesson { drives: &drives, domain: None, setup: Setup::default() };
+    let skill = learn(&lesson, &|| false).unwrap().skill;
+    assert!(skill.lines()[0].text.starts_with("WAIT WHILE thing 1 "), "{}", skill.file());
+}
+
+#[test]
 fn from_another_vantage_a_picture_is_scaled_about_its_middle_and_lit_otherwise() {
     let Some(_) = encoder() else { return };
     let square = |half: u32, light: u8| {

@@ -68,6 +68,8 @@ pub(super) struct Found {
     pub lead: f32,
     /// For each drive, the look without it. Empty if only one drive showed the thing.
     pub without: Vec<Look>,
+    /// Whether those looks saw it come or go during the waits, which a chance look would not.
+    pub is_witnessed: bool,
 }
 
 /// A frame's patches, less the background's mean.
@@ -136,26 +138,38 @@ pub(super) fn find(question: &Question<'_>, drives: usize) -> Result<Option<Foun
             without.get(own[0].drive).map_or((&weights, NEW_SIGHTING), |it| (it, 1.0));
         share * mean_score(own.iter(), weights)
     });
-    let (usual, rival) = (median(by_drive.collect()).unwrap_or(0.0), rival(&unseen, &weights));
+    let by_drive: Array1<f32> = by_drive.collect();
+    let (usual, rival) = (median(by_drive.to_vec()).unwrap_or(0.0), rival(&unseen, &weights));
     let limit = |share: f32| (rival + share * (usual - rival)).max(HARMLESS);
     let look = |weights: &Array1<f32>, limit: f32| {
         Look::new(&(weights / limit).to_vec(), -weights.dot(&mean) / limit)
     };
     // Light and distance shift all of a spot's scores alike, so there it is the change that counts.
-    let limit_without = |drive: usize, weights: &Array1<f32>| {
-        let own = |bag: &&Bag| bag.drive == drive;
-        let with = mean_score(seen.iter().filter(own), weights);
+    let is_one_spot = question.purpose == Purpose::Waiting;
+    let contrast = |(drive, weights): (usize, &Array1<f32>)| {
+        let own = |bag: &&Bag| is_one_spot && bag.drive == drive;
+        seen.iter().find(own)?;
         let lacking = unseen.iter().filter(own).map(|bag| bag.score(weights).max(0.0));
-        let is_one_spot = question.purpose == Purpose::Waiting;
-        let changed = lacking.reduce(f32::max).filter(|it| is_one_spot && with > it + CHANGE);
-        changed.map_or(limit(LIMIT_WITHOUT), |lacking| with.midpoint(lacking))
+        Some((mean_score(seen.iter().filter(own), weights), lacking.reduce(f32::max)?))
+    };
+    let contrasts: Vec<_> = without.iter().enumerate().map(contrast).collect();
+    let changes: Array1<f32> =
+        contrasts.iter().flatten().map(|(with, lacking)| with - lacking).collect();
+    let limits_without = contrasts.iter().map(|contrast| match *contrast {
+        Some((with, lacking)) if with > lacking + CHANGE => with.midpoint(lacking),
+        _ => limit(LIMIT_WITHOUT),
+    });
+    let lead = match by_drive.mean() {
+        _ if is_single => UNMEASURED_LEAD,
+        // Of a few waits, two may end at the same thing by chance, and the median would be theirs.
+        Some(mean) if is_one_spot => mean - rival,
+        _ => usual - rival,
     };
     Ok((usual > rival.max(HARMLESS) + LEAST_LEAD).then(|| Found {
         look: look(&weights, limit(share)),
-        lead: if is_single { UNMEASURED_LEAD } else { usual - rival },
-        without: (without.iter().enumerate())
-            .map(|(drive, weights)| look(weights, limit_without(drive, weights)))
-            .collect(),
+        lead,
+        without: without.iter().zip(limits_without).map(|(it, limit)| look(it, limit)).collect(),
+        is_witnessed: changes.len() > 1 && changes.mean() > Some(CHANGE),
     }))
 }
 

@@ -61,9 +61,7 @@ impl Signal {
     pub fn measure(&self, things: &[Candidate], drive: usize, senses: &Senses) -> f32 {
         let value = match self.source {
             SignalSource::Distance(distance) => distance.measure(senses),
-            SignalSource::Thing(at, gauge) => {
-                gauge.measure(things[at].appearance(Some(drive)), senses)
-            }
+            SignalSource::Thing(at, gauge) => gauge.measure(things[at].measuring(drive), senses),
             SignalSource::Percept(percept) => senses.percepts.get(percept).map(|holds| {
                 let margin = senses.margins.get(percept.index()).filter(|it| !it.is_nan());
                 // Hysteresis may set a percept against its margin, and the percept decides.

@@ -1,8 +1,8 @@
 //! Finding out what a person was looking at: where they ended a turn, chose a way, or waited.
 //!
 //! Each such place gives frames that should show a thing and frames that should not. What is found
-//! becomes a candidate, whose numbers compete with the distances. A drive is always measured by a
-//! look that was learned without it, or any look would seem to explain its own frames.
+//! becomes a candidate, whose numbers compete with the distances. A drive is measured by a look
+//! that was learned without it, or any look would seem to explain its own frames.
 
 use std::collections::BTreeSet;
 
@@ -44,6 +44,7 @@ pub(super) struct Candidate {
     whole: Appearance,
     /// By drive. Empty where `whole` serves for all.
     without: Vec<Appearance>,
+    is_witnessed: bool,
     /// Where in the picture it was seen to matter.
     pub sector: Sector,
     pub cost: f32,
@@ -52,12 +53,24 @@ pub(super) struct Candidate {
 impl Candidate {
     pub fn known(thing: &Thing) -> Self {
         let whole = thing.appearance.clone();
-        Self { whole, without: Vec::new(), sector: Appearance::ANYWHERE, cost: 0.0 }
+        Self {
+            whole,
+            without: Vec::new(),
+            is_witnessed: false,
+            sector: Appearance::ANYWHERE,
+            cost: 0.0,
+        }
     }
 
     /// As it is known from all drives, or from all but one.
     pub fn appearance(&self, without: Option<usize>) -> &Appearance {
         without.and_then(|drive| self.without.get(drive)).unwrap_or(&self.whole)
+    }
+
+    /// What a drive is measured by. Once a thing has been seen to come or go, it needs no more
+    /// proof, and the one drive that shows a look-alike must not count against it.
+    pub fn measuring(&self, drive: usize) -> &Appearance {
+        self.appearance(Some(drive).filter(|_| !self.is_witnessed))
     }
 
     /// A look that one drive alone gave fits that drive whatever it shows.
@@ -68,16 +81,15 @@ impl Candidate {
     /// Whether it came or went during a rest.
     pub fn ends_rest(&self, drive: usize, path: &Path<'_>, rest: &std::ops::Range<usize>) -> bool {
         let ticks = [rest.start.midpoint(rest.end), (rest.end + AFTER_REST).min(path.last())];
-        let [before, after] = ticks.map(|tick| {
-            Some(self.appearance(Some(drive)).find(path.senses(tick), self.sector)?.matches)
-        });
+        let [before, after] = ticks
+            .map(|tick| Some(self.measuring(drive).find(path.senses(tick), self.sector)?.matches));
         before.zip(after).is_some_and(|(before, after)| (before - after).abs() > 0.25)
     }
 
     /// The cost of these turns, if each was meant to end facing it.
     pub fn facing_cost(&self, turns: &Motions) -> f32 {
         let aims: Vec<_> = (turns.iter())
-            .map(|turn| (turn.span.length, aim(&turn.span, self.appearance(Some(turn.drive)))))
+            .map(|turn| (turn.span.length, aim(&turn.span, self.measuring(turn.drive))))
             .collect();
         let costs = SCALES.map(|(scale, prior)| {
             let each = aims.iter().map(|(length, aim)| match aim {
@@ -120,6 +132,7 @@ pub(super) fn detected(drives: &[DriveLog]) -> Vec<Candidate> {
         [(Appearance::ANYWHERE, 0.0), (Appearance::AHEAD, 0.5)].map(|(sector, more)| Candidate {
             whole: Appearance::Class(class.clone()),
             without: Vec::new(),
+            is_witnessed: false,
             sector,
             cost: cost + more,
         })
@@ -169,6 +182,7 @@ fn best_answer(readings: Readings<'_>, drives: usize) -> Result<Option<Candidate
             sector: if sector == Appearance::FACED { Appearance::AHEAD } else { sector },
             whole: appearance(found.look),
             without: found.without.into_iter().map(appearance).collect(),
+            is_witnessed: found.is_witnessed,
         };
         answers.push((found.lead - LEAD_PER_NAT * cost, candidate));
     }
