@@ -146,13 +146,9 @@ pub(super) fn find(question: &Question<'_>, drives: usize) -> Result<Option<Foun
     };
     // Light and distance shift all of a spot's scores alike, so there it is the change that counts.
     let is_one_spot = question.purpose == Purpose::Waiting;
-    let contrast = |(drive, weights): (usize, &Array1<f32>)| {
-        let own = |bag: &&Bag| is_one_spot && bag.drive == drive;
-        seen.iter().find(own)?;
-        let lacking = unseen.iter().filter(own).map(|bag| bag.score(weights).max(0.0));
-        Some((mean_score(seen.iter().filter(own), weights), lacking.reduce(f32::max)?))
-    };
-    let contrasts: Vec<_> = without.iter().enumerate().map(contrast).collect();
+    let contrasts: Vec<_> = (without.iter().enumerate())
+        .map(|(drive, weights)| is_one_spot.then(|| contrast(&seen, &unseen, drive, weights))?)
+        .collect();
     let changes: Array1<f32> =
         contrasts.iter().flatten().map(|(with, lacking)| with - lacking).collect();
     let limits_without = contrasts.iter().map(|contrast| match *contrast {
@@ -194,6 +190,19 @@ fn bags(
 fn mean_score<'a>(bags: impl Iterator<Item = &'a Bag>, weights: &Array1<f32>) -> f32 {
     let scores: Array1<f32> = bags.map(|bag| bag.score(weights)).collect();
     scores.mean().unwrap_or(0.0)
+}
+
+/// One drive's mean score with the thing, and its highest without. `None` unless it has both.
+fn contrast(
+    seen: &[Bag],
+    unseen: &[Bag],
+    drive: usize,
+    weights: &Array1<f32>,
+) -> Option<(f32, f32)> {
+    let own = |bag: &&Bag| bag.drive == drive;
+    seen.iter().find(own)?;
+    let lacking = unseen.iter().filter(own).map(|bag| bag.score(weights).max(0.0));
+    Some((mean_score(seen.iter().filter(own), weights), lacking.reduce(f32::max)?))
 }
 
 impl Bag {

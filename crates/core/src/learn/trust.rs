@@ -178,8 +178,11 @@ impl Learned {
     /// Says so if most drives have a long rest, and the skill never waits.
     pub(super) fn doubt_rests(&mut self, model: &Model, paths: &[Path<'_>], motions: &[Motions]) {
         let waits = motions.iter().flatten().any(|it| it.span.symbol == Symbol::Wait);
+        if waits || model.pause.is_some() {
+            return;
+        }
         let rested = paths.iter().filter(|path| has_deliberate_rest(path)).count();
-        if !waits && model.pause.is_none() && rested > 1 && 2 * rested > paths.len() {
+        if rested > 1 && 2 * rested > paths.len() {
             self.show_next.push(format!(
                 "You stood still in {rested} demonstrations, and no sensor shows why, so the skill does not wait. If it should, show the wait twice more."
             ));
